@@ -1,0 +1,38 @@
+"""Teach `pytest --nbval` to compare figures by their data and to ignore what varies by machine."""
+
+from typing import Any
+
+import pytest
+from nbval.plugin import IPyNbCell, IPyNbFile
+
+from iclnb.plotting import fingerprint
+
+
+def pytest_collectstart(collector: pytest.Collector) -> None:
+    if isinstance(collector, IPyNbFile):
+        collector.skip_compare += ("stderr", "text/html", "image/svg+xml", fingerprint.MIME_TYPE)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item: pytest.Item) -> Any:
+    if not isinstance(item, IPyNbCell):
+        return (yield)
+    item.output_timeout = 60  # nbval's five seconds are too few on a busy machine
+    result = yield
+    stored, fresh = _fingerprints(item.cell.outputs), _fingerprints(item.test_outputs)
+    if len(stored) != len(fresh):
+        changes = [f"{len(stored)} figures are stored, but the cell draws {len(fresh)}"]
+    else:
+        pairs = zip(stored, fresh, strict=True)
+        changes = [change for pair in pairs for change in fingerprint.differences(*pair)]
+    if changes:
+        item.raise_cell_error(
+            "A stored figure is stale. If the change is meant, run book/_tools/refresh.py.",
+            "\n".join(changes),
+        )
+    return result
+
+
+def _fingerprints(outputs: list[Any]) -> list[fingerprint.Fingerprint]:
+    bundles = [output.get("data", {}) for output in outputs]
+    return [bundle[fingerprint.MIME_TYPE] for bundle in bundles if fingerprint.MIME_TYPE in bundle]

@@ -1,0 +1,186 @@
+"""What an explorer's function returns: a description of a picture, which either view can draw."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from matplotlib.colors import to_hex
+from numpy.typing import ArrayLike
+
+from iclnb.plotting.grammar import COLORS, check_map, color_limit, resolve_color
+
+LINE_STYLES = ("solid", "dashed", "dotted", "dots", "star", "bars")
+DEFAULT_COLORS = ("kernel", "feature", "linear", "m", "r", "q_bar", "guide")
+
+Limits = tuple[float, float] | Literal["fit"] | None
+
+
+class Line:
+    """Points drawn as a "solid", "dashed" or "dotted" line, or as "dots", a "star" or "bars".
+
+    `color` is a key of `COLORS` or any Matplotlib colour. NaN leaves a gap. `error` adds bars that
+    reach that far above and below each point. A line with a `label` appears in the legend.
+    """
+
+    def __init__(
+        self,
+        x: ArrayLike,
+        y: ArrayLike,
+        label: str = "",
+        color: Any = None,
+        style: str = "solid",
+        error: ArrayLike | None = None,
+    ) -> None:
+        if style not in LINE_STYLES:
+            raise TypeError(f"style must be one of {LINE_STYLES}, got {style!r}.")
+        self.x, self.y = np.array(x, dtype=float, ndmin=1), np.array(y, dtype=float, ndmin=1)
+        if self.y.size == 1:
+            self.y = np.full(self.x.shape, self.y.item())
+        if self.x.ndim != 1 or self.x.shape != self.y.shape:
+            raise TypeError(
+                f"x and y must be 1-D and equally long, got shapes {self.x.shape}, {self.y.shape}."
+            )
+        self.error = None if error is None else np.full(self.y.shape, error, dtype=float)
+        self.label, self.style = label, style
+        try:
+            self.color = None if color is None else to_hex(resolve_color(color))
+        except ValueError:
+            raise TypeError(
+                f"color must be one of {list(COLORS)} or a Matplotlib colour, got {color!r}."
+            ) from None
+
+
+@dataclass
+class Guide:
+    """A thin line across the panel: vertical at `x`, or horizontal at `y`."""
+
+    x: float | None = None
+    y: float | None = None
+    label: str = ""
+
+    def __post_init__(self) -> None:
+        if (self.x is None) == (self.y is None):
+            raise TypeError(f"Give a Guide either x or y, got x={self.x}, y={self.y}.")
+
+
+class HeatMap:
+    """A map as drawn by `plot_phase_map`, with a colour bar named `label`."""
+
+    def __init__(
+        self,
+        x: ArrayLike,
+        y: ArrayLike,
+        z: ArrayLike,
+        label: str,
+        limit: float | None = None,
+        hatch: ArrayLike | None = None,
+    ) -> None:
+        try:
+            self.x, self.y, self.z = check_map(x, y, z)
+        except ValueError as error:
+            raise TypeError(str(error)) from None
+        self.label, self.limit = label, limit or color_limit(self.z)
+        self.hatch = np.full(self.z.shape, False if hatch is None else hatch, dtype=bool)
+
+
+@dataclass
+class Axis:
+    """The label, scale and limits of one axis."""
+
+    label: str
+    scale: str
+    limits: Any  # as `Limits`; an explorer replaces None and "fit" by a pair
+
+    def scaled(self, values: ArrayLike) -> np.ndarray:
+        """Values in the units in which the axis is uniform: decades, if it is logarithmic."""
+        values = np.asarray(values, dtype=float)
+        if self.scale == "linear":
+            return values
+        return np.log10(np.where(values <= 0, 1e-300, values))
+
+
+class Panel:
+    """One set of axes, holding any `Line`, `Guide` and `HeatMap`.
+
+    Scales are "linear" or "log". Limits are a pair, None for one range that holds all settings of
+    the explorer, or "fit" to follow each setting.
+    """
+
+    def __init__(
+        self,
+        *marks: Line | Guide | HeatMap,
+        xlabel: str,
+        ylabel: str,
+        title: str = "",
+        xscale: str = "linear",
+        yscale: str = "linear",
+        xlim: Limits = None,
+        ylim: Limits = None,
+    ) -> None:
+        # These classes raise TypeError, as an explorer would show a ValueError to the reader.
+        for mark in marks:
+            if not isinstance(mark, Line | Guide | HeatMap):
+                raise TypeError(f"A Panel holds Line, Guide and HeatMap objects, got {mark!r}.")
+        self.title = title
+        self.axes = {"x": Axis(xlabel, xscale, xlim), "y": Axis(ylabel, yscale, ylim)}
+        for name, axis in self.axes.items():
+            if axis.scale not in ("linear", "log"):
+                raise TypeError(f"{name}scale must be 'linear' or 'log', got {axis.scale!r}.")
+        self.lines = [mark for mark in marks if isinstance(mark, Line)]
+        self.guides = [mark for mark in marks if isinstance(mark, Guide)]
+        self.maps = [mark for mark in marks if isinstance(mark, HeatMap)]
+        self.colors = [
+            line.color or COLORS[DEFAULT_COLORS[index % len(DEFAULT_COLORS)]]
+            for index, line in enumerate(self.lines)
+        ]
+
+
+def fitting_limits(panels: Sequence[Panel], name: str) -> tuple[float, float]:
+    """Limits of axis "x" or "y" that hold the data of all these panels."""
+    is_log = panels[0].axes[name].scale == "log"
+    maps = [heat_map for panel in panels for heat_map in panel.maps]
+    lines = [line for panel in panels for line in panel.lines]
+    values = np.concatenate([np.empty(0), *(getattr(mark, name) for mark in maps or lines)])
+    if name == "y" and not maps and any(line.style == "bars" for line in lines):
+        values = np.append(values, 0)
+    values = values[np.isfinite(values)]
+    values = np.log10(values[values > 0]) if is_log else values
+    low, high = (values.min(), values.max()) if values.size else (0, 1)
+    margin = 0 if maps else (0.05 if name == "y" else 0.02) * (high - low)
+    if high - low <= 1e-9 * abs(high):
+        margin = 0.1 * abs(high) or 1
+    low, high = float(low - margin), float(high + margin)
+    return (10**low, 10**high) if is_log else (low, high)
+
+
+def bar_width(positions: np.ndarray) -> float:
+    """The width of bars at these positions, leaving a gap between neighbours."""
+    gaps = np.diff(np.unique(positions))
+    return 0.85 * float(gaps.min()) if gaps.size else 0.1
+
+
+def ticks(axis: Axis) -> list[tuple[float, str]]:
+    """A few round values within the limits of an axis, with plain-text labels."""
+    from matplotlib.ticker import MaxNLocator
+
+    low, high = sorted(axis.limits)
+    values = np.asarray(MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(low, high))
+    if axis.scale == "log" and high / low > 4:
+        powers = np.arange(np.floor(np.log10(low)), np.ceil(np.log10(high)) + 1)
+        decades = np.log10(high / low)
+        if decades > 2.5:
+            powers = powers[powers % np.ceil(decades / 6.5) == 0]
+        values = np.outer(10**powers, [1] if decades > 2.5 else [1, 2, 5]).ravel()
+    slack = 1e-9 * (low if axis.scale == "log" else high - low)
+    values = values[(values >= low - slack) & (values <= high * (1 + 1e-9 * np.sign(high)))]
+    use_powers = any(value and not 1e-3 <= abs(value) < 1e4 for value in values.round(14))
+    return [(float(value), _tick_label(value, use_powers)) for value in values]
+
+
+def _tick_label(value: float, use_powers: bool) -> str:
+    if not use_powers or value == 0:
+        return f"{round(value, 12) + 0:g}".replace("-", "−")
+    mantissa, exponent = f"{value:.3e}".split("e")
+    power = "10" + str(int(exponent)).translate(str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"))
+    return power if float(mantissa) == 1 else f"{float(mantissa):g}·{power}".replace("-", "−")
