@@ -49,10 +49,11 @@ def html(controls: Sequence[Control], frames: Sequence[list[Panel] | str]) -> st
     }
     text = json.dumps(data, separators=(",", ":")).encode()
     name = "explorer-" + hashlib.sha256(text).hexdigest()[:12]
+    grid = base64.b64encode(zlib.compress(text)).decode()
     assets = files("iclnb.plotting")
     return (
         f"<style>{assets.joinpath('explorer.css').read_text('utf-8')}</style>\n"
-        f'<div class="explorer {name}" data-grid="{base64.b64encode(zlib.compress(text)).decode()}">'
+        f'<div class="explorer {name}" data-grid="{grid}">'
         "Run this cell to get its controls.</div>\n"
         f"<script>{{\n{assets.joinpath('explorer.js').read_text('utf-8')}\n"
         f'document.querySelectorAll(".{name}").forEach(startExplorer);\n}}</script>'

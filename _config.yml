@@ -1,0 +1,38 @@
+title: In-context learning of single-index targets
+author: The iclnb contributors
+
+# The book shows stored outputs: `make refresh` writes them and `make test` checks them.
+execute:
+  execute_notebooks: "off"
+  stderr_output: remove
+
+parse:
+  myst_enable_extensions: [amsmath, colon_fence, deflist, dollarmath]
+
+sphinx:
+  recursive_update: true
+  extra_extensions: [sphinx.ext.autodoc, sphinx.ext.napoleon, sphinx-mathjax-offline]
+  local_extensions:
+    page_features: book/_tools
+    claim_index: book/_tools
+  config:
+    include_patterns: ["book/**"]
+    html_static_path: [book/_static]
+    html_css_files: [book.css]
+    html_context: {default_mode: auto}
+    html_show_copyright: false
+    html_show_search_summary: false  # a browser cannot fetch summaries from file://
+    html_theme_options:
+      navbar_persistent: []
+      footer_content_items: []
+      use_fullscreen_button: false
+    myst_heading_anchors: 3
+    nb_render_markdown_format: myst
+    nb_ipywidgets_js: {}  # these would come from the network
+    nb_mime_priority_overrides: [[html, application/vnd.jupyter.widget-view+json, null]]
+    nb_code_prompt_show: "Show the code"
+    nb_code_prompt_hide: "Hide the code"
+    autodoc_member_order: bysource
+    autodoc_typehints: description
+    copybutton_prompt_text: '>>> |\.\.\. ?'
+    copybutton_prompt_is_regexp: true

@@ -1,0 +1,155 @@
+"""Open a built page in Chromium and list what a reader would find wrong with it."""
+
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from urllib.parse import unquote, urlparse
+from urllib.request import url2pathname
+
+from playwright.sync_api import Browser, Locator, Page, ViewportSize, sync_playwright
+
+DESKTOP = ViewportSize(width=1280, height=900)
+PHONE = ViewportSize(width=375, height=740)
+MAX_PAGE_BYTES = 2_000_000
+
+TEX_PROBLEMS = r"""() => [
+  ...[...document.querySelectorAll("mjx-merror")].map((e) => e.dataset.mjxError),
+  ...[...document.querySelectorAll("mjx-assistive-mml mtext[mathcolor=red]")]
+    .map((e) => `undefined macro ${e.textContent}`),
+  ...[...document.querySelectorAll("article .math:not(:has(mjx-container))")]
+    .map((e) => `not typeset: ${e.textContent.slice(0, 60)}`),
+  ...[...document.querySelectorAll("article p")].flatMap((p) => [...p.childNodes])
+    .filter((node) => node.nodeType === Node.TEXT_NODE && node.data.includes("$"))
+    .map((node) => `stray $ in "${node.data.slice(0, 60)}"`),
+]"""
+
+# Whatever sticks out of the screen, unless it sits in a box of its own that scrolls.
+OVERFLOWS = """() => {
+  const article = document.querySelector("article") ?? document.body;
+  const boxed = (e) => e !== article &&
+    (getComputedStyle(e).overflowX !== "visible" || boxed(e.parentElement));
+  const width = document.documentElement.clientWidth;
+  const wide = [...article.querySelectorAll("p, a, img, table, pre, code, div, mjx-container")]
+    .filter((e) => e.checkVisibility() && e.getBoundingClientRect().right > width + 1)
+    .filter((e) => !boxed(e.parentElement))
+    .map((e) => `<${e.localName}> ${e.textContent.trim().slice(0, 50)}`);
+  return wide.length || document.documentElement.scrollWidth <= width ? wide : ["the page"];
+}"""
+
+
+@contextmanager
+def chromium() -> Iterator[Browser]:
+    """The Chromium on PATH, or else the one that `playwright install chromium` fetched."""
+    found = map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=next(filter(None, found), None))
+        yield browser
+        browser.close()
+
+
+def open_page(browser: Browser, path: Path, problems: list[str], dark: bool = False) -> Page:
+    """Load the page with no network. Errors and requests are added to `problems` as they occur."""
+    page = browser.new_page(
+        viewport=DESKTOP, color_scheme="dark" if dark else "light", offline=True
+    )
+    page.set_default_timeout(120_000)
+    page.on("pageerror", lambda error: problems.append(f"script error: {error}"))
+    page.on(
+        "console", lambda m: problems.append(f"console: {m.text}") if m.type == "error" else None
+    )
+    page.on(
+        "request",
+        lambda r: (
+            None
+            if r.url.startswith(("file:", "data:", "blob:"))
+            else problems.append(f"network request: {r.url}")
+        ),
+    )
+    page.goto(path.resolve().as_uri())
+    page.evaluate(
+        "async () => { await window.MathJax?.startup?.promise; await document.fonts.ready }"
+    )
+    ready = "!document.querySelector('.explorer:not([data-ready])')"
+    for _ in range(300):
+        if problems or page.evaluate(ready):
+            break
+        page.wait_for_timeout(100)
+    if not page.evaluate(ready):
+        problems.append("an explorer did not start")
+    return page
+
+
+def check_page(page: Page, path: Path) -> list[str]:
+    """Run every check but that of links. This unfolds the page and moves its controls."""
+    page.evaluate("document.querySelectorAll('article details').forEach((d) => d.open = true)")
+    problems = []
+    for explorer in page.locator(".explorer[data-ready]").all():
+        problems += dead_controls(explorer)
+    problems += [f"TeX: {text}" for text in page.evaluate(TEX_PROBLEMS)]
+    images = page.evaluate("[...document.images].map((image) => [image.src, image.alt])")
+    files = [
+        _local_path(src) for src, _ in images if src.startswith("file:") and "/_static/" not in src
+    ]
+    size = sum(file.stat().st_size for file in [path, *files] if file.exists())
+    if size > MAX_PAGE_BYTES:
+        problems.append(f"the page and its figures take {size / 1e6:.2f} MB")
+    problems += [
+        "a figure has no alt text; end its cell with iclnb.plotting.show"
+        for _, alt in images
+        if alt.endswith(".png")
+    ]
+    resize(page, PHONE)
+    return problems + [f"too wide for a phone: {text}" for text in page.evaluate(OVERFLOWS)]
+
+
+def resize(page: Page, size: ViewportSize) -> None:
+    page.set_viewport_size(size)
+    page.wait_for_timeout(500)  # the sidebars slide
+
+
+def dead_controls(explorer: Locator) -> list[str]:
+    """Step each control through its positions by keyboard; the drawing itself must change."""
+    problems = []
+    drawing = """(root) => [...root.querySelectorAll(".explorer-plot, .explorer-message")]
+        .map((part) => part.innerHTML).join()"""
+    for control in explorer.locator("input, select").all():
+        start = control.input_value()
+        pictures = {explorer.evaluate(drawing)}
+        control.press("Home")
+        for _ in range(control.evaluate("(c) => c.options?.length ?? Number(c.max) + 1")):
+            pictures.add(explorer.evaluate(drawing))
+            if len(pictures) > 1:
+                break
+            control.press("ArrowDown" if control.evaluate("(c) => !!c.options") else "ArrowRight")
+        if len(pictures) == 1:
+            label = control.evaluate("(c) => c.labels[0].firstChild.textContent")
+            problems.append(f"the control {label!r} does not change its picture")
+        control.evaluate(
+            "(c, value) => { c.value = value; c.dispatchEvent(new Event('input', {bubbles: true})) }",
+            start,
+        )
+    return problems
+
+
+def broken_links(page: Page) -> list[str]:
+    """Links within the book whose file or anchor does not exist."""
+    problems = []
+    for link in sorted(set(page.evaluate("[...document.links].map((link) => link.href)"))):
+        if not link.startswith("file:"):
+            continue
+        target, anchor = _local_path(link), unquote(urlparse(link).fragment)
+        if not target.is_file() or (anchor and anchor not in _anchors(target)):
+            problems.append(f"broken link: {link}")
+    return problems
+
+
+def _local_path(url: str) -> Path:
+    return Path(url2pathname(urlparse(url).path))
+
+
+@cache
+def _anchors(path: Path) -> set[str]:
+    return set(re.findall(r'\sid="([^"]+)"', path.read_text("utf-8")))

@@ -1,0 +1,90 @@
+"""Sphinx extension for the conventions of reference/contributing.md.
+
+It gives each page its own TeX macros, and renders alt text, captions, folded solutions and the
+labels exact, limit and ansatz.
+"""
+
+import base64
+import hashlib
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+import yaml
+from docutils import nodes
+from sphinx.application import Sphinx
+
+FINGERPRINT = "application/vnd.iclnb.fingerprint+json"
+STEP_LABEL = re.compile(r"\[(exact|limit|ansatz)\b.*\]", re.DOTALL | re.IGNORECASE)
+
+
+def read_macros(text: str) -> dict[str, list[Any]]:
+    """The macros in a page's front matter, as MathJax wants them: name -> [body, arguments]."""
+    header = re.match(r"---\n(.*?)\n---", text, re.DOTALL)
+    macros = (yaml.safe_load(header[1]) or {}).get("math", {}) if header else {}
+    return {
+        name.lstrip("\\"): [body, max(map(int, re.findall(r"#(\d)", body)), default=0)]
+        for name, body in macros.items()
+    }
+
+
+def prepare_source(app: Sphinx, docname: str, source: list[str]) -> None:
+    notes = app.env.metadata[docname]
+    if not str(app.env.doc2path(docname)).endswith(".ipynb"):
+        notes["tex_macros"] = read_macros(source[0])
+        return
+    notebook = json.loads(source[0])
+    notes["tex_macros"] = read_macros("".join(notebook["cells"][0]["source"]))
+    alt_texts = app.env.temp_data["alt_texts"] = {}
+    for cell in notebook["cells"]:
+        metadata = cell["metadata"]
+        if "solution" in metadata.get("tags", []):
+            metadata["tags"].append("hide-cell")
+            metadata["mystnb"] = {
+                "code_prompt_show": "Show the solution's code",
+                "code_prompt_hide": "Hide the solution's code",
+            }
+        for output in cell.get("outputs", []):
+            data, about = output.get("data", {}), output.get("metadata", {})
+            data.pop(FINGERPRINT, None)  # only the tests read it
+            if "alt" in about.get("image/png", {}):
+                # MyST-NB names each image file after its hash.
+                name = hashlib.sha256(base64.b64decode("".join(data["image/png"]))).hexdigest()
+                alt_texts[name] = about["image/png"]["alt"]
+            if about.get("caption"):
+                caption = "".join(data["text/markdown"])
+                data["text/markdown"] = f"::::{{div}} figure-caption\n\n{caption}\n::::"
+    source[0] = json.dumps(notebook)
+
+
+def decorate(app: Sphinx, doctree: nodes.document) -> None:
+    alt_texts = app.env.temp_data.get("alt_texts", {})
+    for image in doctree.findall(nodes.image):
+        if alt := alt_texts.get(Path(image["uri"]).stem):
+            image["alt"] = alt
+            image["classes"].append("no-scaled-link")
+    for strong in doctree.findall(nodes.strong):
+        if label := STEP_LABEL.fullmatch(strong.astext()):
+            texts = [child for child in strong.children if isinstance(child, nodes.Text) and child]
+            for text in {id(text): text for text in (texts[0], texts[-1])}.values():
+                strong.replace(text, nodes.Text(text.removeprefix("[").removesuffix("]")))
+            strong["classes"] += ["step", f"step-{label[1].lower()}"]
+
+
+def add_mathjax(app: Sphinx, pagename: str, template: str, context: dict[str, Any], _: Any) -> None:
+    macros = app.env.metadata.get(pagename, {}).get("tex_macros")
+    if macros:
+        script = f"(window.MathJax ??= {{}}).tex = {json.dumps({'macros': macros})};"
+        app.add_js_file(None, body=script, priority=900)
+    # Jupyter Book adds Thebe twice, which is an error in the browser, and we do not use it.
+    scripts = context["script_files"]
+    scripts[:] = [one for one in scripts if "thebe" not in f"{one.filename}{one.attributes}"]
+
+
+def setup(app: Sphinx) -> dict[str, Any]:
+    app.set_html_assets_policy("always")  # an explorer may hold a page's only maths
+    app.connect("source-read", prepare_source)
+    app.connect("doctree-read", decorate)
+    app.connect("html-page-context", add_mathjax, priority=900)
+    return {"parallel_read_safe": True}
