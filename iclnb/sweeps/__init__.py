@@ -1,0 +1,5 @@
+"""Grids of predictions and training runs, stored and resumable."""
+
+from iclnb.sweeps.run import sweep
+
+__all__ = ["sweep"]
