@@ -1,0 +1,45 @@
+"""In-context learning of single-index targets, by theory (`predict`) and by training (`simulate`)."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from iclnb.learners import FeatureLearner, KernelLearner, LinearAttention
+from iclnb.problem import Problem
+from iclnb.results import ConvergenceError
+from iclnb.teacher import Teacher
+from iclnb.theory import predict
+
+if TYPE_CHECKING:
+    from iclnb.simulation.prompts import sample
+    from iclnb.simulation.simulator import simulate
+    from iclnb.sweeps import sweep
+
+__all__ = [
+    "ConvergenceError",
+    "FeatureLearner",
+    "KernelLearner",
+    "LinearAttention",
+    "Problem",
+    "Teacher",
+    "predict",
+    "sample",
+    "simulate",
+    "sweep",
+]
+
+# Loaded on first use, so that theory alone never waits for torch or pandas.
+_LAZY = {
+    "sample": "iclnb.simulation.prompts",
+    "simulate": "iclnb.simulation.simulator",
+    "sweep": "iclnb.sweeps",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module 'iclnb' has no attribute {name!r}")
+    return getattr(import_module(_LAZY[name]), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_LAZY})

@@ -1,0 +1,76 @@
+"""Checks of user input, shared by the whole package."""
+
+import math
+from collections.abc import Callable
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+Function = Callable[[np.ndarray], np.ndarray]
+
+
+def is_number(value: object) -> bool:
+    """Whether `value` is one real number. Booleans are not."""
+    return isinstance(value, Real) and not isinstance(value, bool)
+
+
+def whole(name: str, value: Any, minimum: int = 1) -> int:
+    """Return `value` as an int. Whole floats such as 1.2e6 are accepted."""
+    if isinstance(value, np.ndarray):
+        if value.ndim:
+            raise ValueError(
+                f"{name} must be a single whole number here, got an array of shape "
+                f"{value.shape}. Pass one value, or use sweep for a grid."
+            )
+        value = value.item()
+    if not is_number(value):
+        raise TypeError(f"{name} must be a whole number, got {value!r}. Pass an int.")
+    is_whole = isinstance(value, Integral) or (math.isfinite(value) and value == int(value))
+    if not is_whole or value < minimum:
+        raise ValueError(
+            f"{name} must be a finite whole number of at least {minimum}, got {value!r}."
+        )
+    return int(value)
+
+
+def instance(name: str, value: object, kind: type, example: str) -> None:
+    """Require `value` to be a `kind`; `example` shows how to make one."""
+    if not isinstance(value, kind):
+        raise TypeError(f"{name} must be a {kind.__name__}, got {value!r}. Use {example}.")
+
+
+def evaluate(name: str, function: Function, points: np.ndarray) -> np.ndarray:
+    """Apply a user's elementwise function to a copy of `points`; require finite real values."""
+    remedy = "Write it with NumPy operations, such as np.maximum or np.where."
+    try:
+        with np.errstate(all="ignore"):
+            values = np.asarray(function(points.copy()))
+    except (TypeError, ValueError) as error:
+        raise TypeError(f"{name} is not vectorised: on an array, {error}. {remedy}") from error
+    if values.shape != points.shape or values.dtype.kind not in "biuf":
+        raise ValueError(
+            f"{name} must return one real number per input, but turned shape {points.shape} "
+            f"into {values.dtype} of shape {values.shape}. {remedy}"
+        )
+    if not np.isfinite(values).all():
+        bad = np.flatnonzero(~np.isfinite(values))
+        nearest = bad[np.abs(points.ravel()[bad]).argmin()]
+        raise ValueError(
+            f"{name} returned {values.flat[nearest]} at {points.flat[nearest]:.4g}. "
+            "Make it finite on the whole real line."
+        )
+    return values.astype(np.float64, copy=False)
+
+
+def elementwise(name: str, function: Function) -> None:
+    """Require a vectorised function whose value at a point does not depend on the other points."""
+    if not callable(function):
+        raise TypeError(f"{name} must be a function such as np.tanh, got {function!r}.")
+    points = np.linspace(-3.1, 4.3, 12)
+    together = evaluate(name, function, points.reshape(3, 4)).ravel()
+    if not np.allclose(evaluate(name, function, points[2:7]), together[2:7]):
+        raise ValueError(
+            f"{name} must act on each element alone, but its value at a point depends on the "
+            "other points. Remove reductions such as mean() or std()."
+        )

@@ -1,0 +1,132 @@
+"""The learning problem of Section 2.1: sizes, noise, ridge and teacher."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from iclnb._checks import instance, is_number, whole
+from iclnb.teacher import PAPER_TEACHER, Teacher
+
+SIZES = ("d", "n_tasks", "n_prompts", "context", "test_context")
+NUMERIC_FIELDS = (*SIZES, "noise", "ridge")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
+class Problem:
+    """One in-context learning problem, or an array of them.
+
+    For `predict`, numeric fields may be arrays that broadcast together, and need not be whole.
+
+    Attributes:
+        d: Input dimension, at least 2.
+        n_tasks: N_0, the size of the task pool. May be `inf` for `predict`.
+        n_prompts: N, the number of training prompts. May be `inf` for `predict`.
+        context: L, the demonstrations in a training prompt.
+        test_context: The demonstrations in a test prompt. None follows `context`.
+        noise: Delta, the variance of the noise on training labels, Eq. (1).
+        ridge: lambda; the penalty on the summed loss is lambda N_0 |W|^2, Eq. (7).
+        teacher: The link function; by default Eq. (24).
+    """
+
+    d: Any
+    n_tasks: Any
+    n_prompts: Any
+    context: Any
+    test_context: Any = None
+    noise: Any = 0.01
+    ridge: Any = 1e-3
+    teacher: Teacher = PAPER_TEACHER
+
+    def __post_init__(self) -> None:
+        instance("teacher", self.teacher, Teacher, "Teacher(function, normalize=True)")
+        shapes = {}
+        for name in NUMERIC_FIELDS:
+            if name != "test_context" or self.test_context is not None:
+                object.__setattr__(self, name, _checked(name, getattr(self, name)))
+                shapes[name] = np.shape(getattr(self, name))
+        try:
+            np.broadcast_shapes(*shapes.values())
+        except ValueError:
+            arrays = {name: shape for name, shape in shapes.items() if shape}
+            raise ValueError(
+                f"The shapes {arrays} do not broadcast together. For a grid, give each "
+                "field its own axis, as in values[:, None]."
+            ) from None
+
+    @property
+    def test_length(self) -> Any:
+        """The length of a test context: `test_context`, or `context` if that is None."""
+        return self.context if self.test_context is None else self.test_context
+
+    def replace(self, **changes: Any) -> "Problem":
+        """A copy with some fields changed."""
+        known = (*NUMERIC_FIELDS, "teacher")
+        if unknown := [name for name in changes if name not in known]:
+            raise TypeError(f"Problem has no field {unknown[0]!r}. Use one of {', '.join(known)}.")
+        return dataclasses.replace(self, **changes)
+
+    def tasks(self, seed: int = 0) -> np.ndarray:
+        """The task pool, of shape (n_tasks, d). A smaller pool is a prefix of a larger one."""
+        n_tasks, d = whole("n_tasks", self.n_tasks), whole("d", self.d)
+        rng = np.random.default_rng(whole("seed", seed, minimum=0))
+        tasks = rng.standard_normal((n_tasks, d))
+        tasks *= np.sqrt(d) / np.linalg.norm(tasks, axis=1, keepdims=True)
+        return tasks
+
+    def _key(self) -> tuple[Any, ...]:
+        values = [getattr(self, name) for name in NUMERIC_FIELDS]
+        hashable = [(v.shape, v.tobytes()) if isinstance(v, np.ndarray) else v for v in values]
+        return (*hashable, self.teacher)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Problem) and self._key() == other._key()
+
+    def __hash__(self) -> int:
+        return hash(self._key())
+
+
+def _checked(name: str, value: Any) -> Any:
+    """A numeric field as an int (a whole size), a float or a read-only float64 array."""
+    try:
+        # Element by element for a list, as NumPy would turn a True among numbers into 1.
+        array = np.asarray(value, dtype=object if isinstance(value, list | tuple) else None)
+    except ValueError:
+        array = np.asarray(None)
+    kind = array.dtype.kind
+    if not (kind in "iuf" or (kind == "O" and all(map(is_number, array.flat)))):
+        raise TypeError(f"{name} must be a number or an array of numbers, got {value!r}.")
+    array = array.astype(np.float64)
+
+    if name == "d":
+        valid, wanted = array >= 2, "at least 2"
+    elif name in SIZES:
+        valid, wanted = array > 0, "positive"
+    else:
+        valid, wanted = array >= 0, "zero or positive"
+    if name not in ("n_tasks", "n_prompts"):
+        valid, wanted = valid & np.isfinite(array), f"finite and {wanted}"
+    if not valid.all():
+        raise ValueError(f"{name} must be {wanted}, got {array[~valid][0]:g}.")
+
+    if array.ndim:
+        array.flags.writeable = False
+        return array
+    number = float(array)
+    return int(number) if name in SIZES and number.is_integer() else number
+
+
+def require_single(problem: Problem, sizes: tuple[str, ...] = SIZES) -> None:
+    """Refuse a problem whose prompts cannot be drawn: it has arrays, or `sizes` are not whole."""
+    instance("problem", problem, Problem, "Problem(d=..., n_tasks=..., ...)")
+    for name in sizes:
+        if (value := getattr(problem, name)) is not None:
+            try:
+                whole(name, value)
+            except ValueError as error:
+                raise ValueError(f"{error} Only predict takes other sizes.") from None
+    for name in ("noise", "ridge"):
+        if np.ndim(value := getattr(problem, name)):
+            raise ValueError(
+                f"{name} must be a single number here, got {value!r}. Use sweep for a grid."
+            )

@@ -1,0 +1,1 @@
+"""Training on real prompts. It never imports `iclnb.theory`, as each is the other's check."""

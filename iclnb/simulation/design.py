@@ -1,0 +1,90 @@
+"""The design matrix of Eq. (7), which is never formed.
+
+Its row for one prompt is the rank-one matrix h(x0) v^T. With those two factors stacked in H and V,
+a product with it or with its transpose is one matrix product of N D^2 multiplications.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import DTypeLike
+
+from iclnb.learners import FeatureMap
+from iclnb.simulation.parallel import thread_map
+
+BLOCK_ROWS = 2048
+# Above this size H is recomputed from x0 on every pass, which halves the memory of a large run.
+STORED_FEATURE_BYTES = 2**30
+
+
+class Design:
+    """Products with the design matrix of the prompts (x0, v), block by block.
+
+    Arguments and results are NumPy float64; `dtype` is the precision of the arithmetic between.
+    On "cpu" the blocks are NumPy arrays, on any other device torch tensors; the code is the same.
+    """
+
+    def __init__(
+        self, x0: np.ndarray, v: np.ndarray, feature_map: FeatureMap, device: str = "cpu"
+    ) -> None:
+        self.x0, self.v, self.feature_map, self.device = x0, v, feature_map, device
+        self.n, self.width = v.shape
+        self._rows = [slice(i, i + BLOCK_ROWS) for i in range(0, self.n, BLOCK_ROWS)]
+        self._v = [self._place(v[rows], v.dtype) for rows in self._rows]
+        self._h = None
+        if device != "cpu" or v.nbytes <= STORED_FEATURE_BYTES:
+            self._h = list(thread_map(self._query_features, self._rows))
+
+    def scores(self, weights: np.ndarray, dtype: DTypeLike = np.float64) -> np.ndarray:
+        """h(x0) @ weights @ v for every prompt."""
+        w = self._place(weights, dtype)
+        parts = self._map(lambda h, v, rows: self._row_dots(v @ w.T, h), dtype)
+        return np.concatenate(list(parts), dtype=np.float64)
+
+    def combine(self, coefficients: np.ndarray, dtype: DTypeLike = np.float64) -> np.ndarray:
+        """The sum over prompts of coefficient * h(x0) v^T: the transpose of `scores`."""
+        a = self._place(coefficients, dtype)
+        return self._sum(lambda h, v, rows: h.T @ (a[rows, None] * v), dtype)
+
+    def normal(self, weights: np.ndarray, dtype: DTypeLike = np.float64) -> np.ndarray:
+        """`combine(scores(weights))` in a single pass."""
+        w = self._place(weights, dtype)
+        return self._sum(lambda h, v, rows: h.T @ (self._row_dots(v @ w.T, h)[:, None] * v), dtype)
+
+    def query_moment(self) -> np.ndarray:
+        """H^T H."""
+        return self._sum(lambda h, v, rows: h.T @ h, np.float64)
+
+    def context_moment(self) -> np.ndarray:
+        """V^T V."""
+        return self._sum(lambda h, v, rows: v.T @ v, np.float64)
+
+    def _query_features(self, rows: slice) -> Any:
+        return self._place(np.ascontiguousarray(self.feature_map(self.x0[rows])), self.v.dtype)
+
+    def _place(self, array: Any, dtype: DTypeLike) -> Any:
+        if self.device == "cpu":
+            return array.astype(dtype, copy=False)
+        torch_type = getattr(torch, np.dtype(dtype).name)
+        return torch.as_tensor(array, dtype=torch_type, device=self.device)
+
+    def _row_dots(self, left: Any, right: Any) -> Any:
+        einsum: Any = np.einsum if self.device == "cpu" else torch.einsum
+        return einsum("nf,nf->n", left, right)
+
+    def _map(self, function: Callable[..., Any], dtype: DTypeLike) -> Iterator[np.ndarray]:
+        def on_block(i: int) -> np.ndarray:
+            rows = self._rows[i]
+            h = self._query_features(rows) if self._h is None else self._h[i]
+            value = function(self._place(h, dtype), self._place(self._v[i], dtype), rows)
+            return value if self.device == "cpu" else value.cpu().numpy()
+
+        return thread_map(on_block, range(len(self._rows)))
+
+    def _sum(self, function: Callable[..., Any], dtype: DTypeLike) -> np.ndarray:
+        total = np.zeros((self.width, self.width))
+        for part in self._map(function, dtype):
+            total += part
+        return total

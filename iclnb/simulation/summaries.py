@@ -1,0 +1,110 @@
+"""Reduce each prompt to what attention sees of it.
+
+By Eq. (6) that is the query x0, its label y0, and the context summary v = mean_l y_l h(x_l).
+"""
+
+import math
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from iclnb.harmonics import degree_two_from_moments
+from iclnb.learners import FeatureMap
+from iclnb.simulation.parallel import progress_bar, single_blas_thread, thread_map
+from iclnb.simulation.prompts import Chunk, PromptStream
+
+CHUNKS_PER_PIECE = 8
+FEATURES_AT_ONCE = 2**21
+
+
+def precision(n: int, length: int, d: int) -> type[np.floating]:
+    """float64 where it costs under a second, otherwise float32, at half the time and memory."""
+    return np.float64 if n * length * d <= 2**26 else np.float32
+
+
+def storage_type(feature_map: FeatureMap, dtype: DTypeLike) -> np.dtype:
+    """A user's features may be linearly dependent, which rounding to float32 would hide."""
+    return np.dtype(dtype if feature_map.function is None else np.float64)
+
+
+def summarise(chunk: Chunk, feature_map: FeatureMap) -> np.ndarray:
+    """The context summaries v, of shape (n, D)."""
+    normals, scale = chunk.normals[:, 1:], chunk.scale[:, 1:]
+    n, length, d = normals.shape
+    y = chunk.y[:, 1:] / length
+    if feature_map.function is not None or max(feature_map.degrees) > 2:
+        width = feature_map.dimension(d)
+        step = max(1, FEATURES_AT_ONCE // (n * width))
+        x, v = chunk.inputs()[:, 1:], np.zeros((n, width))
+        for start in range(0, length, step):
+            part = slice(start, start + step)
+            features = feature_map(x[:, part].reshape(-1, d)).reshape(n, -1, width)
+            v += np.einsum("nl,nlf->nf", y[:, part], features)
+        return v
+
+    # Degrees 1 and 2 are linear in x and x x^T, so average first and apply h once per prompt.
+    blocks, weights = [], y * scale
+    if 1 in feature_map.degrees:
+        blocks.append((weights[:, None] @ normals)[:, 0])
+    if 2 in feature_map.degrees:
+        weighted = np.einsum("nl,nld->nld", weights * scale, normals)
+        blocks.append(degree_two_from_moments(weighted.mT @ normals))
+    return np.concatenate(blocks, axis=1)
+
+
+class Summaries:
+    """The first prompts of a stream, summarised under several feature maps at once."""
+
+    def __init__(
+        self, stream: PromptStream, feature_maps: Iterable[FeatureMap], dtype: DTypeLike
+    ) -> None:
+        self.stream, self.dtype = stream, dtype
+        self.count = 0
+        self.x0 = np.empty((0, stream.d), dtype)
+        self.y0 = np.empty(0)
+        self.task = np.empty(0, np.intp)
+        self.v = {
+            h: np.empty((0, h.dimension(stream.d)), storage_type(h, dtype)) for h in feature_maps
+        }
+
+    @property
+    def nbytes(self) -> int:
+        return sum(array.nbytes for array in (self.x0, self.y0, self.task, *self.v.values()))
+
+    @single_blas_thread()
+    def extend(self, n: int, progress: bool = False) -> None:
+        """Make sure of at least `n` prompts, drawing only those that are missing."""
+        size = self.stream.chunk_size
+        chunks = range(self.count // size, math.ceil(n / size))
+        if not chunks:
+            return
+        total = chunks.stop * size
+        self.x0, self.y0, self.task = (self._grown(a, total) for a in (self.x0, self.y0, self.task))
+        for h in self.v:
+            self.v[h] = self._grown(self.v[h], total)
+
+        # Once glibc has freed one large block, it keeps a chunk's temporaries for reuse instead of
+        # handing their pages back to the system each time, which would cost a fifth of the time.
+        np.empty(2**24, dtype=np.uint8)
+        pieces = [chunks[i : i + CHUNKS_PER_PIECE] for i in range(0, len(chunks), CHUNKS_PER_PIECE)]
+        with progress_bar(progress, self.stream.split, "prompts", total - self.count) as bar:
+            for drawn in thread_map(self._fill, pieces):
+                bar.update(drawn)
+        self.count = total
+
+    def _grown(self, array: np.ndarray, total: int) -> np.ndarray:
+        grown = np.empty((total, *array.shape[1:]), array.dtype)
+        grown[: self.count] = array[: self.count]
+        return grown
+
+    def _fill(self, chunks: range) -> int:
+        size = self.stream.chunk_size
+        for number in chunks:
+            chunk = self.stream.chunk(number, self.dtype)
+            rows = slice(number * size, (number + 1) * size)
+            self.x0[rows] = chunk.normals[:, 0] * chunk.scale[:, :1]
+            self.y0[rows], self.task[rows] = chunk.y[:, 0], chunk.task
+            for h, v in self.v.items():
+                v[rows] = summarise(chunk, h)
+        return len(chunks) * size

@@ -1,0 +1,152 @@
+"""The state equations for an identity readout: Eq. (40), and Eq. (121) through (177)-(183).
+
+Both reduce to one monotone equation, (100), for the ridge that finitely many prompts add. All
+else follows from it in closed form. Linear attention is the case of degree 1 alone.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize.elementwise import find_root
+
+from iclnb.harmonics import dimension
+from iclnb.results import ConvergenceError
+from iclnb.theory.sizes import Sizes
+from iclnb.theory.spectrum import Spectrum
+
+
+class LinearSolution(NamedTuple):
+    """The errors of the score used as the prediction, Eq. (15), and the order parameters."""
+
+    memorization: np.ndarray
+    generalization: np.ndarray
+    m: np.ndarray
+    q: np.ndarray
+    q_bar: np.ndarray
+    r: np.ndarray
+    residual: np.ndarray
+
+
+def solve_finite_pool(variances: dict[int, float], sizes: Sizes) -> LinearSolution:
+    """Result 1 for the learner whose degrees k carry the variances c_k^2."""
+    n, n_tasks = sizes.n_prompts, sizes.n_tasks
+    spectrum = Spectrum(variances, sizes.d, n_tasks)
+    trace, width = spectrum.trace, spectrum.dimension
+    beta = _context_noise(sizes)
+    delta, residual = _extra_ridge(variances, sizes)
+    zeta = beta + delta
+
+    # The mean of W has eigenvalues g / (g + zeta), Eq. (99). Its errors, as in Eq. (111):
+    unrepresented = max(0.0, 1 - spectrum.variance)  # nu_out
+    pool_bias = zeta**2 * trace(lambda g: g, zeta, 2) / n_tasks
+    mean_norm = trace(lambda g: g * g, zeta, 2)
+    mean_risk = sizes.noise + unrepresented + pool_bias + beta / n_tasks * mean_norm
+
+    # Around it W fluctuates, by Xi of Eq. (98) = mean_risk / margin. The margin is
+    # 1 - D Tr[(g + beta)^2 / (g + zeta)^2] / N, rewritten with Eq. (100) so that it cannot cancel.
+    spread = trace(lambda g: g + beta, zeta, 2)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        slack = sizes.ridge * n_tasks**2 / delta + width * delta * spread
+        fluctuation = mean_risk * n_tasks * width / np.where(delta > 0, slack, n - width**2)
+
+    pool_spread = trace(lambda g: g * (g + beta), zeta, 2) / n_tasks
+    norm = mean_norm + fluctuation * spread
+    shared = unrepresented + norm / sizes.test_context
+    fresh_bias, fresh_spread = _fresh_task_terms(spectrum, beta, delta)
+    mean_q = trace(lambda g: g * g * g, zeta, 2) / n_tasks
+    return LinearSolution(
+        memorization=shared + pool_bias + fluctuation * pool_spread,
+        generalization=shared + fresh_bias + fluctuation * fresh_spread,
+        m=trace(lambda g: g * g, zeta, 1) / (n_tasks * spectrum.variance),
+        q=(mean_q + fluctuation * pool_spread) / spectrum.variance,
+        q_bar=norm / width,
+        r=trace(lambda g: g, zeta, 1) / width,
+        residual=residual,
+    )
+
+
+def solve_population(variances: dict[int, float], sizes: Sizes) -> LinearSolution:
+    """Infinitely many prompts and tasks: W is eta_k on degree k, and the error is Eq. (20)."""
+    total = sum(variances.values())
+    error = np.full_like(sizes.d, max(0.0, 1 - total))
+    m, q, norm, trace, width = np.zeros((5, len(sizes.d)))
+    for k, variance in variances.items():
+        count = dimension(k, sizes.d)
+        blur = (1 + sizes.noise) * count / sizes.context
+        eta = variance / (variance + blur)
+        error += variance * (blur / (variance + blur)) ** 2 + count / sizes.test_context * eta**2
+        m += variance / total * eta
+        q += variance / total * eta**2
+        norm, trace, width = norm + count * eta**2, trace + count * eta, width + count
+    return LinearSolution(error, error, m, q, norm / width, trace / width, np.zeros_like(error))
+
+
+def _context_noise(sizes: Sizes) -> np.ndarray:
+    """beta_K of Eq. (40): the sampling noise of a context, in the units of the Gram matrix."""
+    return (1 + sizes.noise) * sizes.n_tasks / sizes.context
+
+
+def _extra_ridge(variances: dict[int, float], sizes: Sizes) -> tuple[np.ndarray, np.ndarray]:
+    """delta = zeta_K - beta_K, and the relative residual of Eq. (100), which here reads
+
+        N = lambda N_0^2 / delta + D Tr[(g + beta) / (g + beta + delta)].
+
+    delta is 0 when N is infinite, and at ridge 0 from the interpolation threshold N = D^2 on.
+    """
+    width = sum(dimension(k, sizes.d) for k in variances)
+    delta, residual = np.zeros((2, len(sizes.d)))
+    active = np.isfinite(sizes.n_prompts) & ((sizes.ridge > 0) | (sizes.n_prompts < width**2))
+    if not active.any():
+        return delta, residual
+
+    def imbalance(log_delta: np.ndarray, *fields: np.ndarray) -> np.ndarray:
+        at = Sizes(*fields)
+        spectrum, beta = Spectrum(variances, at.d, at.n_tasks), _context_noise(at)
+        delta, width = np.exp(log_delta), spectrum.dimension
+        fitted = width * spectrum.trace(lambda g: g + beta, beta + delta, 1)
+        unfitted = width * delta * spectrum.trace(lambda g: 1.0, beta + delta, 1)
+        # fitted + unfitted = D^2. The smaller of the two has the more accurate digits.
+        spare = np.where(
+            fitted < unfitted, at.n_prompts - fitted, (at.n_prompts - width**2) + unfitted
+        )
+        return (at.ridge * at.n_tasks**2 / delta - spare) / at.n_prompts
+
+    # The trace is at least its value at g = 0, and at most Tr[g + beta] / delta.
+    at, width = sizes.take(active), width[active]
+    n, beta, penalty = at.n_prompts, _context_noise(at), at.ridge * at.n_tasks**2
+    lower = np.maximum(penalty / n, beta * (width**2 - n) / n)
+    upper = (penalty + width * (at.n_tasks * sum(variances.values()) + width * beta)) / n
+    root = find_root(
+        imbalance,
+        (np.log(lower) - 1, np.log(upper) + 1),
+        args=tuple(at),
+        tolerances={"xatol": 1e-13, "fatol": 0.0},
+    )
+    if not root.success.all():
+        failed = Sizes(*(float(field[~root.success][0]) for field in at))  # type: ignore[arg-type]
+        raise ConvergenceError(f"Eq. (100) has no root in float64 at {failed}. Use milder sizes.")
+    delta[active], residual[active] = np.exp(root.x), np.abs(root.f_x)
+    return delta, residual
+
+
+def _fresh_task_terms(
+    spectrum: Spectrum, beta: np.ndarray, delta: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The bias and the spread of W as fresh tasks see them.
+
+    A fresh task spreads c_k^2 evenly over the harmonics of degree k, Eq. (82), so these are
+    traces over one block at a time. Directions that no task of the pool reaches have g = 0.
+    """
+    zeta = beta + delta
+    bias, spread = np.zeros((2, len(zeta)))
+    for block in spectrum.blocks:
+        # The block's traces of zeta / (g + zeta), of its square, and of g / (g + zeta)^2.
+        once = twice = block.dimension - sum(band.count for band, _, _ in block.parts)
+        slope = np.zeros_like(zeta)
+        for band, own, rest in block.parts:
+            once = once + band.trace(rest + zeta, zeta, 1)
+            twice = twice + band.trace(rest * (band.eigenvalue + 2 * zeta) + zeta**2, zeta, 2)
+            slope = slope + band.trace(own, zeta, 2)
+        bias += block.variance / block.dimension * twice
+        spread += block.variance / block.dimension * (beta * once / zeta + delta * slope) / zeta
+    return bias, spread

@@ -1,0 +1,38 @@
+"""A problem's numeric fields as flat float64 arrays, in which D^2 cannot overflow."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from iclnb.problem import Problem
+from iclnb.results import SCALAR_FIELDS, Result
+
+
+class Sizes(NamedTuple):
+    """One entry per point of an array-valued problem."""
+
+    d: np.ndarray
+    n_tasks: np.ndarray
+    n_prompts: np.ndarray
+    context: np.ndarray
+    test_context: np.ndarray
+    noise: np.ndarray
+    ridge: np.ndarray
+
+    def take(self, index: Any) -> "Sizes":
+        """The points that a mask, an index array or a slice selects."""
+        return Sizes(*(field[index] for field in self))
+
+
+def flatten(problem: Problem) -> tuple[Sizes, tuple[int, ...]]:
+    """The problem's points, and the shape that they broadcast to."""
+    fields = {name: getattr(problem, name) for name in Sizes._fields}
+    fields["test_context"] = problem.test_length
+    arrays = np.broadcast_arrays(*(np.asarray(v, dtype=np.float64) for v in fields.values()))
+    return Sizes(*(array.ravel() for array in arrays)), arrays[0].shape
+
+
+def unflatten(values: dict[str, np.ndarray], shape: tuple[int, ...]) -> Result:
+    """A result from flat arrays of its fields: floats if the problem had no arrays."""
+    shaped = {name: values[name].reshape(shape) for name in SCALAR_FIELDS}
+    return Result(**{name: array if shape else float(array) for name, array in shaped.items()})
