@@ -74,7 +74,7 @@ def open_page(browser: Browser, path: Path, problems: list[str], dark: bool = Fa
     )
     ready = "!document.querySelector('.explorer:not([data-ready])')"
     for _ in range(300):
-        if problems or page.evaluate(ready):
+        if page.evaluate(ready):
             break
         page.wait_for_timeout(100)
     if not page.evaluate(ready):

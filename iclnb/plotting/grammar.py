@@ -7,12 +7,14 @@ import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import QuadMesh
+from matplotlib.colors import ListedColormap
 from matplotlib.container import ErrorbarContainer
 from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike
 
 STYLE = Path(__file__).with_name("book.mplstyle")
-PHASE_COLORMAP = "RdBu_r"
+# Blue to red, without the darkest shades, on which contours and hatching would vanish.
+PHASE_COLORMAP = ListedColormap(matplotlib.colormaps["RdBu_r"](np.linspace(0.08, 0.92, 129)))
 
 #: Colours of the three learners, of the four order parameters, and of guide lines.
 COLORS = {

@@ -43,8 +43,6 @@ def widget(controls: Sequence[Control], frames: Mapping[tuple[int, ...], list[Pa
             picture.layout.display, message.value = None, ""
 
     for one in inputs:
-        if isinstance(one, ipywidgets.SelectionSlider):
-            one.continuous_update = False  # else a drag queues a redraw for each position passed
         one.observe(redraw, names="index")
     redraw()
     return ipywidgets.VBox([*inputs, picture, message])

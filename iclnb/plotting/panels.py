@@ -92,6 +92,13 @@ class Axis:
     scale: str
     limits: Any  # as `Limits`; an explorer replaces None and "fit" by a pair
 
+    def has_valid_limits(self) -> bool:
+        if self.limits is None or isinstance(self.limits, str):
+            return self.limits in (None, "fit")
+        ends = np.asarray(self.limits, dtype=float)
+        floor = 0 if self.scale == "log" else -np.inf
+        return ends.shape == (2,) and floor < ends.min() < ends.max() < np.inf
+
     def scaled(self, values: ArrayLike) -> np.ndarray:
         """Values in the units in which the axis is uniform: decades, if it is logarithmic."""
         values = np.asarray(values, dtype=float)
@@ -127,6 +134,11 @@ class Panel:
         for name, axis in self.axes.items():
             if axis.scale not in ("linear", "log"):
                 raise TypeError(f"{name}scale must be 'linear' or 'log', got {axis.scale!r}.")
+            if not axis.has_valid_limits():
+                raise TypeError(
+                    f"{name}lim must be None, 'fit' or two different finite numbers, positive on "
+                    f"a log scale; got {axis.limits!r}."
+                )
         self.lines = [mark for mark in marks if isinstance(mark, Line)]
         self.guides = [mark for mark in marks if isinstance(mark, Guide)]
         self.maps = [mark for mark in marks if isinstance(mark, HeatMap)]
@@ -142,8 +154,9 @@ def fitting_limits(panels: Sequence[Panel], name: str) -> tuple[float, float]:
     maps = [heat_map for panel in panels for heat_map in panel.maps]
     lines = [line for panel in panels for line in panel.lines]
     values = np.concatenate([np.empty(0), *(getattr(mark, name) for mark in maps or lines)])
-    if name == "y" and not maps and any(line.style == "bars" for line in lines):
-        values = np.append(values, 0)
+    for bars in (line for line in lines if line.style == "bars" and not maps):
+        half = bar_width(bars.x) / 2
+        values = np.append(values, [bars.x - half, bars.x + half] if name == "x" else 0)
     values = values[np.isfinite(values)]
     values = np.log10(values[values > 0]) if is_log else values
     low, high = (values.min(), values.max()) if values.size else (0, 1)
@@ -174,7 +187,8 @@ def ticks(axis: Axis) -> list[tuple[float, str]]:
         values = np.outer(10**powers, [1] if decades > 2.5 else [1, 2, 5]).ravel()
     slack = 1e-9 * (low if axis.scale == "log" else high - low)
     values = values[(values >= low - slack) & (values <= high * (1 + 1e-9 * np.sign(high)))]
-    use_powers = any(value and not 1e-3 <= abs(value) < 1e4 for value in values.round(14))
+    values[np.abs(values) < slack] = 0
+    use_powers = any(value and not 1e-3 <= abs(value) < 1e4 for value in values)
     return [(float(value), _tick_label(value, use_powers)) for value in values]
 
 

@@ -13,7 +13,6 @@ from importlib.resources import files
 from typing import Any
 
 import contourpy
-import matplotlib
 import numpy as np
 from matplotlib.colors import to_hex
 from numpy.typing import ArrayLike
@@ -30,11 +29,10 @@ SHADES = 65
 def html(controls: Sequence[Control], frames: Sequence[list[Panel] | str]) -> str:
     """Self-contained HTML for the frames, which are in row-major order of the controls."""
     packer = _Packer()
-    colormap = matplotlib.colormaps[PHASE_COLORMAP]
     data = {
         "span": SPAN,
         "gap": GAP,
-        "shades": [to_hex(colormap(level)) for level in np.linspace(0, 1, SHADES)],
+        "shades": [to_hex(PHASE_COLORMAP(level)) for level in np.linspace(0, 1, SHADES)],
         "controls": [
             {"label": c.label, "names": c.names, "start": c.start, "slider": isinstance(c, Slider)}
             for c in controls

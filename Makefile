@@ -1,0 +1,49 @@
+# Every target first creates .venv if it is missing or older than requirements.txt.
+PYTHON ?= python3
+JOBS ?= 2
+BIN := .venv/bin
+READY := .venv/.ready
+ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1
+
+.PHONY: book test test-browser lab refresh figures benchmark
+
+# Build the HTML from the stored outputs, with warnings as errors.
+book: $(READY)
+	rm -rf _build/html
+	$(BIN)/jupyter-book build . --all --warningiserror --keep-going --quiet
+	@echo "The book is at file://$(CURDIR)/_build/html/index.html"
+
+# Lint, check types, and run the tests and every notebook, on JOBS cores.
+test: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy iclnb
+	$(ONE_THREAD) $(BIN)/pytest --nbval -q -n $(JOBS) --durations=10
+
+# Open every built page, and JupyterLab, in headless Chromium.
+test-browser: book
+	$(ONE_THREAD) $(BIN)/pytest -q -m browser tests/browser
+
+# Open the chapters in JupyterLab.
+lab: $(READY)
+	$(BIN)/jupyter-lab book/index.ipynb --ServerApp.root_dir=.
+
+# Run the pages and store their outputs: all of them, or those named in PAGES.
+refresh: $(READY)
+	$(BIN)/python book/_tools/refresh.py $(PAGES)
+
+# Finish the stored runs at the paper's sizes (hours, resumable), then export the figures.
+figures: $(READY)
+	$(BIN)/python book/experiments/figure2.py
+	$(BIN)/python book/experiments/figure4.py
+	$(BIN)/python book/experiments/figure6.py
+	$(BIN)/python book/experiments/export_figures.py
+
+# Time the engine against its baselines.
+benchmark: $(READY)
+	$(BIN)/python book/experiments/benchmark.py
+
+$(READY): requirements.txt
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet -r requirements.txt
+	touch $@

@@ -1,0 +1,84 @@
+"""`pytest --nbval`, set up as for the book, fails on a real change and forgives rounding."""
+
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+from nbclient.exceptions import CellExecutionError
+from pages import BOOK, ROOT
+from refresh import refresh
+
+# Each cell after the first depends on a file, as a chapter depends on the package.
+PAGE = """\
+# %%
+import matplotlib.pyplot as plt
+import numpy as np
+from IPython.display import Markdown
+from iclnb.plotting import Explorer, Line, Panel, Slider, show
+
+value = float(open("value.txt").read())
+x = np.linspace(0, 1, 50)
+
+# %%
+assert abs(value - 2) < 0.01
+
+# %%
+print(f"{value:.3f}")
+
+# %%
+Markdown(f"The value is {value:.3f}.")
+
+# %%
+fig, ax = plt.subplots()
+ax.plot(x, x**value)
+show(fig, alt="A parabola.", caption="It rises.")
+
+# %%
+Explorer(
+    lambda height: Panel(Line(x, height * x**value), xlabel="x", ylabel="y"),
+    height=Slider("Height", [1, 2, 3, 4, 5]),
+)
+"""
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("book")
+    shutil.copy(BOOK / "conftest.py", folder)
+    shutil.copy(ROOT / "pyproject.toml", folder)
+    (folder / "page.py").write_text(PAGE)
+    (folder / "value.txt").write_text("2")
+    refresh(folder / "page.py")
+    return folder
+
+
+def run_nbval(folder, value):
+    (folder / "value.txt").write_text(value)
+    command = [sys.executable, "-m", "pytest", "--nbval", "-v", "--color=no", "page.ipynb"]
+    report = subprocess.run(command, cwd=folder, capture_output=True, text=True).stdout
+    return re.findall(r"Cell \d+ (PASSED|FAILED)", report), report
+
+
+def test_rounding_passes(folder):
+    outcomes, report = run_nbval(folder, "2.00001")
+    assert outcomes == ["PASSED"] * 6, report
+
+
+def test_assert_number_prose_figure_and_explorer_each_fail(folder):
+    outcomes, report = run_nbval(folder, "2.1")
+    assert outcomes == ["PASSED"] + ["FAILED"] * 5, report
+    assert report.count("Cell 4: A stored figure is stale") == 1
+    assert report.count("Cell 5: A stored figure is stale") == 1
+
+
+def test_refresh_repeats_itself_and_keeps_the_notebook_when_a_cell_fails(folder):
+    stored = (folder / "page.ipynb").read_bytes()
+    (folder / "value.txt").write_text("2")
+    refresh(folder / "page.py")
+    assert (folder / "page.ipynb").read_bytes() == stored
+    (folder / "value.txt").write_text("3")
+    with pytest.raises(CellExecutionError):
+        refresh(folder / "page.py")
+    assert (folder / "page.ipynb").read_bytes() == stored

@@ -1,0 +1,60 @@
+"""What `pytest --nbval` cannot see by itself: that it is checking the pages the reader gets."""
+
+import jupytext
+import nbformat
+import pytest
+import yaml
+from pages import BOOK, ROOT, notebook_pages, sources
+
+from iclnb.plotting import fingerprint
+
+PAIRS = sorted({path.with_suffix(".ipynb") for path in notebook_pages() + sources(".ipynb")})
+each_pair = pytest.mark.parametrize("path", PAIRS, ids=lambda path: str(path.relative_to(BOOK)))
+REMEDY = "run book/_tools/refresh.py on this page"
+
+
+def contents(path):
+    cells = jupytext.read(path).cells
+    return [(cell.cell_type, cell.source, cell.metadata.get("tags", [])) for cell in cells]
+
+
+def code_cells(path):
+    return [cell for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"]
+
+
+@each_pair
+def test_pair_is_in_step(path):
+    assert contents(path) == contents(path.with_suffix(".py")), REMEDY
+
+
+@each_pair
+def test_outputs_come_from_one_run_from_the_top(path):
+    # nbval compares nothing in a cell whose outputs were cleared.
+    counts = [cell.execution_count for cell in code_cells(path)]
+    assert counts == list(range(1, len(counts) + 1)), REMEDY
+
+
+@each_pair
+def test_no_output_escapes_comparison(path):
+    for cell in code_cells(path):
+        assert "NBVAL_" not in cell.source
+        assert not [tag for tag in cell.metadata.get("tags", []) if tag.startswith("nbval")]
+        for output in cell.outputs:
+            assert output.output_type != "error"
+            if {"image/png", "image/svg+xml"} & output.get("data", {}).keys():
+                assert fingerprint.MIME_TYPE in output.data, "end figures with iclnb.plotting.show"
+
+
+def listed_files(entry):
+    if isinstance(entry, dict):
+        yield from (entry[key] for key in ("root", "file") if key in entry)
+        entry = list(entry.values())
+    if isinstance(entry, list):
+        for child in entry:
+            yield from listed_files(child)
+
+
+def test_table_of_contents_lists_every_page_once():
+    listed = listed_files(yaml.safe_load((ROOT / "_toc.yml").read_text("utf-8")))
+    pages = [path.with_suffix("") for path in PAIRS + sources(".md")]
+    assert sorted((ROOT / name).with_suffix("") for name in listed) == sorted(pages)
