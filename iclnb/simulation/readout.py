@@ -10,7 +10,9 @@ import torch
 
 WIDTH = 64
 ADAMW_STEPS, ADAMW_RATE, ADAMW_BATCH = 200, 3e-3, 1024
-LBFGS_STEPS = 40
+# On few prompts the loss is rough: more L-BFGS steps would lower no test error, but would magnify
+# rounding until the result depended on the machine. More prompts earn more steps.
+PROMPTS_PER_LBFGS_STEP, FEWEST_LBFGS_STEPS, MOST_LBFGS_STEPS = 64, 16, 80
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,8 @@ def train_readout(scores: np.ndarray, labels: np.ndarray, seed: int) -> Readout:
         loss(batches[step % len(batches)]).backward()
         adamw.step()
 
-    lbfgs = torch.optim.LBFGS(parameters, max_iter=LBFGS_STEPS, line_search_fn="strong_wolfe")
+    steps = min(max(len(u) // PROMPTS_PER_LBFGS_STEP, FEWEST_LBFGS_STEPS), MOST_LBFGS_STEPS)
+    lbfgs = torch.optim.LBFGS(parameters, max_iter=steps, line_search_fn="strong_wolfe")
 
     def full_batch() -> float:
         lbfgs.zero_grad()
