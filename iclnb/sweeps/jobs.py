@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from iclnb.learners import Learner
+from iclnb.results import ConvergenceError, Result
 from iclnb.sweeps.grid import Task
 from iclnb.sweeps.store import Store
 from iclnb.sweeps.table import RESULTS, SIMULATION, Point, Row
@@ -61,7 +63,7 @@ class Job:
 
     def run(self) -> Iterator[Outcome]:
         """Compute the tasks in turn. An error in one is reported, and does not stop the next."""
-        solve = self._solver()
+        solve = self.solver()
         unsaved: list[Row] = []
         saved_at = time.monotonic()
         try:
@@ -89,21 +91,44 @@ class Job:
             return self.store.read().get(point.rounded())
         return None
 
-    def _solver(self) -> Callable[[Task], Any]:
+    def solver(self) -> Callable[[Task], Result]:
+        """The function that computes this job's tasks. Making it does no work."""
         _, method, seed, _, n_test = self.tasks[0].point
         if seed is None or n_test is None:
             return lambda task: predict(task.problem, task.learner, method=method, seed=seed)
+        learners = {task.learner.name: task.learner for task in self.tasks}
+        return _Trainer(list(learners.values()), seed, n_test, self.device, self.progress)
 
+
+class _Trainer:
+    """Trains learners on shared prompts, for as long as sharing does no harm."""
+
+    def __init__(
+        self, learners: list[Learner], seed: int, n_test: int, device: str, progress: bool
+    ) -> None:
         from iclnb.simulation.simulator import Simulator  # only training needs torch
 
-        learners = list({task.learner.name: task.learner for task in self.tasks}.values())
-        simulator = Simulator(
-            learners, seed=seed, n_test=n_test, device=self.device, progress=self.progress
-        )
-        return lambda task: simulator.run(task.problem, task.learner)
+        self._alone = {
+            learner.name: Simulator([learner], seed, n_test, device, progress)
+            for learner in learners
+        }
+        self._shared = None
+        if len(learners) > 1:
+            self._shared = Simulator(learners, seed, n_test, device, progress)
+
+    def __call__(self, task: Task) -> Result:
+        if self._shared:
+            try:
+                return self._shared.run(task.problem, task.learner)
+            except ConvergenceError:
+                raise
+            except Exception:
+                # The cause may be another learner: its features fail, or do not fit in memory.
+                self._shared = None
+        return self._alone[task.learner.name].run(task.problem, task.learner)
 
 
-def _attempt(solve: Callable[[Task], Any], task: Task) -> Outcome:
+def _attempt(solve: Callable[[Task], Result], task: Task) -> Outcome:
     try:
         result = solve(task)
         return Row(task.point, tuple(float(getattr(result, name)) for name in RESULTS))

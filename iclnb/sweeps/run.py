@@ -70,10 +70,12 @@ def sweep(
     store = None if out is None else Store(_folder(out), Settings(problem.teacher, learners))
     rows = store.read() if store else {}
     pending = [task for key, task in tasks.items() if key not in rows]
+    jobs = [Job(group, store, device, progress and executor is None) for group in split(pending)]
+    if jobs and executor is None:  # workers may have a device that this machine lacks
+        jobs[-1].solver()  # training comes last, so this tries the device before any work
     if store and pending:
         store.prepare(task.point for task in pending)
 
-    jobs = [Job(group, store, device, progress and executor is None) for group in split(pending)]
     failures = []
     with closing(_run_here(jobs) if executor is None else run_on(executor, jobs)) as outcomes:
         for outcome in tqdm(outcomes, "sweep", len(pending), delay=3, disable=not progress):
