@@ -1,5 +1,6 @@
 title: In-context learning of single-index targets
 author: The iclnb contributors
+exclude_patterns: [.git, .venv, book/experiments]
 
 # The book shows stored outputs: `make refresh` writes them and `make test` checks them.
 execute:

@@ -14,11 +14,14 @@ OFFLINE = ["--quiet", "--no-deps", "--no-index", "--no-build-isolation", "--no-c
 
 USE = """
 import sys
-from iclnb import KernelLearner, Problem, predict, simulate
+from iclnb import KernelLearner, Problem, predict
 
 problem = Problem(d=4, n_tasks=3, n_prompts=2000, context=64)
 theory = predict(problem, KernelLearner())
 assert not {"torch", "sympy", "matplotlib"} & sys.modules.keys()
+
+from iclnb import simulate
+
 trained = simulate(problem, KernelLearner(), seed=0, n_test=1024, progress=False)
 assert 0 < theory.memorization < 0.5 and 0 < trained.memorization < 0.5
 

@@ -52,9 +52,9 @@ def draw(panels: Sequence[Panel]) -> Figure:
     """Draw the panels, two to a row."""
     columns, rows = min(len(panels), 2), math.ceil(len(panels) / 2)
     width, height = (6.0 if columns == 1 else 4.3), 3.5
-    with matplotlib.style.context(STYLE):
-        # Fixed margins, in inches: an automatic layout would double the time of a redraw.
-        figure = Figure(figsize=(width * columns, height * rows), layout="none")
+    # Fixed margins, in inches: an automatic layout would double the time of a redraw.
+    with matplotlib.style.context([STYLE, {"figure.constrained_layout.use": False}]):
+        figure = Figure(figsize=(width * columns, height * rows))
         for place, panel in enumerate(panels):
             row, column = divmod(place, 2)
             left, bottom = column * width + 0.8, (rows - 1 - row) * height + 0.55
@@ -97,4 +97,5 @@ def _draw_panel(ax: Axes, panel: Panel) -> None:
     ax.minorticks_off()
     ax.set(xlim=x.limits, ylim=y.limits)
     if ax.get_legend_handles_labels()[1]:
-        ax.legend()
+        # Searching a map for the best place would take longer than drawing it.
+        ax.legend(loc="lower right" if panel.maps else "best")
