@@ -78,7 +78,8 @@ def sweep(
 
     failures = []
     with closing(_run_here(jobs) if executor is None else run_on(executor, jobs)) as outcomes:
-        for outcome in tqdm(outcomes, "sweep", len(pending), delay=3, disable=not progress):
+        bar = tqdm(outcomes, "sweep", len(pending), leave=False, delay=3, disable=not progress)
+        for outcome in bar:
             if isinstance(outcome, Failure):
                 failures.append(outcome)
             else:

@@ -23,7 +23,7 @@ PROBLEM = Problem(
 )
 ARGUMENTS = {
     "problem": PROBLEM,
-    "learners": [KernelLearner(), FeatureLearner(readout_prompts=32)],
+    "learners": [KernelLearner(), LinearAttention()],
     "over": {"n_prompts": [20, 300]},
     "seeds": [0, 1],
     "n_test": 64,
@@ -46,6 +46,13 @@ def check_executor(executor, serial, folder):
 def test_threads_give_the_serial_table(serial, tmp_path):
     with ThreadPoolExecutor(3) as pool:
         check_executor(pool, serial, tmp_path)
+
+
+def test_readouts_trained_side_by_side_equal_those_trained_in_turn():
+    arguments = (PROBLEM, FeatureLearner(readout_prompts=32), {}, [0, 1], [])
+    with ThreadPoolExecutor(2) as pool:
+        table = sweep(*arguments, executor=pool, n_test=64)
+    assert_frame_equal(table, sweep(*arguments, n_test=64), rtol=1e-5)
 
 
 def test_a_process_pool_gives_the_serial_table(serial, tmp_path):
@@ -135,12 +142,15 @@ from multiprocessing import get_context
 import torch
 from iclnb import KernelLearner, Problem, sweep
 
+def features(x):
+    return x * torch.ones(2**18).mean().item()  # large enough for torch to use its threads
+
 torch.set_num_threads(2)
-problem = Problem(d=6, n_tasks=3, n_prompts=3000, context=16)
-arguments = (problem, KernelLearner(), {}, [0], [])
-here = sweep(*arguments, n_test=4096)
+problem = Problem(d=4, n_tasks=3, n_prompts=40, context=16)
+arguments = (problem, KernelLearner(features=features), {}, [0], [])
+here = sweep(*arguments, n_test=64)
 with ProcessPoolExecutor(1, mp_context=get_context("fork")) as pool:
-    there = sweep(*arguments, n_test=4096, executor=pool)
+    there = sweep(*arguments, n_test=64, executor=pool)
 assert abs(there.generalization[0] / here.generalization[0] - 1) < 1e-5
 """
     process = subprocess.Popen([sys.executable, "-c", script], start_new_session=True)
