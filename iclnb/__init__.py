@@ -1,9 +1,9 @@
-"""In-context learning of single-index targets, by theory (`predict`) and by training (`simulate`)."""
+"""In-context learning of single-index targets, by theory (`predict`) and training (`simulate`)."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from iclnb.learners import FeatureLearner, KernelLearner, LinearAttention
+from iclnb.learners import FeatureLearner, KernelLearner, LinearAttention, ModuleLearner
 from iclnb.problem import Problem
 from iclnb.results import ConvergenceError
 from iclnb.teacher import Teacher
@@ -19,6 +19,7 @@ __all__ = [
     "FeatureLearner",
     "KernelLearner",
     "LinearAttention",
+    "ModuleLearner",
     "Problem",
     "Teacher",
     "predict",

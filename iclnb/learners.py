@@ -1,12 +1,13 @@
 """Descriptions of the learners. `predict` and `simulate` do the work."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from iclnb._checks import Function, elementwise, evaluate, instance, whole
+from iclnb._checks import Function, elementwise, evaluate, instance, is_number, whole
 from iclnb.harmonics import checked_degrees, dimension, harmonic_basis
 from iclnb.teacher import PROBES
 
@@ -153,8 +154,64 @@ class LinearAttention:
         return {"kind": "linear"}
 
 
+@dataclass(frozen=True)
+class ModuleLearner:
+    """Any architecture, given as a torch module. It can be trained, but has no theory.
+
+    The module is called as `module(x, y)`, on tensors of shapes (n, L + 1, d) and (n, L + 1) with
+    the query first, and returns the n predicted query labels. The query's label `y[:, 0]` is set
+    to zero beforehand. Tensors have the type of the module's parameters.
+
+    It trains on the problem's `n_prompts` prompts of `sample`, and on no others, by Adam with
+    gradients clipped to norm 1. The loss is Eq. (7): `ridge` penalises every parameter with two or
+    more axes, and leaves vectors and scalars free. The seed fixes the initial weights and the
+    batches. Training can magnify rounding, so a deep module may end elsewhere on another processor.
+
+    Training stops after `steps` steps, converged or not. In the result, `residual` is
+    |predictions - labels| / |labels| on the training prompts, `weights` is one vector of all the
+    parameters, and `model.module` is the trained module. The order parameters are NaN.
+
+    Attributes:
+        build: A function of d that creates a new `torch.nn.Module`, such as the module's class.
+        steps: The number of gradient steps.
+        batch_size: The most prompts that the module is given at once.
+        learning_rate: The rate rises to this in the first 5% of the steps, then decays to zero.
+        name: The label in a sweep's table.
+    """
+
+    build: Callable[[int], Any]
+    steps: int = 1000
+    batch_size: int = 64
+    learning_rate: float = 3e-3
+    name: str = "module"
+
+    def __post_init__(self) -> None:
+        _check_name(self.name)
+        is_module = hasattr(self.build, "forward") and not isinstance(self.build, type)
+        if is_module or not callable(self.build):
+            raise TypeError(
+                f"build must be a function of d that creates a torch module, got {self.build!r}. "
+                "Pass the module's class, or lambda d: MyModule(d)."
+            )
+        for count in ("steps", "batch_size"):
+            object.__setattr__(self, count, whole(count, getattr(self, count)))
+        rate = self.learning_rate
+        if not is_number(rate):
+            raise TypeError(f"learning_rate must be a number, got {rate!r}. Try 3e-3.")
+        if not 0 < rate < math.inf:
+            raise ValueError(f"learning_rate must be positive and finite, got {rate!r}. Try 3e-3.")
+        object.__setattr__(self, "learning_rate", float(rate))
+
+    def fingerprint(self, d: int) -> dict[str, Any]:
+        """Settings by which a stored sweep recognises this learner."""
+        from iclnb.simulation.module import describe_module  # only now is torch needed
+
+        settings = {key: getattr(self, key) for key in ("steps", "batch_size", "learning_rate")}
+        return {"kind": "module", **settings, **describe_module(self, whole("d", d))}
+
+
 AttentionLearner = KernelLearner | FeatureLearner | LinearAttention
-Learner = AttentionLearner
+Learner = AttentionLearner | ModuleLearner
 
 
 def as_learners(learner: Learner | Sequence[Learner]) -> tuple[list[Learner], bool]:

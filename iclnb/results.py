@@ -17,6 +17,7 @@ class Result:
 
     Below, W is the D x D attention matrix, and S the second moment of the pool's task vectors
     in feature space, Eq. (41), scaled to trace D. Custom features define no S: m and q are NaN.
+    A `ModuleLearner` has no W: see there for its order parameters, `residual` and `weights`.
 
     Attributes:
         memorization: Eq. (2), the mean squared error on tasks of the training pool.

@@ -14,6 +14,7 @@ from iclnb.learners import (
     FeatureLearner,
     FeatureMap,
     Learner,
+    ModuleLearner,
     as_learners,
 )
 from iclnb.problem import Problem, require_single
@@ -21,6 +22,7 @@ from iclnb.results import Simulation
 from iclnb.simulation import regression
 from iclnb.simulation.design import Design
 from iclnb.simulation.memory import require_memory
+from iclnb.simulation.module import measure_module, train_module
 from iclnb.simulation.prompts import PromptStream, context_length
 from iclnb.simulation.readout import train_readout
 from iclnb.simulation.summaries import Summaries, precision, storage_type
@@ -60,7 +62,7 @@ def simulate(
     Args:
         problem: One problem, with finite and whole sizes.
         learner: One learner, or a list of learners, which then share their prompts.
-        seed: Fixes the task pool, the prompts and the initial readout.
+        seed: Fixes the task pool, the prompts, and the start of a readout or module.
         n_test: The number of test prompts behind each error.
         device: The torch device for training. Prompts are always drawn on the CPU.
         progress: Whether long steps show a progress bar.
@@ -96,7 +98,8 @@ class Simulator:
         self.learners, _ = as_learners(learners)
         self.seed, self.n_test = whole("seed", seed, minimum=0), whole("n_test", n_test, minimum=2)
         self.device, self.progress = _checked_device(device), progress
-        self._feature_maps = list(dict.fromkeys(each.feature_map for each in self.learners))
+        maps = [each.feature_map for each in self.learners if isinstance(each, AttentionLearner)]
+        self._feature_maps = list(dict.fromkeys(maps))
         self._source: Problem | None = None  # what the stored prompts depend on
         self._training: Problem | None = None  # what the stored fits depend on
         self._summaries: dict[tuple[str, int, Any], Summaries] = {}
@@ -106,6 +109,8 @@ class Simulator:
         """Train and test one of this simulator's learners."""
         require_single(problem)
         self._forget_what_differs(problem)
+        if isinstance(learner, ModuleLearner):
+            return self._run_module(problem, learner)
         require_memory(self._memory_needs(problem), sum(s.nbytes for s in self._summaries.values()))
 
         model, residual = self._train(problem, learner)
@@ -118,6 +123,13 @@ class Simulator:
         overlaps = order_parameters(model, problem.teacher, problem.tasks(self.seed))
         weights = model.weights.copy()  # linear attention and the feature learner share a fit
         return Simulation(**errors, **overlaps, residual=residual, weights=weights, model=model)
+
+    def _run_module(self, problem: Problem, learner: ModuleLearner) -> Simulation:
+        key = id(learner)  # a user's `build` need not be hashable
+        if key not in self._fits:
+            self._fits[key] = train_module(problem, learner, self.seed, self.device, self.progress)
+        model, residual = self._fits[key]
+        return measure_module(problem, model, residual, self.seed, self.n_test)
 
     def _forget_what_differs(self, problem: Problem) -> None:
         training = problem.replace(test_context=None)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import overload
 
 from iclnb._checks import instance, whole
-from iclnb.learners import Learner, as_learners
+from iclnb.learners import AttentionLearner, Learner, ModuleLearner, as_learners
 from iclnb.problem import Problem
 from iclnb.results import Result
 from iclnb.theory.asymptotic import predict_asymptotic
@@ -57,7 +57,8 @@ def predict(
         ConvergenceError: If the state equations cannot be solved.
     """
     instance("problem", problem, Problem, "Problem(d=..., n_tasks=..., ...)")
-    learners, single = as_learners(learner)
+    given, single = as_learners(learner)
+    learners = [_with_theory(each) for each in given]
     if not isinstance(method, str) or method not in METHODS:
         raise ValueError(f"method must be one of {METHODS}, got {method!r}.")
     seed = 0 if seed is None else whole("seed", seed, minimum=0)
@@ -68,3 +69,12 @@ def predict(
     else:
         results = [predict_asymptotic(problem, each, check_domain) for each in learners]
     return results[0] if single else results
+
+
+def _with_theory(learner: Learner) -> AttentionLearner:
+    if isinstance(learner, ModuleLearner):
+        raise ValueError(
+            f"There is no theory for the ModuleLearner {learner.name!r}. Train it with simulate, "
+            "or in a sweep with seeds=[0] and methods=()."
+        )
+    return learner
