@@ -1,0 +1,132 @@
+"""The exact moments of a prompt at finite d, for spherical harmonics as features."""
+
+import math
+from itertools import combinations_with_replacement
+from typing import NamedTuple
+
+import numpy as np
+
+from iclnb.harmonics import dimension, gegenbauer, harmonic_basis
+from iclnb.quadrature import sphere_rule
+from iclnb.teacher import Teacher
+
+_TASKS_AT_ONCE = 1024
+
+
+class TaskMoments(NamedTuple):
+    """Averages over one distribution of tasks a, with noiseless labels y."""
+
+    power: float  # E[y^2]
+    signal: np.ndarray  # M, the average of t t^T, where t = E[y h | a] is Eq. (274)
+    single: np.ndarray  # B, the average of E[y^2 h h^T | a], Eq. (63)
+
+    def summary(self, length: float) -> np.ndarray:
+        """E[v v^T] for a context of this length, as in Eq. (62)."""
+        return self.signal + (self.single - self.signal) / length
+
+    def in_basis(self, basis: np.ndarray) -> "TaskMoments":
+        return TaskMoments(self.power, basis.T @ self.signal @ basis, basis.T @ self.single @ basis)
+
+
+class Moments(NamedTuple):
+    """All that the theory needs, in a basis where E[h h^T] is diagonal."""
+
+    width: int  # D. The matrices leave out directions in which the features vanish.
+    variances: np.ndarray  # the diagonal of E[h h^T]
+    pool: TaskMoments
+    fresh: TaskMoments
+    overlap: np.ndarray | None  # S / D, which defines m and q
+
+
+def label_power(teacher: Teacher, d: int) -> float:
+    """v_d = E[sigma_star(G_d)^2], which is not 1 on the sphere."""
+    g, weights = sphere_rule(d, teacher.kinks)
+    return float(weights @ teacher(g) ** 2)
+
+
+def overlap_shares(teacher: Teacher, degrees: tuple[int, ...]) -> np.ndarray:
+    """c_k / sqrt(nu_in), by which m and q weigh the degrees; equal if there is no signal."""
+    c = np.array([teacher.hermite(k) for k in degrees])
+    c = c if c.any() else np.ones_like(c)
+    return c / np.linalg.norm(c)
+
+
+def harmonic_moments(teacher: Teacher, degrees: tuple[int, ...], tasks: np.ndarray) -> Moments:
+    """The moments for this pool of tasks, and Eqs. (275) and (277) for fresh ones."""
+    n_tasks, d = tasks.shape
+    sizes = [dimension(k, d) for k in degrees]
+    width, power = sum(sizes), label_power(teacher, d)
+    second_moment = np.zeros((width, width))
+    for start in range(0, n_tasks, _TASKS_AT_ONCE):
+        features = harmonic_basis(tasks[start : start + _TASKS_AT_ONCE], degrees)
+        second_moment += features.T @ features / n_tasks
+
+    t = np.repeat([teacher.gegenbauer(k, d) for k in degrees] / np.sqrt(sizes), sizes)
+    theta = np.repeat(overlap_shares(teacher, degrees) / np.sqrt(sizes), sizes)
+    single = _weighted_second_moment(teacher, degrees, tasks)
+    return Moments(
+        width=width,
+        variances=np.ones(width),
+        pool=TaskMoments(power, np.outer(t, t) * second_moment, single),
+        fresh=TaskMoments(power, np.diag(t**2), power * np.eye(width)),
+        overlap=np.outer(theta, theta) * second_moment,
+    )
+
+
+def _weighted_second_moment(
+    teacher: Teacher, degrees: tuple[int, ...], tasks: np.ndarray
+) -> np.ndarray:
+    """The pool's average of E[y^2 h h^T | a], exactly, one pair of degrees at a time.
+
+    If a complex vector z has z.z = 0, then (z.x)^k is a harmonic of degree k, and such powers span
+    all of them. For the unit task e, the average of two of these has a short closed form:
+
+        E[y^2 (z.x)^k (w.x)^j] = sum_c coefficient(k, j, c) (z.w)^c (z.e)^(k-c) (w.e)^(j-c).
+
+    So evaluate that for enough z and w, and change to the package's basis.
+    """
+    n_tasks, d = tasks.shape
+    probes = {k: _probes(k, d) for k in degrees}
+    blocks = {}
+    for k, j in combinations_with_replacement(degrees, 2):
+        (z, from_z), (w, from_w) = probes[k], probes[j]
+        form: np.ndarray = np.zeros((len(z), len(w)))
+        for c in range(k + 1):
+            average = 0.0
+            for start in range(0, n_tasks, _TASKS_AT_ONCE):
+                e = tasks[start : start + _TASKS_AT_ONCE] / math.sqrt(d)
+                average += ((z @ e.T) ** (k - c)) @ ((e @ w.T) ** (j - c)) / n_tasks
+            form = form + _coefficient(teacher, d, k, j, c) * (z @ w.T) ** c * average
+        blocks[k, j] = (from_z @ form @ from_w.T).real
+        blocks[j, k] = blocks[k, j].T
+    return np.block([[blocks[k, j] for j in degrees] for k in degrees])
+
+
+def _probes(k: int, d: int) -> tuple[np.ndarray, np.ndarray]:
+    """Vectors z, as rows, and the matrix that turns the powers (z.x)^k into h_k(x)."""
+    if k == 1:  # every linear function is harmonic
+        return np.eye(d), np.eye(d)
+    # Any generic vectors give the same answer. A few spare ones keep it well conditioned.
+    count = dimension(k, d) * 5 // 4 + 40
+    planes, _ = np.linalg.qr(np.random.default_rng(0).standard_normal((count, d, 2)))
+    z = planes[..., 0] + 1j * planes[..., 1]
+    z[::2] = z[::2].conj()  # at d = 2 there are only two such directions, and both are needed
+    # The addition theorem (27) becomes (z.x)^k = powers @ h_k(x).
+    powers = harmonic_basis(z, (k,)) * math.prod((i + 1) / (1 + 2 * i / d) for i in range(k))
+    adjoint = powers.conj().T
+    return z, np.linalg.solve(adjoint @ powers, adjoint)
+
+
+def _coefficient(teacher: Teacher, d: int, k: int, j: int, c: int) -> float:
+    """Wick's theorem on the sphere: c factors z.x pair with factors w.x, the rest with y^2.
+
+    Each integration by parts acts as if it added two dimensions. Rodrigues' formula then turns
+    the derivatives of y^2 into a Gegenbauer coefficient, so the teacher need not be smooth.
+    """
+    order = k + j - 2 * c
+    g, weights = sphere_rule(d, teacher.kinks)
+    polynomial = gegenbauer(order, d + 2 * c, g * math.sqrt(1 + 2 * c / d))
+    weights = weights * (1 - g**2 / d) ** c * polynomial
+    derivative = math.factorial(order) * (weights @ teacher(g) ** 2) / (weights @ g**order)
+    pairings = math.comb(k, c) * math.comb(j, c) * math.factorial(c)
+    return float(pairings * derivative / math.prod(1 + 2 * i / d for i in range(k + j - c)))

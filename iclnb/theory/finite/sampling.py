@@ -1,0 +1,102 @@
+"""Draws from the law of a prompt, at a cost that hardly depends on its length.
+
+With raw inputs as features, a prompt's summary is v = along * e + across * f, where e is the unit
+task and f a uniform direction orthogonal to it. A query matters through two of its coordinates.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from iclnb.quadrature import sphere_rule
+from iclnb.teacher import Teacher
+
+_STREAMS = ("features", "contexts", "draws")
+_GOLDEN = (math.sqrt(5) - 1) / 2
+_CONTEXTS = 2**15
+
+
+def generator(seed: int, stream: str, index: int = 0) -> np.random.Generator:
+    """A random stream of the theory's own, apart from the pool's and from those of training."""
+    key = (2**20, _STREAMS.index(stream), index)
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=key))
+
+
+def normalised(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.sqrt(np.einsum("nd,nd->n", vectors, vectors))[:, None]
+
+
+def unit_vectors(rng: np.random.Generator, n: int, d: int) -> np.ndarray:
+    return normalised(rng.standard_normal((n, d)))
+
+
+def _cosines(rng: np.random.Generator, n: int, d: int) -> np.ndarray:
+    """One coordinate of n uniform unit vectors in d dimensions."""
+    first = rng.standard_normal(n)
+    return first / np.sqrt(first**2 + rng.gamma((d - 1) / 2, 2, n))
+
+
+def draw_contexts(teacher: Teacher, d: int, length: float, noise: float, seed: int) -> np.ndarray:
+    """Two rows, `along` and `across`, for many contexts.
+
+    Two contexts join into a longer one, so the length is reached by doubling. The means and
+    variances are then set to their exact values, which also serves lengths that are not whole.
+    """
+    rng = generator(seed, "contexts")
+
+    def join(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        second = second[:, rng.permutation(_CONTEXTS)]
+        cross = 2 * first[1] * second[1] * _cosines(rng, _CONTEXTS, d - 1)
+        squared = np.maximum(first[1] ** 2 + second[1] ** 2 + cross, 0)
+        return np.stack([first[0] + second[0], np.sqrt(squared)])
+
+    g = math.sqrt(d) * _cosines(rng, _CONTEXTS, d)
+    y = teacher(g) + math.sqrt(noise) * rng.standard_normal(_CONTEXTS)
+    sums = single = np.stack([y * g, np.abs(y) * np.sqrt(np.maximum(d - g**2, 0))])
+    for bit in bin(max(round(length), 1))[3:]:
+        sums = join(sums, sums)
+        if bit == "1":
+            sums = join(sums, single)
+
+    g, weights = sphere_rule(d, teacher.kinks)
+    mean, power = teacher.gegenbauer(1, d), weights * (teacher(g) ** 2 + noise)
+    variances = np.maximum([power @ g**2 - mean**2, power @ (d - g**2)], 0) / length
+    sums[0] -= sums[0].mean()
+    sums *= np.sqrt(variances / np.maximum(np.mean(sums**2, axis=1), 1e-300))[:, None]
+    sums[0] += mean
+    return sums
+
+
+class Queries(NamedTuple):
+    """Weighted queries: the coordinate along the task, one across it, and the noiseless label."""
+
+    along: np.ndarray
+    across: np.ndarray
+    label: np.ndarray
+    weight: np.ndarray
+
+
+def draw_queries(teacher: Teacher, d: int, n: int, rng: np.random.Generator) -> Queries:
+    """A randomly shifted lattice, far more even than independent draws."""
+    index, shift = np.arange(n), rng.random(2)
+    cosine, weight = _widened_cosines((index + shift[0]) / n, d)
+    second, second_weight = _widened_cosines((index * _GOLDEN + shift[1]) % 1, d - 1)
+    along, weight = math.sqrt(d) * cosine, weight * second_weight
+    return Queries(
+        along, np.sqrt(d * (1 - cosine**2)) * second, teacher(along), weight / weight.sum()
+    )
+
+
+def _widened_cosines(levels: np.ndarray, d: int) -> tuple[np.ndarray, np.ndarray]:
+    """Quantiles of a law wider than `_cosines`, and the weights that correct for it.
+
+    Errors are largest in the tails, so sample the square root of the angle's density.
+    """
+    if d == 1:
+        return np.where(levels < 0.5, -1.0, 1.0), np.ones_like(levels)
+    grid = np.linspace(-1, 1, 1025) * min(math.pi / 2, 10 / math.sqrt(d))
+    density = np.cos((grid[1:] + grid[:-1]) / 2) ** (d / 2 - 1)
+    cumulative = np.concatenate([[0], np.cumsum(density)]) / density.sum()
+    angles = np.interp(levels, cumulative, grid)
+    return np.sin(angles), np.cos(angles) ** (d / 2 - 1)
