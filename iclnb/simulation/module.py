@@ -64,23 +64,25 @@ def measure_module(
     problem: Problem, model: TrainedModule, residual: float, seed: int, n_test: int
 ) -> Simulation:
     """Both errors of Eq. (2), on the test prompts that every learner gets."""
-    require_memory(_test_memory_needs(problem) | {"the test errors (reduce n_test)": 24 * n_test})
+    require_memory(_test_memory_needs(problem))
     errors = {}
     for split in ("memorization", "generalization"):
-        stream, parts = PromptStream(problem, split, seed), []
+        stream = PromptStream(problem, split, seed)
+        mean = mean_square = 0.0
         with _seeded_torch(seed, str(_first_parameter(model.module).device)):
             for number, start in enumerate(range(0, n_test, stream.chunk_size)):
                 chunk = stream.chunk(number)
                 x, y = chunk.inputs()[: n_test - start], chunk.y[: n_test - start]
-                parts.append((model.predict(x, y) - y[:, 0]) ** 2)
-        losses = np.concatenate(parts)
-        if not np.isfinite(losses).all():
+                losses = (model.predict(x, y) - y[:, 0]) ** 2
+                mean += float(losses.sum()) / n_test
+                mean_square += float(losses @ losses) / n_test
+        if not math.isfinite(mean_square):
             raise ConvergenceError(
                 f"The trained module predicts NaN or inf on {split} prompts of "
                 f"{problem.test_length} demonstrations. Make it finite on every prompt."
             )
-        errors[split] = float(losses.mean())
-        errors[f"{split}_se"] = float(losses.std(ddof=1) / math.sqrt(n_test))
+        errors[split] = mean
+        errors[f"{split}_se"] = math.sqrt(max(mean_square - mean**2, 0) / (n_test - 1))
     weights = torch.cat([p.detach().flatten().cpu().double() for p in _trainable(model.module)])
     undefined = dict.fromkeys(("m", "q", "q_bar", "r"), math.nan)
     return Simulation(
@@ -102,7 +104,7 @@ def describe_module(learner: ModuleLearner, d: int) -> dict[str, Any]:
         # A layer that starts at zero would hide all before it, so probe with generic values.
         for number, p in enumerate(parameters):
             fan_in = p.shape[-1] if p.ndim > 1 else 1
-            p.copy_(torch.from_numpy(_generic(p.shape, number) / math.sqrt(fan_in or 1)))
+            p.copy_(torch.as_tensor(_generic(p.shape, number) / math.sqrt(fan_in or 1)))
         x = _generic((4, 6, d), -1)
         x *= math.sqrt(d) / np.linalg.norm(x, axis=2, keepdims=True)
         try:
