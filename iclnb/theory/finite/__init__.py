@@ -10,7 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 import psutil
 
-from iclnb.learners import AttentionLearner, FeatureLearner, Learner
+from iclnb.learners import AttentionLearner, FeatureLearner
 from iclnb.problem import Problem
 from iclnb.results import SCALAR_FIELDS, Result
 from iclnb.teacher import Teacher
@@ -24,7 +24,7 @@ from iclnb.theory.sizes import Sizes, flatten, unflatten
 _LONGEST_CONTEXT = 1e9
 
 
-def predict_finite(problem: Problem, learner: Learner, seed: int) -> Result:
+def predict_finite(problem: Problem, learner: AttentionLearner, seed: int) -> Result:
     """`predict` for one learner and the method "finite"."""
     sizes, shape = flatten(problem)
     _check_learner(learner)
@@ -89,9 +89,7 @@ def _groups(*columns: np.ndarray) -> Iterator[tuple[list[float], np.ndarray]]:
         yield row.tolist(), np.flatnonzero(group == i)
 
 
-def _check_learner(learner: Learner) -> None:
-    if not isinstance(learner, AttentionLearner):
-        raise ValueError(f"There is no theory for the learner {learner.name!r}. Use simulate.")
+def _check_learner(learner: AttentionLearner) -> None:
     if isinstance(learner, FeatureLearner) and learner.stage_one is not None:
         raise ValueError(
             "The finite-size theory needs the identity in Stage I, but the learner has a "

@@ -37,7 +37,7 @@ def sampled_moments(
                 sums[name] = sums.get(name, 0.0) + value / (chunks * _POINTS_AT_ONCE)
         batches.append(sums)
 
-    total = {name: sum(batch[name] for batch in batches) for name in batches[0]}
+    total = {name: np.sum([batch[name] for batch in batches], axis=0) for name in batches[0]}
     moments = [_moments({n: v / BATCHES for n, v in total.items()}, labels.shares(None))]
     for i, batch in enumerate(batches):
         means = {name: (total[name] - batch[name]) / (BATCHES - 1) for name in total}

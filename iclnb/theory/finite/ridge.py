@@ -111,7 +111,7 @@ def _extra_ridge(s: np.ndarray, repeats: int, n: float, penalty: float) -> tuple
 def harmonic_population(
     teacher: Teacher, degrees: tuple[int, ...], at: Sizes
 ) -> dict[str, np.ndarray]:
-    """Infinitely many prompts and tasks, at one d: Eq. (283), with label noise. No matrix is made."""
+    """Infinitely many prompts and tasks, at one d: Eq. (283) with label noise, and no matrix."""
     d = int(at.d[0])
     power, width = label_power(teacher, d), sum(float(dimension(k, d)) for k in degrees)
     error = np.full_like(at.d, max(power - sum(teacher.gegenbauer(k, d) ** 2 for k in degrees), 0))
