@@ -88,7 +88,7 @@ def solve(
             return x, system.relative(r)
     raise ConvergenceError(
         f"Training did not converge in {iterations} iterations (relative residual "
-        f"{system.relative(r):.1e}). Raise ridge, or move n_prompts away from the number of weights."
+        f"{system.relative(r):.1e}). Raise ridge, or move n_prompts away from the peak at D^2."
     )
 
 

@@ -1,7 +1,7 @@
 """Cheap approximate inverses of the two linear systems that solve Eq. (7).
 
 They change how fast conjugate gradients converge, never the answer. Both undo the same thing:
-summaries v cluster around one point per task, which makes a few directions far stiffer than the rest.
+summaries v cluster around one point per task, so a few directions are far stiffer than the rest.
 """
 
 import numpy as np

@@ -16,11 +16,12 @@ from iclnb.simulation.prompts import Chunk, PromptStream
 
 CHUNKS_PER_PIECE = 8
 FEATURES_AT_ONCE = 2**21
+FLOAT64_INPUTS = 2**26
 
 
 def precision(n: int, length: int, d: int) -> type[np.floating]:
     """float64 where it costs under a second, otherwise float32, at half the time and memory."""
-    return np.float64 if n * length * d <= 2**26 else np.float32
+    return np.float64 if n * length * d <= FLOAT64_INPUTS else np.float32
 
 
 def storage_type(feature_map: FeatureMap, dtype: DTypeLike) -> np.dtype:
