@@ -19,4 +19,5 @@ OUT = Path(__file__).parent / "results" / "figure2"
 
 if __name__ == "__main__":
     n_prompts = [int(argument) for argument in sys.argv[1:]] or N_PROMPTS
-    sweep(PROBLEM, LEARNERS, over={"n_prompts": n_prompts}, seeds=[0], methods=(), out=OUT)
+    table = sweep(PROBLEM, LEARNERS, over={"n_prompts": n_prompts}, seeds=[0], methods=(), out=OUT)
+    sys.exit("\n".join(table.attrs["failed"]) or 0)

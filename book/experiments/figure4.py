@@ -1,5 +1,6 @@
 """The runs behind Figure 4: both learners against the context length L = d^s. It resumes."""
 
+import sys
 from pathlib import Path
 
 from iclnb import FeatureLearner, KernelLearner, Problem, sweep
@@ -10,4 +11,5 @@ CONTEXTS = [2**power for power in range(1, 11)]  # s = 0.25, 0.5, ..., 2.5, with
 OUT = Path(__file__).parent / "results" / "figure4"
 
 if __name__ == "__main__":
-    sweep(PROBLEM, LEARNERS, over={"context": CONTEXTS}, seeds=[0], methods=(), out=OUT)
+    table = sweep(PROBLEM, LEARNERS, over={"context": CONTEXTS}, seeds=[0], methods=(), out=OUT)
+    sys.exit("\n".join(table.attrs["failed"]) or 0)

@@ -1,5 +1,6 @@
 """The runs behind Figures 6 and 5(C, D): three learners against the pool size. It resumes."""
 
+import sys
 from pathlib import Path
 
 from iclnb import FeatureLearner, KernelLearner, LinearAttention, Problem, sweep
@@ -10,4 +11,5 @@ N_TASKS = [24, 48, 96, 144, 192]  # each pool contains the smaller ones
 OUT = Path(__file__).parent / "results" / "figure6"
 
 if __name__ == "__main__":
-    sweep(PROBLEM, LEARNERS, over={"n_tasks": N_TASKS}, seeds=[0], methods=(), out=OUT)
+    table = sweep(PROBLEM, LEARNERS, over={"n_tasks": N_TASKS}, seeds=[0], methods=(), out=OUT)
+    sys.exit("\n".join(table.attrs["failed"]) or 0)
