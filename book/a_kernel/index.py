@@ -70,18 +70,22 @@ show(
 
 # %% tags=["remove-input"]
 at_dots = predict(problem.replace(n_prompts=sizes), learner)
-gap = np.median(np.abs(trained.generalization / at_dots.generalization - 1))
+gaps = [
+    np.median(np.abs(trained[field] / getattr(at_dots, field) - 1))
+    for field in ("memorization", "generalization")
+]
 Markdown(
-    f"The shape is right, and the generalization error is typically {gap:.0%} off. Result 1 is a "
-    f"statement about large $d$, and {problem.d} is not large. By the end of the chapter you will "
-    "know where that gap comes from."
+    f"The shape is right, and a typical dot is {gaps[0]:.0%} off the line on the left and "
+    f"{gaps[1]:.0%} on the right. Result 1 is a statement about large $d$, and {problem.d} is not "
+    "large. By the end of the chapter you will know where these gaps come from."
 )
 
 # %% [markdown]
 # ## The result
 #
 # Recall from [the setting](../setting.ipynb) that the learner sums up the $L$ demonstrations of a
-# prompt in one vector $v$, and predicts the label of the query $x_0$ with a $D \times D$ matrix $W$:
+# prompt in one vector $v$, and predicts the label of the query $x_0$ with a $D \times D$ matrix
+# $W$:
 #
 # $$
 # \hat y = h(x_0)^\top W v, \qquad v = \frac1L \sum_{\ell=1}^L y_\ell \thinspace h(x_\ell).
@@ -117,8 +121,8 @@ Markdown(
 # \mathcal E_{\mathcal P} = \nu_{\rm out} + \nu_{\rm in} (1 - 2 m_{\mathcal P} + q_{\mathcal P}) + \frac{\bar q}{\tilde\alpha}. \tag{15}
 # $$
 #
-# Here $\nu_{\rm in}$ and $\nu_{\rm out}$ are the shares of the teacher's variance inside and outside
-# the learner's degrees, and $m_{\mathcal P}$, $q_{\mathcal P}$, $\bar q$ are traces of $W$.
+# Here $\nu_{\rm in}$ and $\nu_{\rm out}$ are the shares of the teacher's variance inside and
+# outside the learner's degrees, and $m_{\mathcal P}$, $q_{\mathcal P}$, $\bar q$ are traces of $W$.
 # :::
 #
 # We have written (14) in the shorter form that the paper reaches in (99). It says that the learner
@@ -137,10 +141,10 @@ Markdown(
 # | [The task spectrum](spectrum.ipynb) | How does the pool enter, and how do we get numbers? | (40)–(49), (75)–(76) |
 # | [Many prompts, many tasks](limits.ipynb) | What is left when data are plentiful? | (96)–(120) |
 #
-# You need linear algebra and ridge regression, but not the replica method. The paper takes its state
-# equations from an earlier replica calculation for linear tasks; we derive them by leaving out one
-# prompt at a time. [Chapter B](../b_feature/index.ipynb) teaches replicas.
+# You need linear algebra and ridge regression, but not the replica method. The paper takes its
+# state equations from an earlier replica calculation for linear tasks; we derive them by leaving
+# out one prompt at a time. [Chapter B](../b_feature/index.ipynb) teaches replicas.
 #
-# Each step is marked **[exact]**, **[limit]** or **[ansatz]**, so that you know what a mismatch would
-# mean. A few helpers that the pages share, such as drawing prompts, are in `kernel_tools.py` beside
-# the notebooks. They use neither the package's theory nor its training.
+# Each step is marked **[exact]**, **[limit]** or **[ansatz]**, so that you know what a mismatch
+# would mean. A few helpers that the pages share, such as drawing prompts, are in `kernel_tools.py`
+# beside the notebooks. They use neither the package's theory nor its training.

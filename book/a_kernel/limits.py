@@ -19,8 +19,9 @@
 # %% [markdown]
 # # Many prompts, many tasks
 #
-# Three things are finite: the number of prompts, the pool and the context. **Remove the first two in turn. What error is
-# left, and how much data does it take to get there?** This page covers (96) to (120), and closes the chapter.
+# Three things are finite: the number of prompts, the pool and the context. **Remove the first two
+# in turn. What error is left, and how much data does it take to get there?** This page covers (96)
+# to (120), and closes the chapter.
 
 # %% tags=["hide-input"]
 import matplotlib.pyplot as plt
@@ -51,23 +52,25 @@ kernel = KernelLearner()
 # %% [markdown]
 # ## How many prompts are many?
 #
-# **[exact]** Multiply the [scalar equation](trained_matrix.ipynb) (100) by $D N_0$, and it becomes a budget:
+# **[exact]** Multiply the [scalar equation](trained_matrix.ipynb) (100) by $D N_0$, and it becomes
+# a budget:
 #
 # $$
 # N = \underbrace{D \Tr\big[(S + bI) A^{-1}\big]}_{\text{spent on fitting weights}}
 # + \underbrace{D N_0 \hat\chi}_{\text{left over}}, \qquad A = S + \Big(b + \frac{\lambda}{\hat\chi}\Big) I.
 # $$
 #
-# The first term counts the weights that the data really determine. The matrix in its trace has eigenvalues between 0 and 1,
-# which is (101), so it lies between 0 and $D^2$. Hence
+# The first term counts the weights that the data really determine. The matrix in its trace has
+# eigenvalues between 0 and 1, which is (101), so it lies between 0 and $D^2$. Hence
 #
 # $$
 # \gamma - \frac1\kappa \le \hat\chi \le \gamma, \qquad \text{that is,} \qquad
 # 1 - \frac{D^2}{N} \le \frac{\hat\chi}{\gamma} \le 1. \tag{102}
 # $$
 #
-# **[limit: $N / D^2 \to \infty$]** So nearly all prompts are left over, and the extra ridge $\delta = \lambda / \hat\chi$ is of
-# order $D^2 / N$, as (103) says. In the law (99) of $W$, the mean tends to
+# **[limit: $N / D^2 \to \infty$]** So nearly all prompts are left over, and the extra ridge
+# $\delta = \lambda / \hat\chi$ is of order $D^2 / N$, as (103) says. In the law (99) of $W$, the
+# mean tends to
 #
 # $$
 # W_\infty = S (S + bI)^{-1}, \tag{104}
@@ -85,7 +88,7 @@ kernel = KernelLearner()
 problem = Problem(d=8, n_tasks=20, n_prompts=1, context=86)
 s, D = np.linalg.eigvalsh(task_matrix(problem.tasks())), 43
 b = (1 + problem.noise) * D / problem.context
-load = np.union1d(np.geomspace(0.1, 10, 25), np.geomspace(10, 1e4, 7))  # N / D^2
+load = np.geomspace(0.1, 1e4, 61)  # N / D^2
 
 curves = {}
 for ridge in (1, 0.1, 1e-3):
@@ -99,7 +102,8 @@ for ridge in (1, 0.1, 1e-3):
     left_over, bias, variance = curves[ridge] = np.transpose(points)
     assert np.all((1 - 1 / load <= left_over) & (left_over <= 1))
     for gap in (bias, variance):
-        assert abs(np.log(gap[-1] / gap[-3]) / np.log(load[-1] / load[-3]) + 1) < 0.01  # slope -1
+        slope = np.polyfit(np.log(load[load > 100]), np.log(gap[load > 100]), 1)[0]
+        assert abs(slope + 1) < 0.01
 
 # %% tags=["hide-input"]
 fig, (left, right) = plt.subplots(1, 2, figsize=(7.5, 3))
@@ -133,8 +137,9 @@ show(
 # %% [markdown]
 # ## Infinitely many prompts
 #
-# **[exact]** Put $W_\infty$ into the error formula (95), and write $A_\infty = S + bI$. The matrix lets the part
-# $I - W_\infty = b A_\infty^{-1}$ of a task go missing, so the three traces of (109) collapse into one, (110), and
+# **[exact]** Put $W_\infty$ into the error formula (95), and write $A_\infty = S + bI$. The matrix
+# lets the part $I - W_\infty = b A_\infty^{-1}$ of a task go missing, so the three traces of (109)
+# collapse into one, (110), and
 #
 # $$
 # \mathcal E_{\mathcal P}(\infty) = \nu_{\rm out} + \frac{b^2}{D} \Tr[S_{\mathcal P} A_\infty^{-2}]
@@ -143,8 +148,8 @@ show(
 #
 # As before, $S_{\mathcal P}$ is $S$ for memorization and $S_{\rm pop}$ for generalization.
 #
-# **[limit: $N / D^2 \to \infty$]** The error is quadratic in $W$, and the random part has mean zero, so the errors at finite
-# $N$ exceed these by $O(D^2 / N)$ at most. That is (113).
+# **[limit: $N / D^2 \to \infty$]** The error is quadratic in $W$, and the random part has mean
+# zero, so the errors at finite $N$ exceed these by $O(D^2 / N)$ at most. That is (113).
 
 
 # %% tags=["claim-A19", "claim-M6"]
@@ -187,17 +192,18 @@ directions. Whatever part of a fresh task lies outside is lost, and no number of
 # %% [markdown]
 # ## Infinitely many tasks
 #
-# **[limit: $N_0 / D \to \infty$]** As the pool grows, $S$ tends to the diagonal matrix $S_{\rm pop}$, (114), and the two errors
-# merge. Take $\Delta = 0$. On degree $k$, $S_{\rm pop}$ is $c_k^2 D / D_{k,d}$ and $b$ is $D / L$, so $W_\infty$ is a multiple
-# $\eta_k$ of the identity there. The traces of (115) become sums over degrees:
+# **[limit: $N_0 / D \to \infty$]** As the pool grows, $S$ tends to the diagonal matrix
+# $S_{\rm pop}$, (114), and the two errors merge. Take $\Delta = 0$. On degree $k$, $S_{\rm pop}$ is
+# $c_k^2 D / D_{k,d}$ and $b$ is $D / L$, so $W_\infty$ is a multiple $\eta_k$ of the identity
+# there. The traces of (115) become sums over degrees:
 #
 # $$
 # \mathcal E = \nu_{\rm out} + \sum_{k \in \mathcal K} \Big[ c_k^2 (1 - \eta_k)^2 + \frac{D_{k,d}}{\tilde L} \eta_k^2 \Big],
 # \qquad \eta_k = \frac{c_k^2 L}{c_k^2 L + D_{k,d}}. \tag{20, 116}
 # $$
 #
-# This is the kernel half of Theorem 1. Each degree is an estimation problem of its own, with a signal $c_k^2$ against a noise
-# $D_{k,d} / L$, and $\eta_k$ is the usual shrinkage for it.
+# This is the kernel half of Theorem 1. Each degree is an estimation problem of its own, with a
+# signal $c_k^2$ against a noise $D_{k,d} / L$, and $\eta_k$ is the usual shrinkage for it.
 
 # %% tags=["claim-A20"]
 problem = Problem(
@@ -219,9 +225,10 @@ table([dict(zip(names, row, strict=True)) for row in rows], ".4f")
 # %% [markdown]
 # ## One step for each degree
 #
-# **[limit: $d \to \infty$]** At $\tilde L = L$, the bracket in (116) simplifies to $c_k^2 D_{k,d} / (c_k^2 L + D_{k,d})$. Now
-# $D_{k,d} = (d^k / k!)(1 + O(1/d))$, which is (117). Let the context grow as $L = C d^s$; the paper calls this constant $\alpha$ too.
-# Then $L$ either swamps $D_{k,d}$, or is swamped by it, or ties:
+# **[limit: $d \to \infty$]** At $\tilde L = L$, the bracket in (116) simplifies to
+# $c_k^2 D_{k,d} / (c_k^2 L + D_{k,d})$. Now $D_{k,d} = (d^k / k!)(1 + O(1/d))$, which is (117). Let
+# the context grow as $L = C d^s$; the paper calls this constant $\alpha$ too. Then $L$ either
+# swamps $D_{k,d}$, or is swamped by it, or ties:
 #
 # $$
 # \frac{c_k^2 D_{k,d}}{c_k^2 L + D_{k,d}} \to
@@ -275,33 +282,39 @@ show(
 # %% [markdown]
 # ## Summary
 #
-# - Spherical harmonics make every single-index task linear, in $D$ dimensions. Training is then ridge regression on $D^2$ weights.
-# - The trained matrix is a filter $S A^{-1}$ plus Gaussian noise. Two numbers fix its law, and both follow from leaving one prompt out.
-# - Three resources have three scales. Prompts are plentiful when $N \gg D^2$, and tasks when $N_0 \gg D$. Degree $k$ needs a
-#   context of $L \gg d^k$.
-# - At the sizes one can train, the formulas are off by terms of order $1/d$ (X8) and $1/N_0$ (X7). The limiting spectrum needs
-#   $N_0 \ll D_{2,d}$ (X6), and the ratios must be taken to $D$ (X13).
+# - Spherical harmonics make every single-index task linear, in $D$ dimensions. Training is then
+#   ridge regression on $D^2$ weights.
+# - The trained matrix is a filter $S A^{-1}$ plus Gaussian noise. Two numbers fix its law, and both
+#   follow from leaving one prompt out.
+# - Three resources have three scales. Prompts are plentiful when $N \gg D^2$, and tasks when
+#   $N_0 \gg D$. Degree $k$ needs a context of $L \gg d^k$.
+# - At the sizes one can train, the formulas are off by terms of order $1/d$ (X8) and $1/N_0$ (X7).
+#   The limiting spectrum needs $N_0 \ll D_{2,d}$ (X6), and the ratios must be taken to $D$ (X13).
 #
-# The [feature learner](../b_feature/index.ipynb) puts its nonlinearity after attention instead, and needs only $d^2$ weights.
+# The [feature learner](../b_feature/index.ipynb) puts its nonlinearity after attention instead, and
+# needs only $d^2$ weights.
 #
 # ## Exercises
 #
 # :::{admonition} Exercise 1: the height of the peak
 # :class: exercise
-# Take $\lambda = 0$ and $N > D^2$. Solve the state equations for $\Xi$ in closed form. Why does the error diverge at $N = D^2$?
+# Take $\lambda = 0$ and $N > D^2$. Solve the state equations for $\Xi$ in closed form. Why does the
+# error diverge at $N = D^2$?
 # :::
 #
 # :::{admonition} Solution
 # :class: solution dropdown
-# Here $\delta = 0$, so $A = S + bI$ and the mean of $W$ is $W_\infty$. Call its training risk $\Xi_\infty$. By (K4), the noise adds
-# $\frac{D}{N} \Xi \Tr[(S + bI)^2 A^{-2}] = \Xi D^2 / N$ to (98), so
+# Here $\delta = 0$, so $A = S + bI$ and the mean of $W$ is $W_\infty$. Call its training risk
+# $\Xi_\infty$. By (K4), the noise adds $\frac{D}{N} \Xi \Tr[(S + bI)^2 A^{-2}] = \Xi D^2 / N$ to
+# (98), so
 #
 # $$
 # \Xi = \frac{\Xi_\infty}{1 - D^2 / N},
 # $$
 #
-# whatever the pool. The error makes the weights noisy, and the noise adds to the error, with a gain of $D^2 / N$ on each round. At
-# $N = D^2$ the gain reaches 1. With $\Delta = 0$ and $\tilde L = L$, $\Xi$ is the memorization error.
+# whatever the pool. The error makes the weights noisy, and the noise adds to the error, with a gain
+# of $D^2 / N$ on each round. At $N = D^2$ the gain reaches 1. With $\Delta = 0$ and $\tilde L = L$,
+# $\Xi$ is the memorization error.
 # :::
 
 # %% tags=["solution"]
@@ -317,15 +330,16 @@ print("E_M over its limit:", ratio.round(3))
 # %% [markdown]
 # :::{admonition} Exercise 2: a degree too many
 # :class: exercise
-# The paper's teacher has no degree 3. Does it hurt to give the learner those features anyway, with infinitely many prompts? With the
-# 1.2 million of Figure 2?
+# The paper's teacher has no degree 3. Does it hurt to give the learner those features anyway, with
+# infinitely many prompts? With the 1.2 million of Figure 2?
 # :::
 #
 # :::{admonition} Solution
 # :class: solution dropdown
-# With infinitely many prompts it costs nothing. $S$ is zero on the new directions, so $W_\infty$ is too, and on the others $S$ and $b$
-# both grow in proportion to $D$. But the learner has to find this out from data, and $D^2$ is now about a hundred times larger. The same
-# prompts that were well past the peak are far short of it.
+# With infinitely many prompts it costs nothing. $S$ is zero on the new directions, so $W_\infty$ is
+# too, and on the others $S$ and $b$ both grow in proportion to $D$. But the learner has to find
+# this out from data, and $D^2$ is now about a hundred times larger. The same prompts that were well
+# past the peak are far short of it.
 # :::
 
 # %% tags=["solution"]
@@ -337,13 +351,15 @@ print(f"E_M at 1.2 million prompts: {lean[1]:.3f} with degrees 1, 2 and {wide[1]
 # %% [markdown]
 # :::{admonition} Exercise 3: Theorem 1 at finite $d$
 # :class: exercise
-# With unlimited prompts and tasks and no noise, training minimises the [exact error](regression.ipynb) (K2). Find the minimum for
-# $\tilde L = L$, and compare it with (116) at $d = L = 16$, a point of the paper's Figure 4.
+# With unlimited prompts and tasks and no noise, training minimises the
+# [exact error](regression.ipynb) (K2). Find the minimum for $\tilde L = L$, and compare it with
+# (116) at $d = L = 16$, a point of the paper's Figure 4.
 # :::
 #
 # :::{admonition} Solution
 # :class: solution dropdown
-# All matrices in (K2) but $W$ are diagonal, so the best $W$ is a multiple $\eta_k$ of the identity on each degree. That degree contributes
+# All matrices in (K2) but $W$ are diagonal, so the best $W$ is a multiple $\eta_k$ of the identity
+# on each degree. That degree contributes
 # $-2 \eta_k c_{k,d}^2 + \eta_k^2 [(L - 1) c_{k,d}^2 + v_d D_{k,d}] / L$, which is least at
 #
 # $$
@@ -351,7 +367,8 @@ print(f"E_M at 1.2 million prompts: {lean[1]:.3f} with degrees 1, 2 and {wide[1]
 # \mathcal E = v_d - \sum_{k \in \mathcal K} \eta_k c_{k,d}^2.
 # $$
 #
-# This is the paper's (283). It lies well below (116) at this size, for the reason given in [X8](../reference/errata.ipynb).
+# This is the paper's (283). It lies well below (116) at this size, for the reason given in
+# [X8](../reference/errata.ipynb).
 # :::
 
 # %% tags=["solution"]

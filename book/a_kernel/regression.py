@@ -82,10 +82,11 @@ np.testing.assert_allclose(W, fit_ridge(h[:, 0], v, y[:, 0], penalty))  # the he
 # In-context learning of *linear* tasks was solved before, and the paper's plan is to reuse that
 # solution (Takanami et al., 2026). It takes two steps to match the two problems.
 #
-# **[exact]** First, the linear model has a signal of variance 1, and ours has $\nu_{\rm in}$. Divide
-# all labels by $\sqrt{\nu_{\rm in}}$. This divides both $y_0$ and $H$, so the squared error is divided
-# by $\nu_{\rm in}$. If the ridge is divided too, the whole loss is only rescaled, (52), and its
-# minimiser stays where it was. Counting the residual as noise, as (50) does, the new problem has
+# **[exact]** First, the linear model has a signal of variance 1, and ours has $\nu_{\rm in}$.
+# Divide all labels by $\sqrt{\nu_{\rm in}}$. This divides both $y_0$ and $H$, so the squared error
+# is divided by $\nu_{\rm in}$. If the ridge is divided too, the whole loss is only rescaled, (52),
+# and its minimiser stays where it was. Counting the residual as noise, as (50) does, the new
+# problem has
 #
 # $$
 # \theta' = \frac{\theta}{\sqrt{\nu_{\rm in}}}, \qquad S' = \frac{S}{\nu_{\rm in}}, \qquad
@@ -110,8 +111,8 @@ assert not np.allclose(same_ridge, W, rtol=1e-3)
 # | regressors | $H$ | $\frac{D}{L} \times$ query $\times$ the sum of label $\times$ input |
 # | task matrix | $S' = \frac{1}{N_0} \sum_a \theta' \theta'^\top$ | trace $D$ |
 #
-# In both, what matters about $W$ is three **overlaps**, also called order parameters. In the original
-# units they are
+# In both, what matters about $W$ is three **overlaps**, also called order parameters. In the
+# original units they are
 #
 # $$
 # m = \frac{\Tr(W S)}{D \nu_{\rm in}}, \qquad q = \frac{\Tr(W S W^\top)}{D \nu_{\rm in}}, \qquad
@@ -119,8 +120,8 @@ assert not np.allclose(same_ridge, W, rtol=1e-3)
 # $$
 #
 # Think of $W$ as acting on a task of the pool. Then $m$ says how much of $W\theta$ points along
-# $\theta$, and $q$ is the squared length of $W\theta$, both relative to $\norm{\theta}^2$. The third,
-# $\bar q$, is the same squared gain for a random direction, such as noise.
+# $\theta$, and $q$ is the squared length of $W\theta$, both relative to $\norm{\theta}^2$. The
+# third, $\bar q$, is the same squared gain for a random direction, such as noise.
 
 # %% tags=["claim-A9"]
 d, D = 5, 19
@@ -144,20 +145,22 @@ assert np.isclose(np.trace(W @ S @ W.T) / nu_in, np.mean([np.sum((W @ t) ** 2) f
 #
 # ## The moments of a prompt
 #
-# A squared error involves only second moments, so we compute those. In this section $\theta$ carries
-# the sphere's coefficients $c_{k,d}$, and a noisy label has mean square $v_d + \Delta$. The paper
-# writes their limits, $c_k$ and $1 + \Delta$.
+# A squared error involves only second moments, so we compute those. In this section $\theta$
+# carries the sphere's coefficients $c_{k,d}$, and a noisy label has mean square $v_d + \Delta$. The
+# paper writes their limits, $c_k$ and $1 + \Delta$.
 #
-# **[exact]** Fix the task. By (32) the residual is orthogonal to the features, so one demonstration has
-# $\E[y \thinspace h(x)] = \theta / \sqrt D$. The vector $v$ averages $L$ of them: **it is a noisy
-# estimate of the task.** The query is independent of the context, so averages over the two factorise:
+# **[exact]** Fix the task. By (32) the residual is orthogonal to the features, so one demonstration
+# has $\E[y \thinspace h(x)] = \theta / \sqrt D$. The vector $v$ averages $L$ of them: **it is a
+# noisy estimate of the task.** The query is independent of the context, so averages over the two
+# factorise:
 #
 # $$
 # \E[y_0 H \mid a] = \frac{\theta \theta^\top}{D}. \tag{61}
 # $$
 #
-# In $v v^\top$, the $L(L-1)$ pairs of different demonstrations each give $\theta \theta^\top / D$. The
-# $L$ terms that pair a demonstration with itself give something new. With $\E[h(x_0) h(x_0)^\top] = I$,
+# In $v v^\top$, the $L(L-1)$ pairs of different demonstrations each give $\theta \theta^\top / D$.
+# The $L$ terms that pair a demonstration with itself give something new. With
+# $\E[h(x_0) h(x_0)^\top] = I$,
 #
 # $$
 # \E[H_{ij} H_{i'j'} \mid a] = \delta_{ii'} \Big[ \frac{L-1}{L} \frac{\theta \theta^\top}{D} + \frac{B(a)}{L} \Big]_{jj'},
@@ -196,8 +199,8 @@ table(rows)
 
 # %% [markdown]
 # **[exact]** The matrix $B(a)$ is the noise in the estimate $v$, and two things are known about it.
-# Since $\norm{h(x)}^2 = D$ at every point, its average eigenvalue is the mean square of a label. And
-# averaging over the task first turns $y^2$ into a constant, which leaves the identity:
+# Since $\norm{h(x)}^2 = D$ at every point, its average eigenvalue is the mean square of a label.
+# And averaging over the task first turns $y^2$ into a constant, which leaves the identity:
 #
 # $$
 # \frac1D \Tr B(a) = v_d + \Delta, \qquad \E_a B(a) = (v_d + \Delta) \thinspace I. \tag{64, 65}
@@ -217,8 +220,8 @@ for direction in [signal, *np.eye(D)]:
 # ## The error of a given matrix
 #
 # **[exact]** Expand $(y_0 - \hat y)^2$ and use the same moments, now for a noiseless test prompt of
-# length $\tilde L$; these are the paper's (88) to (93). Let $S_{\mathcal P}$ and $B_{\mathcal P}$ be
-# the averages of $\theta \theta^\top$ and $B(a)$ over the test tasks. Then
+# length $\tilde L$; these are the paper's (88) to (93). Let $S_{\mathcal P}$ and $B_{\mathcal P}$
+# be the averages of $\theta \theta^\top$ and $B(a)$ over the test tasks. Then
 #
 # $$
 # \mathcal E_{\mathcal P} = v_d - \frac{2}{D} \Tr(W S_{\mathcal P})
@@ -244,8 +247,8 @@ for direction in [*np.eye(D), *sphere(rng, 5, D)]:
     assert abs(measured - direction @ S_pop @ direction) < 4 * se
 
 # %% [markdown]
-# **[exact]** By (65), $B_G = v_d I$. So the generalization error of any matrix has a closed form, with
-# no approximation at all:
+# **[exact]** By (65), $B_G = v_d I$. So the generalization error of any matrix has a closed form,
+# with no approximation at all:
 #
 # $$
 # \mathcal E_G = v_d - \frac{2}{D} \Tr(W S_{\rm pop})
@@ -261,8 +264,8 @@ for direction in [*np.eye(D), *sphere(rng, 5, D)]:
 # + \underbrace{\bar q / \tilde\alpha}_{\text{context noise}}. \tag{95}
 # $$
 #
-# For memorization it also needs $B_M \approx I$, which the next page examines. Here we take a matrix
-# with no special structure, and measure its error on fresh prompts with the ReLU teacher.
+# For memorization it also needs $B_M \approx I$, which the next page examines. Here we take a
+# matrix with no special structure, and measure its error on fresh prompts with the ReLU teacher.
 
 # %% tags=["claim-A17"]
 rows = []
@@ -291,8 +294,8 @@ table(rows)
 #
 # ## What it means
 #
-# The last two terms of (95) pull against each other. The identity matrix passes the task undistorted,
-# with $m = q = 1$, but it also passes all the noise in $v$, at a cost of $D / \tilde L$. The zero
-# matrix passes neither. A good $W$ is open in the directions where tasks lie and closed in all others,
-# and training has to find those directions from $N$ prompts. To follow it there, the theory makes
-# [three simplifications](simplifications.ipynb).
+# The last two terms of (95) pull against each other. The identity matrix passes the task
+# undistorted, with $m = q = 1$, but it also passes all the noise in $v$, at a cost of
+# $D / \tilde L$. The zero matrix passes neither. A good $W$ is open in the directions where tasks
+# lie and closed in all others, and training has to find those directions from $N$ prompts. To
+# follow it there, the theory makes [three simplifications](simplifications.ipynb).

@@ -20,9 +20,9 @@
 # # Three simplifications
 #
 # So far we have taken limits but assumed nothing. To predict what training does, the paper now
-# replaces real prompts by simpler ones, three times over. None of the replacements is true sample by
-# sample. **Do they change the error, and does the change fade as the problem grows?** This page covers
-# (39) and (66) to (70).
+# replaces real prompts by simpler ones, three times over. None of the replacements is true sample
+# by sample. **Do they change the error, and does the change fade as the problem grows?** This page
+# covers (39) and (66) to (70).
 
 # %% tags=["hide-input"]
 import matplotlib.pyplot as plt
@@ -53,17 +53,18 @@ use_style()
 # ## The residual is noise
 #
 # **[ansatz: Gaussian equivalence]** The residual $r$ is uncorrelated with every feature, and to a
-# linear method that is much what noise looks like. The paper replaces it by independent Gaussian noise
-# of the same variance, in training, (39), and in testing, (87):
+# linear method that is much what noise looks like. The paper replaces it by independent Gaussian
+# noise of the same variance, in training, (39), and in testing, (87):
 #
 # $$
 # y = \frac{\theta(a)^\top h(x)}{\sqrt D} + \tilde\epsilon, \qquad
 # \tilde\epsilon \sim \mathcal N(0, \Delta + \nu_{\rm out}). \tag{16, 39}
 # $$
 #
-# Take the hardest case. Give the paper's teacher to a learner with degree 1 only, so that the residual
-# is $(g^2 - 1) / \sqrt 8$. It is strongly skewed, and far from independent: it is a function of the
-# signal. We train twice on the same inputs, once with true labels and once with the surrogate's.
+# Take the hardest case. Give the paper's teacher to a learner with degree 1 only, so that the
+# residual is $(g^2 - 1) / \sqrt 8$. It is strongly skewed, and far from independent: it is a
+# function of the signal. We train twice on the same inputs, once with true labels and once with the
+# surrogate's.
 
 # %% tags=["claim-A5"]
 c1, noise = TEACHER.hermite(1), 0.01
@@ -127,12 +128,12 @@ Markdown(
 #
 # The noise in $v$ has the second moment $B(a) = \E[y^2 h h^\top]$. It is not a multiple of the
 # identity, however large $d$ is. Along the task's own direction $\theta(a)$, the feature *is* the
-# label. For a noiseless teacher within the learner's degrees, $B(a)$ is therefore $\E[y^4] / \E[y^2]$ in
-# that direction, several times its average eigenvalue.
+# label. For a noiseless teacher within the learner's degrees, $B(a)$ is therefore
+# $\E[y^4] / \E[y^2]$ in that direction, several times its average eigenvalue.
 #
-# **[ansatz: self-averaging]** But training sees the average of $B(a)$ over the pool, and a direction
-# that is special for one task is ordinary for the other $N_0 - 1$. The paper replaces the pool's
-# average by the sphere's, (65), and drops the factor $(L-1)/L$:
+# **[ansatz: self-averaging]** But training sees the average of $B(a)$ over the pool, and a
+# direction that is special for one task is ordinary for the other $N_0 - 1$. The paper replaces the
+# pool's average by the sphere's, (65), and drops the factor $(L-1)/L$:
 #
 # $$
 # \E[H_{ij} H_{i'j'} \mid a] \simeq \frac{\delta_{ii'}}{D} \big[ \theta \theta^\top + b I \big]_{jj'},
@@ -140,9 +141,9 @@ Markdown(
 # $$
 #
 # We can isolate the cost of this step. With infinitely many prompts, training finds the matrix that
-# minimises (K1) of the [previous page](regression.ipynb), a quadratic. We compute that matrix and its
-# memorization error twice, with the pool's true $B$ and with an isotropic one, at the size of the
-# paper's Figure 2. Both use the sphere's coefficients.
+# minimises (K1) of the [previous page](regression.ipynb), a quadratic. We compute that matrix and
+# its memorization error twice, with the pool's true $B$ and with an isotropic one, at the size of
+# the paper's Figure 2. Both use the sphere's coefficients.
 
 # %%
 d, L = 32, 1024
@@ -197,8 +198,8 @@ _, own, true, isotropic, excess, paper = rows[1]
 Markdown(rf"""The ansatz becomes right as the pool grows, but the paper's pool of 24 is small, and a
 learner that has memorized it listens in just the directions where $B$ is too large. The true error
 is {excess:.0%} above the isotropic one. This is [erratum X7](../reference/errata.ipynb). Result 1
-gives {paper:.4f} against the true {true:.4f}, closer than it deserves: taking $v_d = 1$ errs the other
-way. Do not expect a trained kernel learner to match $\mathcal E_M$ more closely than this with so
+gives {paper:.4f} against the true {true:.4f}, closer than it deserves: its other limits, chiefly $v_d = 1$, err
+the other way. Do not expect a trained kernel learner to match $\mathcal E_M$ more closely than this with so
 few tasks. The [finite-size theory](../finite_size/index.ipynb) keeps the true $B$.""")
 
 # %% [markdown]
@@ -206,7 +207,8 @@ few tasks. The [finite-size theory](../finite_size/index.ipynb) keeps the true $
 #
 # The standard theory of regression wants a response that is linear in the regressors. Ours is not:
 # $y_0$ does not depend on the context at all. But since $v \approx \theta / \sqrt D$, the matrix
-# $\theta \theta^\top / D$ very nearly turns $H$ into the label. The paper therefore uses the surrogate
+# $\theta \theta^\top / D$ very nearly turns $H$ into the label. The paper therefore uses the
+# surrogate
 #
 # $$
 # \bar y_0 = \Tr\big(W_{\rm teacher} H^\top\big) + \epsilon_0, \qquad
@@ -215,17 +217,17 @@ few tasks. The [finite-size theory](../finite_size/index.ipynb) keeps the true $
 #
 # here with $\nu_{\rm in} = 1$. This is a linear regression with many teachers, one for each task.
 #
-# **[ansatz: Gaussian equivalence]** A replica calculation follows several matrices $W^1, W^2, \dots$
-# at once. It sees the data only through their errors on one prompt, $u^i = \bar y_0 - \Tr(W^i H^\top)$,
-# the *fields* of (69), and takes these to be jointly Gaussian. Their covariance follows from (61) and
-# (66), just as the test error did:
+# **[ansatz: Gaussian equivalence]** A replica calculation follows several matrices
+# $W^1, W^2, \dots$ at once. It sees the data only through their errors on one prompt,
+# $u^i = \bar y_0 - \Tr(W^i H^\top)$, the *fields* of (69), and takes these to be jointly Gaussian.
+# Their covariance follows from (61) and (66), just as the test error did:
 #
 # $$
 # \E[u^i u^j] = 1 + \Delta - m^i - m^j + Q^{ij} + b \thinspace \bar Q^{ij}, \tag{70}
 # $$
 #
-# where $Q^{ij} = \Tr(W^i S W^{j\top}) / D$ and $\bar Q^{ij} = \Tr(W^i W^{j\top}) / D$. We measure it
-# for two fixed matrices, and compare the surrogate label with the true one on the way.
+# where $Q^{ij} = \Tr(W^i S W^{j\top}) / D$ and $\bar Q^{ij} = \Tr(W^i W^{j\top}) / D$. We measure
+# it for two fixed matrices, and compare the surrogate label with the true one on the way.
 
 # %% tags=["claim-A12"]
 rng = np.random.default_rng(2)
@@ -257,14 +259,14 @@ table(
 )
 
 # %% [markdown]
-# The surrogate approaches the true label, and the covariance approaches (70). But the last column, which
-# is 0 for a Gaussian, does not fade. It cannot: a matrix that shrinks the task leaves a share of the label
-# itself in the error, and the label is a quadratic in a Gaussian.
+# The surrogate approaches the true label, and the covariance approaches (70). But the last column,
+# which is 0 for a Gaussian, does not fade. It cannot: a matrix that shrinks the task leaves a share
+# of the label itself in the error, and the label is a quadratic in a Gaussian.
 #
 # ## What it means
 #
-# The fields are not Gaussian, and yet the theory works. The reason is that the loss is quadratic and the
-# model linear, so the optimum depends on the data through second moments alone. Those are what the
-# three simplifications get right, up to terms of order $1/d$ and $1/N_0$. The
-# [next page](trained_matrix.ipynb) derives the state equations by an argument that never needs the
-# fields to be Gaussian.
+# The fields are not Gaussian, and yet the theory works. The reason is that the loss is quadratic
+# and the model linear, so at large sizes the optimum depends on the data through second moments
+# alone. Those are what the three simplifications get right, up to terms of order $1/d$ and $1/N_0$.
+# The [next page](trained_matrix.ipynb) derives the state equations by an argument that never needs
+# the fields to be Gaussian.

@@ -23,8 +23,8 @@
 # $\sigma_\star(a^\top x / \sqrt d)$ is not linear in $x$. **In what features is it linear, whatever
 # the task $a$?** This page covers (25) to (38).
 #
-# The idea is that of a Fourier series. On a circle, any function of the angle between $a$ and $x$ is
-# a sum of terms $\cos k(\phi_a - \phi_x)$, and each of them splits into
+# The idea is that of a Fourier series. On a circle, any function of the angle between $a$ and $x$
+# is a sum of terms $\cos k(\phi_a - \phi_x)$, and each of them splits into
 # $\cos k\phi_a \cos k\phi_x + \sin k\phi_a \sin k\phi_x$: features of the task, times the same
 # features of the input. On a sphere, Gegenbauer polynomials take the place of the cosine of the
 # difference, and spherical harmonics that of the features.
@@ -87,19 +87,19 @@ for k in range(4):
 P = [p / sp.sqrt(expect(p**2)) for p in monic]
 
 # %% tags=["remove-input"]
-table(
-    {
-        "$k$": k,
-        "$P_{k,d}(g)$": rf"$\displaystyle {sp.latex(P[k])}$".replace(
-            sp.latex(P[k]),
-            sp.latex(p)
-            if k < 2
-            else rf"\sqrt{{{sp.latex(1 / expect(p**2))}}} \left({sp.latex(p, order='lex')}\right)",
-        ),
-        r"as $d \to \infty$": rf"$\displaystyle {sp.latex(sp.factor(sp.limit(P[k], dim, sp.oo)))}$",
-    }
-    for k, p in enumerate(monic)
-)
+rows = []
+for k, p in enumerate(monic):
+    in_the_limit = sp.latex(sp.limit(p, dim, sp.oo))
+    formulas = [sp.latex(p), in_the_limit]
+    if k > 1:
+        terms = f"g^{k} {sp.latex(sp.factor(p - g**k))}"
+        formulas = [
+            rf"\sqrt{{{sp.latex(1 / expect(p**2))}}} \left({terms}\right)",
+            rf"\frac{{{in_the_limit}}}{{\sqrt{{{sp.limit(expect(p**2), dim, sp.oo)}}}}}",
+        ]
+    finite, limit = (rf"$\displaystyle {formula}$" for formula in formulas)
+    rows.append({"$k$": k, "$P_{k,d}(g)$": finite, r"as $d \to \infty$": limit})
+table(rows)
 
 # %% [markdown]
 # **[limit: $d \to \infty$]** The moments of $g$ become Gaussian, so the polynomials become the
@@ -127,13 +127,14 @@ for k in (1, 2, 3):
 #
 # The **spherical harmonics** of degree $k$ are the polynomials of degree $k$ on the sphere that are
 # orthogonal to all polynomials of lower degree. They form a space of dimension
-# $D_{k,d} \approx d^k / k!$, and $h_k(x)$ lists an orthonormal basis of it. For degree 1 that is $x$
-# itself. For degree 2 it is the products $x_i x_j$ and the differences of squares, suitably scaled.
+# $D_{k,d} \approx d^k / k!$, and $h_k(x)$ lists an orthonormal basis of it. For degree 1 that is
+# $x$ itself. For degree 2 it is the products $x_i x_j$ and the differences of squares, suitably
+# scaled.
 #
-# **[exact]** A rotation maps one orthonormal basis to another, so $h_k(a)^\top h_k(x)$ does not change
-# when $a$ and $x$ turn together. It is therefore a function of $g$ alone. It has degree $k$ and is
-# orthogonal to lower degrees, so it is a multiple of $P_{k,d}(g)$, and its mean square $D_{k,d}$
-# tells us which multiple. This is the **addition theorem**:
+# **[exact]** A rotation maps one orthonormal basis to another, so $h_k(a)^\top h_k(x)$ does not
+# change when $a$ and $x$ turn together. It is therefore a function of $g$ alone. It has degree $k$
+# and is orthogonal to lower degrees, so it is a multiple of $P_{k,d}(g)$, and its mean square
+# $D_{k,d}$ tells us which multiple. This is the **addition theorem**:
 #
 # $$
 # P_{k,d}\Big(\frac{a^\top x}{\sqrt d}\Big) = \frac{h_k(a)^\top h_k(x)}{\sqrt{D_{k,d}}}. \tag{27}
@@ -172,8 +173,8 @@ for k, h_a, h_x in cases:
 # That answers our question: the label is linear in the harmonics of $x$.
 #
 # **[limit: $d \to \infty$]** The theory uses the simpler Hermite coefficients
-# $c_k = \E[\sigma_\star(G) H_k(G)]$ of (29), with $G$ standard normal. For a teacher that does not grow
-# too fast,
+# $c_k = \E[\sigma_\star(G) H_k(G)]$ of (29), with $G$ standard normal. For a teacher that does not
+# grow too fast,
 #
 # $$
 # c_{k,d} \to c_k, \qquad v_d := \E[\sigma_\star(g)^2] \to 1. \tag{30}
@@ -197,7 +198,7 @@ for k in range(4):
 Markdown(rf"""$$
 c_{{1,d}}^2 = {sp.latex(on_sphere[1] ** 2)}, \qquad
 c_{{2,d}}^2 = {sp.latex(sp.factor(on_sphere[2] ** 2))}, \qquad
-v_d = {sp.latex(sp.apart(v_d), order="old")}.
+v_d = {sp.latex(v_d)}.
 $$
 
 The teacher has variance 1 for Gaussian inputs, but **not on the sphere**: $v_d$ is
@@ -208,9 +209,9 @@ of its variance at $d = 16$. The paper's formulas take $v_d = 1$. This is
 at small $d$.""")
 
 # %% [markdown]
-# Other teachers need quadrature. The ReLU, centred and scaled to unit variance, approaches its limit
-# at the same rate, $1/d$. It is centred for a Gaussian only, so on the sphere it also has a small
-# constant term $c_{0,d}$, which no learner in the paper can represent.
+# Other teachers need quadrature. The ReLU, centred and scaled to unit variance, approaches its
+# limit at the same rate, $1/d$. It is centred for a Gaussian only, so on the sphere it also has a
+# small constant term $c_{0,d}$, which no learner in the paper can represent.
 
 # %% tags=["claim-A2"]
 dims = 2 ** np.arange(3, 11)
@@ -236,8 +237,8 @@ show(
 )
 
 # %% [markdown]
-# **Try it.** Which teachers gain nothing from degree 2? How large must $d$ be before the dots sit on
-# the bars? And how much of the sign function is still missing after seven degrees?
+# **Try it.** Which teachers gain nothing from degree 2? How large must $d$ be before the dots sit
+# on the bars? And how much of the sign function is still missing after seven degrees?
 
 # %% tags=["hide-input"]
 teachers = {
@@ -292,14 +293,15 @@ Explorer(
 # ## What the learner cannot see
 #
 # **[exact]** The learner keeps a finite set of degrees $\mathcal K$, which makes
-# $D = \sum_{k \in \mathcal K} D_{k,d}$ features $h(x)$. Split the sum (28) into the kept terms $f$ and
-# the residual $r$, as in (31). Different degrees are orthogonal, so for every task
+# $D = \sum_{k \in \mathcal K} D_{k,d}$ features $h(x)$. Split the sum (28) into the kept terms $f$
+# and the residual $r$, as in (31). Different degrees are orthogonal, so for every task
 #
 # $$
 # \E_x[r \thinspace h(x)] = 0, \qquad \E_x[r^2] = \sum_{k \notin \mathcal K} c_{k,d}^2. \tag{32, 33}
 # $$
 #
-# No choice of $W$ can predict any part of $r$. We test this on the ReLU with $\mathcal K = \lbrace 1, 2 \rbrace$.
+# No choice of $W$ can predict any part of $r$. We test this on the ReLU with
+# $\mathcal K = \lbrace 1, 2 \rbrace$.
 
 # %% tags=["claim-A3"]
 d = 8
@@ -330,8 +332,8 @@ print(f"mean square of the residual: {variance:.4f} ± {se:.4f}; by (33): {lefto
 # \theta(a) = \bigoplus_{k \in \mathcal K} c_k \sqrt{\frac{D}{D_{k,d}}} \; h_k(a). \tag{35}
 # $$
 #
-# With $c_{k,d}$ in place of $c_k$, the kept part would be exactly $\theta(a)^\top h(x) / \sqrt D$; the
-# code calls this version `exact=True`. As it stands, the mean square of the difference is
+# With $c_{k,d}$ in place of $c_k$, the kept part would be exactly $\theta(a)^\top h(x) / \sqrt D$;
+# the code calls this version `exact=True`. As it stands, the mean square of the difference is
 # $\sum_{k \in \mathcal K} (c_{k,d} - c_k)^2$, which is (36), and falls as $1/d^2$.
 
 # %% tags=["claim-A3", "claim-A4"]
