@@ -1,4 +1,4 @@
-"""`predict` against the paper's equations as printed, solved in 120-digit arithmetic."""
+"""`predict` against the paper's equations as printed, solved in 250-digit arithmetic."""
 
 import mpmath as mp
 import numpy as np
@@ -17,7 +17,7 @@ RELU = Teacher(lambda t: np.maximum(t, 0), kinks=[0], normalize=True)
 POPULATION = BASE.replace(n_tasks=np.inf, n_prompts=np.inf, noise=0)
 
 
-@mp.workdps(120)
+@mp.workdps(250)
 def equation_40(problem, degrees):
     """Eqs. (40) and (15) with the textbook resolvent. Its cancellations are harmless here."""
     d, n0, n, length = map(mp.mpf, (problem.d, problem.n_tasks, problem.n_prompts, problem.context))
@@ -94,9 +94,10 @@ def test_identity_readout_at_the_extremes(change, degrees):
     problem = BASE.replace(**change)
     result = predict(problem, KernelLearner(degrees))
     found = [result.memorization, result.generalization, result.m, result.q, result.q_bar, result.r]
+    expected = equation_40(problem, degrees)
     # nu_out is 1 - nu_in in float64, which limits the errors to an absolute 1e-15.
-    assert found[:2] == pytest.approx(equation_40(problem, degrees)[:2], rel=1e-8, abs=1e-15)
-    assert found[2:] == pytest.approx(equation_40(problem, degrees)[2:], rel=1e-8, abs=0)
+    assert found[:2] == pytest.approx(expected[:2], rel=1e-8, abs=1e-15)
+    assert found[2:] == pytest.approx(expected[2:], rel=1e-8, abs=0)
     assert result.residual < 1e-10
 
 

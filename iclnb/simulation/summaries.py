@@ -17,6 +17,7 @@ from iclnb.simulation.prompts import Chunk, PromptStream
 CHUNKS_PER_PIECE = 8
 FEATURES_AT_ONCE = 2**21
 FLOAT64_INPUTS = 2**26
+MOMENT_ROWS = 512  # short enough for OpenBLAS's faster kernel for small matrices
 
 
 def precision(n: int, length: int, d: int) -> type[np.floating]:
@@ -50,7 +51,9 @@ def summarise(chunk: Chunk, feature_map: FeatureMap) -> np.ndarray:
         blocks.append((weights[:, None] @ normals)[:, 0])
     if 2 in feature_map.degrees:
         weighted = np.einsum("nl,nld->nld", weights * scale, normals)
-        blocks.append(degree_two_from_moments(weighted.mT @ normals))
+        parts = [slice(i, i + MOMENT_ROWS) for i in range(0, length, MOMENT_ROWS)]
+        moments = np.sum([weighted[:, part].mT @ normals[:, part] for part in parts], axis=0)
+        blocks.append(degree_two_from_moments(moments))
     return np.concatenate(blocks, axis=1)
 
 

@@ -64,8 +64,8 @@ def smoothed(
     mean, width = (array[..., None] for array in np.broadcast_arrays(mean, width))
     z, weights = _rule(teacher, lambda: (np.array(teacher.kinks) - mean) / _nonzero(width))
     values = teacher(mean + width * z)
-    average = np.sum(weights * values, axis=-1)
-    return average, np.sum(weights * (values - average[..., None]) ** 2, axis=-1)
+    average = _integrate(weights, values)
+    return average, _integrate(weights, (values - average[..., None]) ** 2)
 
 
 def _error(
@@ -90,7 +90,7 @@ def _error(
     t, weights = _rule(teacher, steep_places)
     best, bayes_error = smoothed(teacher, true_slope * t, true_width)
     readout, _ = smoothed(teacher, slope * t, width)
-    return np.sum(weights * (bayes_error + (best - readout) ** 2), axis=-1)
+    return _integrate(weights, bayes_error + (best - readout) ** 2)
 
 
 def _rule(teacher: Teacher, extra_edges: Callable[[], np.ndarray]) -> Rule:
@@ -101,6 +101,10 @@ def _rule(teacher: Teacher, extra_edges: Callable[[], np.ndarray]) -> Rule:
     extra = np.clip(extra_edges(), _EDGES[0], _EDGES[-1])
     regular = np.broadcast_to(_EDGES, (*extra.shape[:-1], len(_EDGES)))
     return gaussian_panels(np.sort(np.concatenate([regular, extra], axis=-1)), _ORDER)
+
+
+def _integrate(weights: np.ndarray, values: np.ndarray) -> np.ndarray:
+    return np.einsum("...k,...k->...", weights, values)
 
 
 def _nonzero(divisor: np.ndarray) -> np.ndarray:

@@ -1,0 +1,97 @@
+"""The plain ways to do the package's work, which benchmark.py times it against."""
+
+import math
+
+import numpy as np
+import scipy.linalg
+import torch
+
+from iclnb.harmonics import dimension, harmonic_basis
+from iclnb.simulation.prompts import Chunk
+
+
+def summarise_every_demonstration(chunk: Chunk) -> np.ndarray:
+    """v = mean y h(x), with the package's own vectorised float32 h, one prompt at a time."""
+    x, y = chunk.inputs()[:, 1:], chunk.y[:, 1:] / (chunk.y.shape[1] - 1)
+    return np.stack([labels @ harmonic_basis(xs, (1, 2)) for xs, labels in zip(x, y, strict=True)])
+
+
+def lbfgs(
+    h: np.ndarray, v: np.ndarray, y: np.ndarray, penalty: float, exact: np.ndarray, distance: float
+) -> None:
+    """Full-batch float32 L-BFGS on Eq. (6), until within a relative `distance` of `exact`.
+
+    It is spared the line search, and being told the answer it stops at the first chance.
+    """
+    queries, summaries, labels = (torch.tensor(a, dtype=torch.float32) for a in (h, v, y))
+    weights = torch.zeros(exact.shape, requires_grad=True)
+    optimizer = torch.optim.LBFGS([weights], max_iter=1000, tolerance_grad=0, tolerance_change=0)
+
+    def loss() -> torch.Tensor:
+        if np.linalg.norm(weights.detach().numpy() - exact) <= distance * np.linalg.norm(exact):
+            raise StopIteration
+        optimizer.zero_grad()
+        errors = ((queries @ weights) * summaries).sum(dim=1) - labels
+        total = errors.square().sum() + penalty * weights.square().sum()
+        total.backward()
+        return total
+
+    try:
+        optimizer.step(loss)
+    except StopIteration:
+        return
+    raise RuntimeError(f"L-BFGS did not come within {distance:.1e} of the solution.")
+
+
+def dense_normal_equations(
+    h: np.ndarray, v: np.ndarray, y: np.ndarray, penalty: float
+) -> np.ndarray:
+    """Form one triangle of the D^2 x D^2 matrix in float32, and solve by Cholesky."""
+    size = h.shape[1] ** 2
+    gram, target = np.zeros((size, size), np.float32, order="F"), np.zeros(size)
+    for start in range(0, len(y), 2048):
+        part = slice(start, start + 2048)
+        rows = (h[part, :, None] * v[part, None, :]).reshape(-1, size)
+        gram = scipy.linalg.blas.ssyrk(1.0, rows.T, beta=1.0, c=gram, overwrite_c=True)
+        target += y[part].astype(np.float32) @ rows
+    gram[np.diag_indices(size)] += penalty
+    factor = scipy.linalg.cho_factor(gram, overwrite_a=True, check_finite=False)
+    solution = scipy.linalg.cho_solve(factor, target.astype(np.float32), check_finite=False)
+    return solution.reshape(h.shape[1], -1)
+
+
+def damped_iteration(n: float, n_tasks: float, kernel: bool, tolerance: float = 1e-10) -> float:
+    """q_bar from Eq. (40) at Figure 3's defaults, by iterating all its equations at damping 1/2.
+
+    It runs on Python floats, which for one point is several times faster than NumPy.
+    """
+    d, length, noise, ridge, linear = 32, 1024, 0.01, 1e-3, 0.75
+    nu, width = (1.0, d + dimension(2, d)) if kernel else (linear, d)
+    kappa, gamma, b, c = (
+        n_tasks / width,
+        n / (width * n_tasks),
+        (1 + noise) * width / length,
+        n_tasks / d,
+    )
+    beta = b * kappa
+    hat, q_hat = gamma, 0.0
+    for _ in range(10**7):
+        zeta = beta + kappa * ridge / hat
+        z = (nu - linear + zeta) / linear
+        root = math.sqrt((z + 1 - c) ** 2 + 4 * c * z)
+        r = 2 / (root + z + 1 - c) / linear
+        t = r * r * (1 + (z + 1 + c) / root) / 2
+        chi, chi_bar = (1 - zeta * r) / hat, nu * ((1 - kappa) / zeta + kappa * r) / hat
+        noise_share = q_hat / hat**2
+        m = (nu - zeta + zeta**2 * r) / nu
+        q = (nu - 2 * zeta + 3 * zeta**2 * r - zeta**3 * t) / nu
+        q += noise_share * (1 + (beta - 2 * zeta) * r + (zeta - beta) * zeta * t)
+        q_bar = kappa * (1 - 2 * zeta * r + zeta**2 * t)
+        q_bar += nu * noise_share * ((1 - kappa) * beta / zeta**2 + kappa * (r + (beta - zeta) * t))
+        denominator = nu * (1 + chi) + b * chi_bar
+        step = gamma * nu / denominator - hat
+        q_step = gamma * nu * (1 + noise - 2 * nu * m + nu * q + b * q_bar) / denominator**2 - q_hat
+        if abs(step) <= tolerance * hat and abs(q_step) <= tolerance * q_hat:
+            return q_bar
+        hat, q_hat = hat + step / 2, q_hat + q_step / 2
+    raise RuntimeError(f"Damped iteration did not converge at N={n}, N0={n_tasks}.")
