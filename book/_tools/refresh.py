@@ -49,7 +49,6 @@ def clean(notebook: NotebookNode) -> None:
     notebook.metadata = nbformat.from_dict(METADATA)
     for number, cell in enumerate(notebook.cells):
         cell.id = f"c{number}"
-        cell.metadata.pop("lines_to_next_cell", None)
         if cell.cell_type != "code":
             continue
         for output in cell.outputs:

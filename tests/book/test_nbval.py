@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 
+import jupytext
 import pytest
 from nbclient.exceptions import CellExecutionError
 from pages import BOOK, ROOT
@@ -20,6 +21,7 @@ from iclnb.plotting import Explorer, Line, Panel, Slider, show
 
 value = float(open("value.txt").read())
 x = np.linspace(0, 1, 50)
+
 
 # %%
 assert abs(value - 2) < 0.01
@@ -59,6 +61,12 @@ def run_nbval(folder, value):
     command = [sys.executable, "-m", "pytest", "--nbval", "-v", "--color=no", "page.ipynb"]
     report = subprocess.run(command, cwd=folder, capture_output=True, text=True).stdout
     return re.findall(r"Cell \d+ (PASSED|FAILED)", report), report
+
+
+def test_jupyterlab_would_open_the_refreshed_pair(folder):
+    # It refuses a notebook that is newer than its .py file and differs from it by a blank line.
+    notebook = jupytext.read(folder / "page.ipynb")
+    assert jupytext.writes(notebook, "py:percent").endswith(PAGE)
 
 
 def test_rounding_passes(folder):

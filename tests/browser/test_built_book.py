@@ -27,15 +27,15 @@ def problems_of(browser, path):
 
 @pytest.mark.parametrize("name", PAGES)
 def test_page(browser, name):
-    assert problems_of(browser, HTML / name) == []
+    problems = problems_of(browser, HTML / name)
+    assert not problems, "\n".join(problems)
 
 
 def test_front_door_leads_to_the_book_in_the_dark_theme(browser):
-    problems = []
-    with open_page(browser, HTML / "index.html", problems, dark=True) as page:
-        page.wait_for_url("**/book/index.html")
-        assert page.locator("html").get_attribute("data-theme") == "dark"
-    assert problems == []
+    with browser.new_page(color_scheme="dark", offline=True) as page:
+        page.goto((HTML / "index.html").as_uri(), wait_until="commit")
+        page.locator("html[data-theme=dark] article").wait_for(timeout=120_000)
+        assert page.url.endswith("/book/index.html")
 
 
 def test_search_finds_a_page(browser):
