@@ -7,13 +7,13 @@ import numpy as np
 from iclnb.harmonics import dimension, gegenbauer, harmonic_basis
 from iclnb.learners import FeatureMap
 from iclnb.teacher import Teacher
-from iclnb.theory.finite.moments import Moments, TaskMoments
+from iclnb.theory.finite.moments import TASKS_KEPT, Moments, TaskMoments
 from iclnb.theory.finite.sampling import generator, unit_vectors
 
 BATCHES = 8
 # Sample moments flatter the features, by a relative D / points in what they cannot represent.
 _FEWEST_POINTS, _POINTS_PER_FEATURE = 2**16, 128
-_POINTS_AT_ONCE, _TASKS_AT_ONCE = 512, 128
+_POINTS_AT_ONCE, _TASKS_AT_ONCE, _QUERIES = 512, 128, 4096
 _MOST_HARMONICS, _HIGHEST_DEGREE, _REMAINDER_TASKS = 600, 4, 64
 
 
@@ -38,10 +38,11 @@ def sampled_moments(
         batches.append(sums)
 
     total = {name: np.sum([batch[name] for batch in batches], axis=0) for name in batches[0]}
-    moments = [_moments({n: v / BATCHES for n, v in total.items()}, labels.shares(None))]
+    queries = h(math.sqrt(d) * unit_vectors(rng, _QUERIES, d))
+    moments = [_moments({n: v / BATCHES for n, v in total.items()}, labels.shares(None), queries)]
     for i, batch in enumerate(batches):
         means = {name: (total[name] - batch[name]) / (BATCHES - 1) for name in total}
-        moments.append(_moments(means, labels.shares(i)))
+        moments.append(_moments(means, labels.shares(i), queries[:0]))
     return moments
 
 
@@ -90,7 +91,7 @@ def _sums(
     return sums
 
 
-def _moments(means: dict[str, np.ndarray], shares: np.ndarray) -> Moments:
+def _moments(means: dict[str, np.ndarray], shares: np.ndarray, queries: np.ndarray) -> Moments:
     variances, basis = np.linalg.eigh(means["gram"])
     if not variances[-1] > 0:
         raise ValueError("features is zero on the whole sphere. Return features that vary.")
@@ -101,5 +102,13 @@ def _moments(means: dict[str, np.ndarray], shares: np.ndarray) -> Moments:
     if "pool" in means:
         t = means["pool"]
         pool = TaskMoments(float(means["power"]), t @ t.T / t.shape[1], means["single"])
-    pool, fresh = (each.in_basis(basis[:, kept]) for each in (pool, fresh))
-    return Moments(len(variances), variances[kept], pool, fresh, overlap=None)
+    basis = basis[:, kept] * np.sign(basis[:, kept].sum(axis=0) + 1e-12)  # the same on any machine
+    return Moments(
+        width=len(variances),
+        variances=variances[kept],
+        pool=pool.in_basis(basis),
+        fresh=fresh.in_basis(basis),
+        overlap=None,
+        tasks=t.T[:TASKS_KEPT] @ basis,
+        queries=queries @ basis,
+    )

@@ -11,6 +11,7 @@ from iclnb.quadrature import sphere_rule
 from iclnb.teacher import Teacher
 
 _TASKS_AT_ONCE = 1024
+TASKS_KEPT = 4096
 
 
 class TaskMoments(NamedTuple):
@@ -36,6 +37,8 @@ class Moments(NamedTuple):
     pool: TaskMoments
     fresh: TaskMoments
     overlap: np.ndarray | None  # S / D, which defines m and q
+    tasks: np.ndarray  # t for the pool's first tasks, as rows
+    queries: np.ndarray | None  # h at random points; None for harmonics, whose norm is constant
 
 
 def label_power(teacher: Teacher, d: int) -> float:
@@ -70,6 +73,8 @@ def harmonic_moments(teacher: Teacher, degrees: tuple[int, ...], tasks: np.ndarr
         pool=TaskMoments(power, np.outer(t, t) * second_moment, single),
         fresh=TaskMoments(power, np.diag(t**2), power * np.eye(width)),
         overlap=np.outer(theta, theta) * second_moment,
+        tasks=t * harmonic_basis(tasks[:TASKS_KEPT], degrees),
+        queries=None,
     )
 
 

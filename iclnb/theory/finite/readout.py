@@ -12,20 +12,20 @@ import numpy as np
 from scipy.interpolate import make_lsq_spline
 
 from iclnb.teacher import Teacher
-from iclnb.theory.finite.moments import Moments
-from iclnb.theory.finite.ridge import WeightLaw
+from iclnb.theory.finite.law import WeightLaw
+from iclnb.theory.finite.ridge import TESTS, Regression
 from iclnb.theory.finite.sampling import (
     Queries,
     draw_contexts,
     draw_queries,
     generator,
+    in_turn,
     normalised,
     unit_vectors,
 )
 from iclnb.theory.sizes import Sizes
 
 DRAWS, PROMPTS = 40, 4096
-_TESTS = ("memorization", "generalization")
 # Knots, as quantiles of the sampled scores. Beyond the outer ones the readout is a straight line.
 _KNOTS = np.array([0.02, 0.08, 0.2, 0.35, 0.5, 0.65, 0.8, 0.92, 0.98])
 _AROUND_KINK = np.array([-2.5, -1.0, 0.0, 1.0, 2.5])
@@ -53,16 +53,16 @@ def readout_errors(
     teacher: Teacher,
     at: Sizes,
     seed: int,
-    pool: tuple[np.ndarray, Moments, list[WeightLaw]] | None = None,
+    tasks: np.ndarray | None = None,
+    laws: dict[int, tuple[Regression, list[WeightLaw]]] | None = None,
 ) -> dict[str, np.ndarray]:
     """Both errors and their standard errors, at points that share d and the pool.
 
-    `pool` holds the tasks, their moments and each point's law of W. Without it the pool is
+    `laws` holds each point's estimates of the law of W. Without `tasks` the pool is
     infinite, and W is a multiple of the identity, which the readout absorbs. All points use the
     same random numbers, so that curves are smooth.
     """
     d, points = int(at.d[0]), range(len(at.d))
-    tasks, moments, laws = pool or (None, None, [])
     kinds = {*zip(at.context, at.noise, strict=True), *((n, 0.0) for n in at.test_context)}
     contexts = {kind: draw_contexts(teacher, d, *kind, seed) for kind in kinds}
     count = next(iter(contexts.values())).shape[1]
@@ -72,12 +72,13 @@ def readout_errors(
         rng = generator(seed, "draws", draw)
         halves = [_draw_prompts(teacher, d, PROMPTS // 2, count, tasks, False, rng) for _ in "12"]
         tests = [_draw_prompts(teacher, d, PROMPTS, count, tasks, f, rng) for f in (False, True)]
-        normals = rng.standard_normal((d, d) if pool else 0)
+        normals = rng.standard_normal((d, d) if laws else 0)
         for i in points:
             weights = None
-            if moments is not None:
+            if laws:
+                regression, estimates = laws[i]
                 weights, controls[i, draw] = _draw_weights(
-                    laws[i], moments, normals, at.test_context[i]
+                    estimates[draw % len(estimates)], regression, normals, at.test_context[i]
                 )
             train, test = contexts[at.context[i], at.noise[i]], contexts[at.test_context[i], 0.0]
             if weights is None and not teacher.gegenbauer(1, d):
@@ -88,10 +89,10 @@ def readout_errors(
                 # The two fits are independent, so their own errors drop out of this product.
                 losses[i, j, draw] = weight @ ((y - first(u)) * (y - second(u)))
 
-    if pool is None:  # one distribution, tested twice
+    if tasks is None:  # one distribution, tested twice
         losses[:] = losses.mean(axis=1, keepdims=True)
     values = {}
-    for j, name in enumerate(_TESTS):
+    for j, name in enumerate(TESTS):
         estimates = [_controlled_mean(losses[i, j], controls[i]) for i in points]
         values[name], values[f"{name}_se"] = np.transpose(estimates)
     return values
@@ -109,29 +110,26 @@ def _draw_prompts(
     queries, context = draw_queries(teacher, d, n, rng), rng.integers(n_contexts, size=n)
     if tasks is None:
         return _Prompts(queries, context, None, None)
-    if fresh:
-        task = unit_vectors(rng, n, d)
-    else:  # the pool's tasks in turn, so that each gets its share
-        task = tasks[(rng.integers(len(tasks)) + rng.permutation(n)) % len(tasks)] / math.sqrt(d)
+    task = unit_vectors(rng, n, d) if fresh else in_turn(tasks, n, rng) / math.sqrt(d)
     across = rng.standard_normal((n, d))
     across -= np.einsum("nd,nd->n", across, task)[:, None] * task
     return _Prompts(queries, context, task, normalised(across))
 
 
 def _draw_weights(
-    law: WeightLaw, moments: Moments, normals: np.ndarray, test_context: float
+    law: WeightLaw, regression: Regression, normals: np.ndarray, test_context: float
 ) -> tuple[np.ndarray, list[float]]:
     """One W, and control variates: how far its moments on each test are from their means."""
     # The readout absorbs the scale of W, so infinite noise simply drowns the mean.
     mean, size = (0 * law.mean, 1.0) if math.isinf(law.fluctuation) else (law.mean, law.fluctuation)
-    variance = size * law.spread
-    noise = np.sqrt(variance) * normals[:, : variance.shape[1]]
+    variance = np.broadcast_to(size * law.spread, mean.shape)
+    noise = np.sqrt(variance) * (normals @ regression.basis)
     controls = []
-    for test in (moments.pool, moments.fresh):
-        summary = law.basis.T @ test.summary(test_context) @ law.basis
+    for target, test in regression.tests.values():
+        summary = test.summary(test_context)
         square = np.sum((2 * mean + noise) @ summary * noise) - np.sum(variance * np.diag(summary))
-        controls += [np.sum(noise * (test.signal @ law.basis)), square]
-    return (mean + noise) @ law.basis.T, controls
+        controls += [np.sum(noise * target), square]
+    return (mean + noise) @ regression.basis.T, controls
 
 
 def _fit(teacher: Teacher, u: np.ndarray, queries: Queries) -> Callable[[np.ndarray], np.ndarray]:

@@ -1,111 +1,136 @@
-"""The law of the trained attention matrix, from the moments of a prompt.
+"""Attention without a readout: ridge regression on the features h(x0) v^T.
 
-Training is ridge regression on the features h(x0) v^T. The query is independent of the context,
-so their covariance is the Kronecker product of E[h h^T] and E[v v^T], and its eigenvalues s are
-products too. Gaussian equivalence then gives Eqs. (99) and (100), with these exact s.
+The query is independent of the context, so the covariance of these features is the Kronecker
+product of E[h h^T] and E[v v^T]. Its eigenvalues are products too, and only D x D matrices occur.
 """
 
 import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import brentq
 
 from iclnb.harmonics import dimension
 from iclnb.teacher import Teacher
-from iclnb.theory.finite.moments import Moments, TaskMoments, label_power, overlap_shares
+from iclnb.theory.finite.law import FeatureSizes, WeightLaw, balance, weight_law
+from iclnb.theory.finite.moments import Moments, label_power, overlap_shares
+from iclnb.theory.finite.sampling import in_turn
 from iclnb.theory.sizes import Sizes
 
+TESTS = ("memorization", "generalization")
+_ROUNDING = 1e-16
 
-class WeightLaw(NamedTuple):
-    """W = (mean + sqrt(fluctuation * spread) * Z) @ basis.T, for standard normal entries Z."""
 
-    mean: np.ndarray
-    spread: np.ndarray
-    fluctuation: float  # infinite at the peak without a ridge
-    basis: np.ndarray
-    residual: float
+class Sample(NamedTuple):
+    """Typical prompts. They only shape the noise of W; all means come from the exact moments."""
+
+    t: np.ndarray  # E[v | task], in the features' basis
+    v: np.ndarray  # in the eigenbasis of E[v v^T]
+    aligned: np.ndarray  # t_j v_j, in that eigenbasis
+    sizes: FeatureSizes
 
 
 class Regression:
     """What all points with one pool, context and noise share: the eigenbasis of E[v v^T]."""
 
     def __init__(self, moments: Moments, context: float, noise: float) -> None:
-        self.moments = moments
+        self.moments, self.noise = moments, noise
         summary = moments.pool.summary(context) + np.diag(noise / context * moments.variances)
-        eigenvalues, basis = np.linalg.eigh(summary)
-        kept = eigenvalues > 1e-15 * eigenvalues[-1]
+        # Small pools repeat eigenvalues. A nudge picks the same eigenvectors on every machine.
+        nudge = 1e-7 * np.linspace(0, 1, len(summary)) * np.diag(moments.pool.single) / context
+        _, basis = np.linalg.eigh(summary + np.diag(nudge))
+        eigenvalues = np.sum(summary @ basis * basis, axis=0)
+        kept = eigenvalues > 1e-15 * eigenvalues.max()
         self.eigenvalues, self.basis = eigenvalues[kept], basis[:, kept]
-        self.noisy_power = moments.pool.power + noise
-        self.spectrum = np.outer(moments.variances, self.eigenvalues)
+        # Orthonormal features repeat one row of the spectrum D times.
+        self.repeats = len(summary) if moments.queries is None else 1
+        self.spectrum = np.outer(moments.variances[:: self.repeats], self.eigenvalues)
         # W's rows keep the features' basis, and its columns take the new one.
-        tests = {"memorization": moments.pool, "generalization": moments.fresh}
-        self.tests = {name: self._rotated(each) for name, each in tests.items()}
-        self.target = self.tests["memorization"][0]
+        self.tests = {
+            name: (each.signal @ self.basis, each.in_basis(self.basis))
+            for name, each in zip(TESTS, (moments.pool, moments.fresh), strict=True)
+        }
+        self.target, self.pool = self.tests["memorization"]
         if moments.overlap is not None:
             self.overlap = moments.overlap @ self.basis
             self.rotated_overlap = self.basis.T @ self.overlap
 
-    def _rotated(self, moments: TaskMoments) -> tuple[np.ndarray, TaskMoments]:
-        return moments.signal @ self.basis, moments.in_basis(self.basis)
+    def sample(self, strength: np.ndarray, power: np.ndarray, rng: np.random.Generator) -> Sample:
+        """Model a summary as v = strength * t + sqrt(power) * Gaussian noise across t."""
+        moments, n = self.moments, len(strength)
+        t = in_turn(moments.tasks, n, rng)
+        rotated = t @ self.basis
+        unexplained = self.eigenvalues - np.mean(strength**2) * np.diag(self.pool.signal)
+        variance = np.maximum(unexplained, 1e-12 * self.eigenvalues)
 
-    def law(self, n_prompts: float, penalty: float) -> WeightLaw:
-        """Eq. (99), for the penalty lambda N_0."""
-        s = self.spectrum
-        # Orthonormal features repeat one row of the spectrum D times.
-        distinct, repeats = (s[0], len(s)) if np.all(s[0] == s[-1]) else (s.ravel(), 1)
-        delta, residual = _extra_ridge(distinct, repeats, n_prompts, penalty)
-        mean, spread = self.target / (s + delta), s / (s + delta) ** 2
-        risk = max(self.noisy_power - float(np.sum(mean**2 * (s + 2 * delta))), 0.0)
-        # N - sum s^2 / (s + delta)^2, rewritten with Eq. (100) so that it cannot cancel.
-        margin = penalty / delta + delta * spread.sum() if delta else n_prompts - s.size
-        return WeightLaw(mean, spread, risk / margin if margin else math.inf, self.basis, residual)
+        # Drawn in the features' basis, as rounding decides the signs of eigenvectors.
+        across = np.sqrt(moments.variances) * rng.standard_normal(t.shape)
+        dual = t / moments.variances
+        across -= t * (np.sum(dual * across, 1) / np.maximum(np.sum(dual * t, 1), 1e-300))[:, None]
+        across = np.sqrt(power)[:, None] * (across @ self.basis)
+        across *= np.sqrt(variance / np.maximum(np.mean(across**2, axis=0), 1e-300))
+        v = strength[:, None] * rotated + across
+
+        h = np.ones((n, 1)) if moments.queries is None else in_turn(moments.queries, n, rng)
+        return Sample(t, v, rotated * v, FeatureSizes(h**2, v**2, self.spectrum, self.repeats))
+
+    def law(self, at: Sizes, sample: Sample | None = None) -> WeightLaw:
+        """The law of W at one point. With no `sample` all prompts are alike, as in the paper."""
+        n_prompts = float(at.n_prompts)
+        if math.isinf(n_prompts):  # W minimises the exact risk, as in Eq. (281)
+            return WeightLaw(self.target / self.spectrum, np.zeros_like(self.spectrum), 0.0, 0.0)
+        penalty = float(at.ridge * at.n_tasks)
+        if sample is None:
+            h2, v2 = (np.ones((1, size)) for size in self.spectrum.shape)
+            sizes = FeatureSizes(h2, v2, self.spectrum, self.repeats)
+            solved = balance(sizes, n_prompts, penalty)
+            mean = self.target / solved.denominator
+            return weight_law(sizes, solved, mean, np.array([self._risk(mean)]))
+
+        t, v, aligned, sizes = sample
+        solved = balance(sizes, n_prompts, penalty)
+        # The says also reweight E[y0 h v^T]. The floor spares directions with next to no signal.
+        change = (sizes.h2.T * (solved.say - 1)) @ aligned
+        signal = np.maximum(sizes.h2.T @ aligned, 1e-3 * len(v) * self.spectrum)
+        mean = self.target * (1 + change / signal) / solved.denominator
+
+        image = v @ mean.T
+        gains = np.einsum("ni,ni->n", 2 * t - self.moments.variances * image, image)
+        risks = np.maximum(self.pool.power + self.noise - gains, _ROUNDING)
+        return weight_law(sizes, solved, mean, risks * self._risk(mean) / risks.mean())
+
+    def _risk(self, weights: np.ndarray) -> float:
+        """The expected training loss of fixed weights, as in Eq. (280)."""
+        gain = np.vdot(2 * self.target - self.spectrum * weights, weights)
+        return max(self.pool.power + self.noise - float(gain), _ROUNDING)
 
     def summarise(self, law: WeightLaw, test_context: float) -> dict[str, float]:
         """The errors of the score used as the prediction, and the order parameters."""
         variances, width = self.moments.variances, self.moments.width
-        scaled = np.sqrt(variances)[:, None] * law.mean
-        gram, spread = scaled.T @ scaled, variances @ law.spread
+        scaled, spread = (
+            np.sqrt(variances)[:, None] * law.mean,
+            np.broadcast_to(law.spread, law.mean.shape),
+        )
+        gram, column_spread = scaled.T @ scaled, variances @ spread
 
         def mean_square(summary: np.ndarray) -> float:
             """E Tr[E[h h^T] W summary W^T]."""
-            noise = float(spread @ np.diag(summary))
-            return float(np.sum(gram * summary)) + (noise and law.fluctuation * noise)
+            noise = float(column_spread @ np.diag(summary))
+            return float(np.vdot(gram, summary)) + (noise and law.fluctuation * noise)
 
         values = {
             "m": math.nan,
             "q": math.nan,
-            "q_bar": (np.sum(law.mean**2) + law.fluctuation * law.spread.sum()) / width,
-            "r": np.sum(law.mean * law.basis) / width,
+            "q_bar": (np.vdot(law.mean, law.mean) + law.fluctuation * spread.sum()) / width,
+            "r": np.vdot(law.mean, self.basis) / width,
             "residual": law.residual,
         }
         if self.moments.overlap is not None:
-            values["m"] = np.sum(law.mean * self.overlap)
+            values["m"] = np.vdot(law.mean, self.overlap)
             values["q"] = mean_square(self.rotated_overlap)
         for name, (target, test) in self.tests.items():
-            error = test.power - 2 * np.sum(law.mean * target)
+            error = test.power - 2 * np.vdot(law.mean, target)
             values[name] = max(error + mean_square(test.summary(test_context)), 0.0)
         return values
-
-
-def _extra_ridge(s: np.ndarray, repeats: int, n: float, penalty: float) -> tuple[float, float]:
-    """The root delta of N = penalty / delta + sum s / (s + delta), and its relative residual."""
-    weights = repeats * s.size
-    if math.isinf(n) or (penalty == 0 and n >= weights):
-        return 0.0, 0.0
-
-    def imbalance(log_delta: float) -> float:
-        delta = math.exp(log_delta)
-        inverse = repeats / (s + delta)
-        fitted, unfitted = s @ inverse, delta * inverse.sum()
-        # The two add up to the number of weights. The smaller has the more accurate digits.
-        spare = n - fitted if fitted < unfitted else (n - weights) + unfitted
-        return (penalty / delta - spare) / n
-
-    lower = max(penalty / n, s.min() * (weights - n) / n)
-    upper = (penalty + repeats * s.sum()) / n
-    root = brentq(imbalance, math.log(lower) - 1, math.log(upper) + 1, xtol=1e-13)
-    return math.exp(root), abs(imbalance(root))
 
 
 def harmonic_population(

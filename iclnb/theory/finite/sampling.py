@@ -1,20 +1,19 @@
-"""Draws from the law of a prompt, at a cost that hardly depends on its length.
-
-With raw inputs as features, a prompt's summary is v = along * e + across * f, where e is the unit
-task and f a uniform direction orthogonal to it. A query matters through two of its coordinates.
-"""
+"""Draws from the law of a prompt, at a cost that hardly depends on its length."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
+from iclnb.harmonics import gegenbauer
 from iclnb.quadrature import sphere_rule
 from iclnb.teacher import Teacher
 
-_STREAMS = ("features", "contexts", "draws")
+_STREAMS = ("features", "contexts", "draws", "strengths", "summaries")
 _GOLDEN = (math.sqrt(5) - 1) / 2
 _CONTEXTS = 2**15
+_SAMPLES, _SAMPLE_SIZE = 4, 1024
 
 
 def generator(seed: int, stream: str, index: int = 0) -> np.random.Generator:
@@ -31,17 +30,58 @@ def unit_vectors(rng: np.random.Generator, n: int, d: int) -> np.ndarray:
     return normalised(rng.standard_normal((n, d)))
 
 
+def in_turn(rows: np.ndarray, n: int, rng: np.random.Generator) -> np.ndarray:
+    """n of the rows in random order, each as often as the others."""
+    return rows[(rng.integers(len(rows)) + rng.permutation(n)) % len(rows)]
+
+
 def _cosines(rng: np.random.Generator, n: int, d: int) -> np.ndarray:
     """One coordinate of n uniform unit vectors in d dimensions."""
     first = rng.standard_normal(n)
     return first / np.sqrt(first**2 + rng.gamma((d - 1) / 2, 2, n))
 
 
-def draw_contexts(teacher: Teacher, d: int, length: float, noise: float, seed: int) -> np.ndarray:
-    """Two rows, `along` and `across`, for many contexts.
+def _by_doubling(
+    single: np.ndarray, length: float, join: Callable[[np.ndarray, np.ndarray], np.ndarray]
+) -> np.ndarray:
+    """Sums over contexts, from single demonstrations: two contexts join into a longer one."""
+    sums = single
+    for bit in bin(max(round(length), 1))[3:]:
+        sums = join(sums, sums)
+        if bit == "1":
+            sums = join(sums, single)
+    return sums
 
-    Two contexts join into a longer one, so the length is reached by doubling. The means and
-    variances are then set to their exact values, which also serves lengths that are not whole.
+
+def draw_strengths(
+    teacher: Teacher, degrees: tuple[int, ...], d: int, length: float, noise: float, seed: int
+) -> np.ndarray:
+    """Several samples of contexts, each as two rows of mean 1: v.t / t.t, and the labels' power.
+
+    With no `degrees`, the features are taken to represent the whole teacher.
+    """
+    rng = generator(seed, "strengths")
+    # Evenly spaced quantiles, as all the samples would share the luck of independent draws.
+    nodes, weights = sphere_rule(d)
+    g = np.interp((np.arange(_CONTEXTS) + 0.5) / _CONTEXTS, np.cumsum(weights) - weights / 2, nodes)
+    y = teacher(g) + math.sqrt(noise) * rng.standard_normal(_CONTEXTS)
+    parts = [teacher.gegenbauer(k, d) * gegenbauer(k, d, g) for k in degrees] or [teacher(g)]
+    represented = np.sum(parts, axis=0)
+    single = np.stack([y * represented / (np.mean(represented**2) or 1), y**2 / np.mean(y**2)])
+    single -= single.mean(axis=1, keepdims=True)
+    sums = _by_doubling(single, length, lambda a, b: a + b[:, rng.permutation(_CONTEXTS)])
+    sums = 1 + sums / math.sqrt(max(length, 1) * max(round(length), 1))
+    sums[1] = np.maximum(sums[1], 1e-12)
+    # Each sample takes one context from every narrow band of power.
+    bands = rng.permuted(np.argsort(sums[1]).reshape(_SAMPLE_SIZE, -1), axis=1)
+    return sums[:, bands[:, :_SAMPLES]].transpose(2, 0, 1)
+
+
+def draw_contexts(teacher: Teacher, d: int, length: float, noise: float, seed: int) -> np.ndarray:
+    """Two rows, `along` and `across`, for many contexts with raw inputs as features.
+
+    Exactly, v = along * e + across * f, for the unit task e and a uniform direction f orthogonal
+    to it. Means and variances are set to their exact values, which serves fractional lengths too.
     """
     rng = generator(seed, "contexts")
 
@@ -53,11 +93,8 @@ def draw_contexts(teacher: Teacher, d: int, length: float, noise: float, seed: i
 
     g = math.sqrt(d) * _cosines(rng, _CONTEXTS, d)
     y = teacher(g) + math.sqrt(noise) * rng.standard_normal(_CONTEXTS)
-    sums = single = np.stack([y * g, np.abs(y) * np.sqrt(np.maximum(d - g**2, 0))])
-    for bit in bin(max(round(length), 1))[3:]:
-        sums = join(sums, sums)
-        if bit == "1":
-            sums = join(sums, single)
+    single = np.stack([y * g, np.abs(y) * np.sqrt(np.maximum(d - g**2, 0))])
+    sums = _by_doubling(single, length, join)
 
     g, weights = sphere_rule(d, teacher.kinks)
     mean, power = teacher.gegenbauer(1, d), weights * (teacher(g) ** 2 + noise)
