@@ -83,7 +83,8 @@ use_style()
 # should be a multiple of the identity on each degree. The proof finds the multiple to be
 # $w_k = L c_{k,d}^2 / (v_d D_{k,d} + (L - 1) c_{k,d}^2)$. Here $v_d$ and $c_{k,d}$ are the teacher's second
 # moment and expansion coefficients on the sphere (233), which tend to 1 and to the Hermite
-# coefficients $c_k$ (234). Plain least squares on many prompts should find the same.
+# coefficients $c_k$ (234). Plain least squares on many prompts should find the same. In the code,
+# `PAPER` is the paper's teacher (24), and `agrees` means within four standard errors.
 
 # %% tags=["claim-D2"]
 rng = np.random.default_rng(0)
@@ -96,7 +97,7 @@ for name, degrees in {"feature": (1,), "kernel": (1, 2)}.items():
     H = np.einsum("pi,pj->pij", h[:, 0], V).reshape(len(V), -1)  # (239), (242)
     inverse = np.linalg.inv(H.T @ H)
     W = trained[name] = inverse @ (H.T @ y[:, 0])
-    H *= (y[:, 0] - H @ W)[:, None]  # each prompt's gradient, whose spread gives the error of W
+    H *= (y[:, 0] - H @ W)[:, None]  # gradients, whose spread gives the error of W
     standard_error = np.sqrt(np.diag(inverse @ (H.T @ H) @ inverse))
     a, size = np.array([(PAPER.gegenbauer(k, d) ** 2, dimension(k, d)) for k in degrees]).T
     w = L * a / (v * size + (L - 1) * a)
@@ -126,8 +127,10 @@ show(
 # The teacher is a fixed measurable function. With $G \sim \mathcal N(0, 1)$,
 #
 # $$
-# \E\, \sigma_\star(G) = 0, \quad \E\, \sigma_\star(G)^2 = 1, \quad c_1 = \E\, G \sigma_\star(G) \ne 0,
-# \quad |\sigma_\star(x)| \le C (1 + |x|^p). \tag{235, 236}
+# \begin{aligned}
+# &\E\, \sigma_\star(G) = 0, \qquad \E\, \sigma_\star(G)^2 = 1, \cr
+# &c_1 = \E\, G \sigma_\star(G) \ne 0, \qquad |\sigma_\star(x)| \le C (1 + |x|^p).
+# \end{aligned} \tag{235, 236}
 # $$
 #
 # The sizes $d, L, \Lt$ grow together, in such a way that for some constants
@@ -150,8 +153,10 @@ show(
 # $s = \rho_\alpha / \rho_{\at}$. With $Z$ and $T$ standard normal, put
 #
 # $$
-# \Phi_\rho(x) = \E\, \sigma_\star\big(\rho x + \sqrt{1 - \rho^2}\, Z\big), \qquad
-# A_\ell = \E\, \Phi_{\rho_\alpha}(sT)\, H_\ell(T). \tag{248, 249}
+# \begin{aligned}
+# \Phi_\rho(x) &= \E\, \sigma_\star\big(\rho x + \sqrt{1 - \rho^2}\, Z\big), \cr
+# A_\ell &= \E\, \Phi_{\rho_\alpha}(sT)\, H_\ell(T).
+# \end{aligned} \tag{248, 249}
 # $$
 #
 # Then
@@ -231,17 +236,18 @@ Explorer(
 def scores(y, cosines, d):
     """The degree-1 and degree-2 scores h_k(x_0).V_k, from the cosines x_0.x_l / d."""
     polynomials = {1: cosines, 2: (d * cosines**2 - 1) / (d - 1)}
-    return np.column_stack([dimension(k, d) * (y * Q).mean(axis=1) for k, Q in polynomials.items()])
+    columns = [dimension(k, d) * (y * Q).mean(axis=1) for k, Q in polynomials.items()]
+    return np.column_stack(columns)
 
 
-def draw(rng, d, n, count, batch=1000):
+def draw(rng, d, n, count, teacher=PAPER, batch=1000):
     """Scores and query labels of `count` prompts of length n."""
     queries, parts = tools.coordinate(rng, d, count), []
     for query in queries.reshape(-1, batch, 1):
         on_task = tools.coordinate(rng, d, (batch, n))
         on_query = tools.second_projection(rng, d, on_task, query / np.sqrt(d))
-        parts.append(scores(PAPER(on_task), on_query / np.sqrt(d), d))
-    return np.concatenate(parts), PAPER(queries)
+        parts.append(scores(teacher(on_task), on_query / np.sqrt(d), d))
+    return np.concatenate(parts), teacher(queries)
 
 
 _, x, y = tools.real_prompts(rng, PAPER, 4, 8, 100_000)
@@ -270,9 +276,13 @@ for d in dims.tolist():
             measured[key] = mean_and_error((y0 - guess) ** 2)
             limit[key] = tools.theorem(learners[name], PAPER, d, 2 * d, test_alpha * d)
 
-for name, test_alpha, _ in [key for key in measured if key[2] == 4]:
-    gaps = [measured[name, test_alpha, d][0] - limit[name, test_alpha, d] for d in (4, 16, 64)]
-    assert tools.shrinks(gaps) and tools.slope([4, 16, 64], gaps) < -1 / 2  # the rate of Lemma 2
+for test_alpha in (2, 1):
+    exact = [tools.exact_kernel_error(PAPER, d, 2 * d, test_alpha * d) for d in dims]
+    assert agrees(*np.transpose([measured["kernel", test_alpha, d] for d in dims]), exact)
+    for name in learners:
+        keys = [(name, test_alpha, d) for d in (4, 16, 64)]
+        gaps = [measured[key][0] - limit[key] for key in keys]
+        assert tools.shrinks(gaps) and tools.slope([4, 16, 64], gaps) < -1 / 2
 
 # %% tags=["hide-input"]
 fig, axes = plt.subplots(1, 2, figsize=(7.5, 3.2), sharey=True)
@@ -327,6 +337,8 @@ worst = np.array(
     [[worst_gap(teacher, d) for teacher in tools.TEACHERS.values()] for d in large_dims]
 )
 assert tools.shrinks(worst) and np.all(worst[-1] < worst[-2] / 5)  # close to 1 / d
+
+# %% tags=["remove-input"]
 table(
     ["$d$", *(f"worst gap, {name}" for name in tools.TEACHERS)],
     [[d, *row] for d, row in zip(large_dims, worst, strict=True)],
@@ -344,30 +356,38 @@ candidates = tools.TEACHERS | {
     "tanh": Teacher(np.tanh, normalize=True),
     "$H_2$": Teacher.from_hermite({2: 1}),
 }
-moments = np.array(
-    [
-        [quadrature @ f(t), quadrature @ f(t) ** 2, quadrature @ (t * f(t))]
-        for f in candidates.values()
-    ]
-)
+values = np.array([teacher(t) for teacher in candidates.values()])
+moments = np.transpose([f @ quadrature for f in (values, values**2, t * values)])
 assert np.allclose(moments[:, :2], [0, 1])
 allowed = np.abs(moments[:, 2]) > 1e-9
 assert allowed.tolist() == [True, True, True, True, False]
-assert all(np.all(np.abs(f(t)) <= 2 * (1 + t**2)) for f in candidates.values())  # (236)
+assert np.all(np.abs(values) <= 2 * (1 + t**2))  # (236)
 rows = zip(candidates, np.abs(moments[:, 2]), np.where(allowed, "yes", "no"), strict=True)
 table(["teacher, normalized", "$c_1$", "satisfies Assumption 3"], rows)
 
 # %% [markdown]
 # ### Mean zero and variance one
 #
-# These two fix units. Double the teacher, and every error is multiplied by four while the
-# correlation of score and task stays as it was. The formulas, which have the number 1 where the variance belongs,
-# would get both wrong. The feature learner's readout absorbs a constant offset, but the offset still
-# adds noise to $V$. `Teacher` refuses such a function unless you ask it to normalize.
-#
+# These two only fix units, but the formulas do rely on them: they have the number 1 where the
+# label's variance belongs, and 0 for its mean. Take a line, $\sigma_\star(x) = c_0 + c_1 x$. At equal lengths
+# (250) says $1 - c_1^2 \rho_\alpha^2 + c_0^2$. We compare that with training, at $d = 64$ and $\alpha = 2$.
+# `Teacher` refuses the last two lines unless you ask it to normalize them.
+
+# %% tags=["claim-D1"]
+rows = []
+for c0, c1 in [(0, 1), (0, 2), (0.6, 0.8)]:
+    U, y0 = draw(rng, 64, 128, 40_000, np.polynomial.Polynomial([c0, c1]))
+    readout = tools.fit_readout(U[::2, 0], y0[::2])
+    error = np.mean((y0[1::2] - readout(U[1::2, 0])) ** 2)
+    rows.append([c0, c1, error, 1 - c1**4 / (c1**2 + 1 / 2) + c0**2])
+gaps = [abs(error - formula) for *_, error, formula in rows]
+assert gaps[0] < 1 / np.sqrt(64) < min(gaps[1:])
+table(["$c_0$", "$c_1$", "trained", "formula (250)"], rows, ("g", "g", ".2f", ".2f"))
+
+# %% [markdown]
 # ### A linear component, $c_1 \ne 0$
 #
-# The feature learner finds the task through $\E[y x] \propto c_{1,d}\, a$. For an even teacher such as
+# The feature learner finds the task through $\E[y x \mid a] \propto c_{1,d}\, a$. For an even teacher such as
 # $H_2$ this is exactly zero, Stage I returns $W = 0$, and nothing is learned. Then (250), with
 # $\rho = 0$, happens to give the right limit of 1.
 #
@@ -392,18 +412,18 @@ table(["$d$", "$L$", "error, as a share of the label's variance", "standard erro
 # A finite variance is not enough, because a short test context feeds the readout scores that are
 # wider than any it was trained on. Take $\sigma_\star(x) \propto x\, e^{x^2/5}$, which satisfies all of (235).
 # At $\alpha = 8$ and $\at = 1$ the readout $\Phi_{\rho_\alpha}(sT)$ has an infinite second moment, so (250) is
-# infinite, although the true error is finite at every $d$. We watch the integral as its range grows.
+# infinite and predicts nothing about the true error, which is finite at every $d$. We watch the integral as its range grows.
 
 # %% tags=["claim-D1"]
 steep = Teacher(lambda x: x * np.exp(x**2 / 5), normalize=True)
 rho, u = tools.limit_correlation(steep, 8), tools.limit_correlation(steep, 1)
 cuts, moment = (4, 8, 12), {}
 for s in (1, rho / u):
-    ranges = [np.abs(t) < cut for cut in cuts]
-    moment[s] = [
-        quadrature[inside] @ tools.smoothed(steep, rho, s * t[inside]) ** 2 for inside in ranges
-    ]
+    terms = quadrature * tools.smoothed(steep, rho, s * np.clip(t, -12, 12)) ** 2
+    moment[s] = [terms[np.abs(t) < cut].sum() for cut in cuts]
 assert moment[1][-1] < 1 and np.all(np.diff(np.log10(moment[rho / u])) > 3)
+
+# %% tags=["remove-input"]
 table(
     [r"range of $\lvert T \rvert$", "equal lengths", r"$\tilde\alpha = 1$"],
     zip(cuts, *moment.values(), strict=True),
@@ -478,15 +498,14 @@ def series(c, rho, s):
 quartic = Teacher.from_hermite({1: 3, 2: -1, 3: 2, 4: 1}, normalize=True)
 c, rho = np.array([quartic.hermite(k) for k in range(5)]), tools.limit_correlation(quartic, 4)
 for s in (0.9, 1, 1.4):
-    by_quadrature = [
-        quadrature @ (tools.smoothed(quartic, rho, s * t) * hermite(ell, t)) for ell in range(5)
-    ]
+    readout = tools.smoothed(quartic, rho, s * t)
+    by_quadrature = [quadrature @ (readout * hermite(ell, t)) for ell in range(5)]
     assert np.allclose(series(c, rho, s), by_quadrature)
 floor = 1 - c**2 @ rho ** (2 * np.arange(5))
 assert np.isclose(tools.theorem(FeatureLearner(), quartic, 100, 400, 400), floor)  # (252)
 
 # %% [markdown]
-# For a teacher with a kink, a short test context makes the series diverge, in two ways
+# For a teacher with a kink, a short test context can make the series diverge, in two ways
 # ([erratum X1](reference/errata.ipynb)). Each $A_\ell$ converges only if $\rho_\alpha^2 (s^2 - 1) < 1$. Cutting the teacher at a
 # degree and summing *all* the $A_\ell$, as (21) invites, needs the stricter $\rho_\alpha^2 (2 s^2 - 1) < 1$.
 # Three ReLU cases lie on either side of the two thresholds.

@@ -63,8 +63,10 @@ def summarize(x, y, degrees):
 # **[exact]** Expand the teacher and apply the addition theorem. Then average over the task, whose harmonics are orthonormal:
 #
 # $$
-# m(a) = \E[y\, h(x) \mid a] = \bigoplus_{k \in \mathcal K} \frac{c_{k,d}}{\sqrt{D_{k,d}}}\, h_k(a), \qquad
-# M = \E\, m m^\top = \bigoplus_{k \in \mathcal K} \frac{c_{k,d}^2}{D_{k,d}}\, I. \tag{274, 275}
+# \begin{aligned}
+# m(a) &= \E[y\, h(x) \mid a] = \bigoplus_{k \in \mathcal K} \frac{c_{k,d}}{\sqrt{D_{k,d}}}\, h_k(a), \cr
+# M &= \E\, m m^\top = \bigoplus_{k \in \mathcal K} \frac{c_{k,d}^2}{D_{k,d}}\, I.
+# \end{aligned} \tag{274, 275}
 # $$
 #
 # The product $V V^\top$ has $n^2$ terms. The $n(n-1)$ that pair different demonstrations each give $M$, since demonstrations are independent
@@ -110,7 +112,7 @@ for n in (1, 5):
 # $$
 
 # %% tags=["claim-E6"]
-a, D, v, L, L_test, w = sp.symbols("a D v L L_test w", positive=True)  # a stands for c_{k,d}^2
+a, D, v, L, L_test, w = sp.symbols("a D v L L_test w", positive=True)  # a is c_{k,d}^2
 
 
 def block_loss(n):
@@ -135,24 +137,15 @@ for d, n_train, n_test in [(6, 10, 20), (16, 16, 16)]:
     cosines, guess = np.einsum("pi,pli->pl", x[:, 0], x[:, 1:]) / d, 0
     for k, size in zip(degrees, sizes, strict=True):
         weight = best_weight(PAPER.gegenbauer(k, d) ** 2, size, variance, n_train)
-        guess += (
-            weight * size * np.mean(y[:, 1:] * tools.damping(k, d, cosines), axis=1)
-        )  # addition theorem
-    measured, exact = (
-        mean_and_error((y[:, 0] - guess) ** 2),
-        tools.exact_kernel_error(PAPER, d, n_train, n_test),
-    )
+        products = size * tools.damping(k, d, cosines)  # h_k(x_0).h_k(x_l)
+        guess += weight * np.mean(y[:, 1:] * products, axis=1)
+    measured = mean_and_error((y[:, 0] - guess) ** 2)
+    exact = tools.exact_kernel_error(PAPER, d, n_train, n_test)
     assert agrees(*measured, exact)
-    rows.append(
-        [
-            d,
-            n_train,
-            n_test,
-            *measured,
-            exact,
-            tools.theorem(KernelLearner(), PAPER, d, n_train, n_test),
-        ]
-    )
+    limit = tools.theorem(KernelLearner(), PAPER, d, n_train, n_test)
+    rows.append([d, n_train, n_test, *measured, exact, limit])
+
+# %% tags=["remove-input"]
 table(
     ["$d$", "$L$", r"$\widetilde L$", "measured", "standard error", "exact (283)", "limit (247)"],
     rows,
@@ -186,9 +179,8 @@ def in_ratio(a, x):
 
 assert sp.cancel(bracket.subs(w, best) - in_ratio(a, L * a / (v * D - a))) == 0  # (286)
 eta = a * L / (D + a * L)
-assert (
-    sp.cancel(a * (1 - eta) ** 2 + D / L_test * eta**2 - in_ratio(a, L * a / D)) == 0
-)  # (290) is (291)
+limit_bracket = a * (1 - eta) ** 2 + D / L_test * eta**2
+assert sp.cancel(limit_bracket - in_ratio(a, L * a / D)) == 0  # (290) is (291)
 
 # %% [markdown]
 # **[limit: $d \to \infty$]** Suppose $c_k \ne 0$. By Lemma 1, $x_d = \lambda_d x$ with a factor $\lambda_d \to 1$ that does not involve $L$. On a
@@ -260,8 +252,9 @@ assert agrees(*mean_outer(y[:, :1] * query, V), mu**2 / d * np.eye(d))  # (295)
 assert agrees(*mean_outer(V, V), second * np.eye(d))  # (296)
 W = rng.standard_normal((d, d)) / 3  # (297) holds for any matrix
 loss = (np.sum(query @ W * V, axis=1) - y[:, 0]) ** 2
-assert agrees(*mean_and_error(loss), v_d - 2 * mu**2 / d * np.trace(W) + second * np.sum(W**2))
-assert np.isclose(mu**2 / d / second, best_weight(mu**2, d, v_d, n))  # (298) is degree 1 of (281)
+risk = v_d - 2 * mu**2 / d * np.trace(W) + second * np.sum(W**2)
+assert agrees(*mean_and_error(loss), risk)
+assert np.isclose(mu**2 / d / second, best_weight(mu**2, d, v_d, n))  # (298) is (281)
 
 # %% [markdown]
 # So the score is $w T$, where
@@ -270,8 +263,8 @@ assert np.isclose(mu**2 / d / second, best_weight(mu**2, d, v_d, n))  # (298) is
 # T = x_0^\top V, \qquad V = \frac1n \sum_{\ell=1}^n y_\ell x_\ell. \tag{292}
 # $$
 #
-# The readout may be any function, and it absorbs the factor $w$ (299, 300). All that Stage I contributes is that $w \ne 0$!
-# The feature learner is simply the regression of $y_0$ on the scalar $T$, fitted at $n = L$ and tested at $n = \Lt$ (301). We confirm that the factor is immaterial, at $d = L = \Lt = 16$.
+# The readout may be any function, and it absorbs the factor $w$ (299, 300). So the value of $w$ is immaterial, as long as it is not zero.
+# The feature learner is simply the regression of $y_0$ on the scalar $T$, fitted at $n = L$ and tested at $n = \Lt$ (301). We try two values of $w$, at $d = L = \Lt = 16$.
 
 
 # %% tags=["claim-E8"]

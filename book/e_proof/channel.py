@@ -25,7 +25,10 @@
 # The test error has become a function of three numbers: the training overlap $\rho$, the test overlap $u$ and the stretch $s$. With $G$ and $Z$ independent standard normals,
 #
 # $$
-# \mathscr E(\rho, u, s) = \E \big( \sigma_\star(G) - \Phi_\rho(s T_u) \big)^2, \qquad T_u = u G + \sqrt{1 - u^2}\, Z. \tag{422, 423}
+# \begin{aligned}
+# T_u &= u G + \sqrt{1 - u^2}\, Z, \cr
+# \mathscr E(\rho, u, s) &= \E \big( \sigma_\star(G) - \Phi_\rho(s T_u) \big)^2.
+# \end{aligned} \tag{422, 423}
 # $$
 #
 # Lemma 3 says that the three numbers are close to their limits. **Is the error then close too, even if the teacher jumps?** This page shows that it is, repairs a step in the paper's
@@ -70,10 +73,13 @@ for angle in (1, 0.1, 0.01):
 table([r"$\theta$", "mean squared gap", r"$4 \theta / \pi$"], rows, ("g", ".4f", ".4f"))
 
 # %% [markdown]
-# For a general $f$, we compare it with a bounded continuous function $g$, for which the claim is clear (420):
+# For a general $f$, we compare it with a bounded continuous function $g$ (not the readout), for which the claim is clear (420):
 #
 # $$
-# \E |f(X_n) - f(X)|^2 \le 3\, \E |f - g|^2(X_n) + 3\, \E |g(X_n) - g(X)|^2 + 3\, \E |f - g|^2(X). \tag{421}
+# \begin{aligned}
+# \tfrac13 \E |f(X_n) - f(X)|^2 \le{} & \E |f(X_n) - g(X_n)|^2 \cr
+# &+ \E |g(X_n) - g(X)|^2 + \E |g(X) - f(X)|^2.
+# \end{aligned} \tag{421}
 # $$
 #
 # We need *one* $g$ that is close to $f$ under all the laws $\mathcal N(0, w)$ with $v/2 \le w \le 2v$. Given $\eta > 0$, choose $R$ so that under each of them the region $|x| > R$ contributes less than $\eta$ (415).
@@ -81,7 +87,7 @@ table([r"$\theta$", "mean squared gap", r"$4 \theta / \pi$"], rows, ("g", ".4f",
 #
 # ### The gap, and its repair
 #
-# The paper now picks $g$ within $\eta$ of $f$ under the law of $X$ (416), gets the bound $C_R\, \eta$ under the other laws (417–419), and lets $\eta \to 0$. But $R$ was chosen from $\eta$, and $C_R$ grows with $R$.
+# The paper now picks $g$ within $\eta$ of $f$ under the law of $X$ (416), gets the bound $C_R\, \eta$ under the other laws (417–419), and lets $\eta \to 0$. But $R$ was chosen from $\eta$, and $C_R$ grows with it.
 # The product need not be small ([erratum X9](../reference/errata.ipynb)). For $v = 1$ and $p = 1$ it even grows, with the best possible $R$ and $C_R$.
 #
 # The repair is to choose in the right order. *First* fix $R$, and with it $C_R$. *Then* pick $g$ within $\eta / C_R$ of $f$, which is possible because continuous functions come arbitrarily close. The inside now contributes at most $\eta$ under every law, the
@@ -115,6 +121,8 @@ for eta in (1e-1, 1e-2, 1e-4, 1e-6):
     assert repaired <= eta
     rows.append([eta, R, C_R * eta, repaired])
 assert np.all(np.diff(np.transpose(rows)[2]) > 0)
+
+# %% tags=["remove-input"]
 table(
     [
         r"$\eta$",
@@ -145,7 +153,7 @@ table(
 # The Gaussian $X$ moves continuously with the three parameters (424, 426), and its variance $1 - \rho^2 + \rho^2 s^2$ is positive. By Lemma 6, $\sigma_\star(X)$ moves continuously in $L^2$ (427).
 # A conditional mean only shrinks distances, so the prediction does too (429, 430), and with it the error (431).
 #
-# For the sign teacher everything is explicit, since $\E[\operatorname{sign} X \operatorname{sign} X'] = \frac2\pi \arcsin(\text{correlation})$. We use this to measure how much the error can change between neighbouring points of a grid that includes the boundary.
+# For the sign teacher everything is explicit, since $\E[\operatorname{sign} X \operatorname{sign} X'] = \frac2\pi \arcsin(\text{correlation})$. We use this to measure how much the error can change when one parameter moves by $\delta$, over a grid that includes the boundary.
 
 
 # %% tags=["claim-E21"]
@@ -160,12 +168,13 @@ def sign_error(rho, u, s):
 for point in [(0.8, 0.6, 1.3), (-0.5, 0.9, 0.7)]:
     assert np.isclose(sign_error(*point), tools.channel_error(SIGN, *point))
 
-spacings, modulus = 2.0 ** -np.arange(2, 7), []
-for step in spacings:
-    unit, stretches = np.arange(-1, 1 + step, step), np.arange(0.5, 2 + step, step)
-    values = sign_error(*np.meshgrid(unit, unit, stretches, indexing="ij"))
-    modulus.append(max(np.abs(np.diff(values, axis=axis)).max() for axis in range(3)))
-assert tools.shrinks(modulus) and abs(tools.slope(spacings, modulus) - 1 / 2) < 0.15
+unit, stretches = np.linspace(-1, 1, 41), np.linspace(0.5, 2, 7)
+points = np.stack(np.meshgrid(unit, unit, stretches), axis=-1).reshape(-1, 3)
+deltas, modulus = np.geomspace(1e-2, 1e-6, 5), []
+for delta in deltas:
+    moved = [np.clip(points + step, -1, [1, 1, 2]) for step in -delta * np.eye(3)]
+    modulus.append(max(np.abs(sign_error(*m.T) - sign_error(*points.T)).max() for m in moved))
+assert tools.shrinks(modulus) and abs(tools.slope(deltas, modulus) - 1 / 2) < 0.05
 
 # %% tags=["hide-input"]
 fig, (left, right) = plt.subplots(1, 2, figsize=(7.5, 3))
@@ -173,18 +182,10 @@ rho = np.sin(np.linspace(0, np.pi / 2, 201))
 for u, color in [(0.6, "r"), (0.9, "m"), (1, "linear")]:
     plot_theory(left, rho, sign_error(rho, u, 1), color, label=f"$u = {u}$")
 left.set(xlabel=r"training overlap $\rho$", ylabel="error, at $s = 1$")
-plot_trained(right, spacings, modulus, "feature", label="measured")
-plot_theory(
-    right,
-    spacings,
-    modulus[-1] * np.sqrt(spacings / spacings[-1]),
-    "guide",
-    linestyle="--",
-    label="square root",
-)
-right.set(xscale="log", yscale="log", xlabel="grid spacing", ylabel="largest change in one step")
-right.set_yticks([0.25, 0.5, 1], labels=[0.25, 0.5, 1])
-right.tick_params(axis="y", which="minor", left=False, labelleft=False)
+plot_trained(right, deltas, modulus, "feature", label="measured")
+root = modulus[-1] * np.sqrt(deltas / deltas[-1])
+plot_theory(right, deltas, root, "guide", linestyle="--", label=r"$\propto \sqrt{\delta}$")
+right.set(xscale="log", yscale="log", xlabel=r"step $\delta$", ylabel="largest change of the error")
 left.legend(), right.legend()
 show(
     fig,
@@ -208,16 +209,16 @@ weight = signal / (signal + noise)
 assert sp.cancel((signal + r * noise) / (signal + noise) - (weight + (1 - weight) * r)) == 0
 
 alphas, dims, gaps = np.geomspace(1e-3, 1e6, 200), [16, 128, 1024], []
+limit, limit_test = (tools.limit_correlation(SIGN, alphas / r) for r in (1, 4))
+limit_error = sign_error(limit, limit_test, limit / limit_test)
 for d in dims:
-    (B, rho), (B_test, u) = (tools.scale_and_correlation(SIGN, d, alphas * d / r) for r in (1, 4))
-    limit, limit_test = (tools.limit_correlation(SIGN, alphas / r) for r in (1, 4))
+    B, rho = tools.scale_and_correlation(SIGN, d, alphas * d)
+    B_test, u = tools.scale_and_correlation(SIGN, d, alphas * d / 4)
     assert np.all((1 <= B_test / B) & (B_test / B <= 2))
-    gaps.append(
-        np.abs(
-            sign_error(rho, u, B_test / B) - sign_error(limit, limit_test, limit / limit_test)
-        ).max()
-    )
+    gaps.append(np.abs(sign_error(rho, u, B_test / B) - limit_error).max())
 assert tools.shrinks(gaps)
+
+# %% tags=["remove-input"]
 table(
     ["$d$", r"largest $o(1)$ in (434) over $\alpha$: sign teacher, $r = 4$"],
     zip(dims, gaps, strict=True),
@@ -236,7 +237,7 @@ table(
 # \mathscr E = \E (\sigma_\star - m)^2 + \E (m - F)^2 = 1 - \sum_{k \ge 1} c_k^2 \rho_{\at}^{2k} + \sum_{\ell \ge 0} \big( A_\ell - c_\ell \rho_{\at}^\ell \big)^2. \tag{441}
 # $$
 #
-# **This proves the feature half of Theorem 2.** We check it for ReLU at $\alpha = 4$ and $\at = 1$, by three routes. It is a case in which the series (21) diverges ([erratum X1](../reference/errata.ipynb)), whereas the sum over $\ell$ in (441) always converges.
+# **This proves the feature half of Theorem 2.** We check it for ReLU at $\alpha = 4$ and $\at = 1$, by three routes. It is a case in which cutting the teacher's degree in (21) diverges ([erratum X1](../reference/errata.ipynb)), whereas the sum over $\ell$ in (441) always converges.
 
 
 # %% tags=["claim-E22"]
@@ -248,11 +249,11 @@ def relu_readout(rho, x):
 
 
 rho, u = tools.limit_correlation(RELU, 4), tools.limit_correlation(RELU, 1)
-(G, weights), (Z, Z_weights) = gaussian_rule(kinks=[0]), np.polynomial.hermite_e.hermegauss(80)
+G, weights = gaussian_rule(kinks=[0])
+Z, Z_weights = np.polynomial.hermite_e.hermegauss(80)
 T = u * G[:, None] + np.sqrt(1 - u**2) * Z
-integral = (
-    weights @ (RELU(G)[:, None] - relu_readout(rho, rho / u * T)) ** 2 @ Z_weights / Z_weights.sum()
-)
+loss = (RELU(G)[:, None] - relu_readout(rho, rho / u * T)) ** 2
+integral = weights @ loss @ Z_weights / Z_weights.sum()
 
 degrees, F = np.arange(41), tools.smoothed(RELU, rho, rho / u * G)
 A = np.array([weights @ (F * hermite(ell, G)) for ell in degrees])
@@ -260,6 +261,8 @@ ideal = np.array([RELU.hermite(ell) for ell in degrees]) * u**degrees
 floor, mismatch = 1 - ideal @ ideal, np.sum((A - ideal) ** 2)
 package = tools.theorem(FeatureLearner(), RELU, 100, 400, 100)
 assert np.allclose([floor + mismatch, package], integral, rtol=0, atol=1e-7)
+
+# %% tags=["remove-input"]
 table(
     ["double integral (435)", "floor", "mismatch", "their sum (441)", "`predict`"],
     [[integral, floor, mismatch, floor + mismatch, package]],

@@ -54,7 +54,7 @@ rng = np.random.default_rng(0)
 # The label depends on the query through $e^\top x_0$, and the score through $b^\top x_0$. These are two projections of one
 # uniform point, on directions with overlap $q$. So the context matters only through its length $R$ and its overlap $q$.
 #
-# We can guess both. Along $e$, the summary has mean $\mu_d$. In each of the other directions it has noise of variance about $v_d / n$.
+# We can guess both. Along $e$, the summary has mean $\mu_d = c_{1,d}$. In each of the other directions it has noise of variance about $v_d / n$.
 # Each of these is random, but there are $d - 1$ of them, and their squares add up to nearly $d v_d / n$. By Pythagoras,
 #
 # $$
@@ -163,9 +163,9 @@ sizes, deviation = np.array([8, 32, 128, 512]), {2: [], 4: []}
 for d in sizes.tolist():
     for n, contexts in tools.sample_contexts(rng, PAPER, d, sizes.tolist(), 5000).items():
         rho = tools.scale_and_correlation(PAPER, d, n)[1]
+        gaps = np.abs([contexts.A - 1, contexts.q - rho])
         for r in deviation:
-            norms = [np.mean(np.abs(z) ** r) ** (1 / r) for z in (contexts.A - 1, contexts.q - rho)]
-            deviation[r].append(sum(norms))
+            deviation[r].append(np.sum(np.mean(gaps**r, axis=1) ** (1 / r)))
 
 rate, ratio = sizes[:, None] ** -0.5 + sizes**-0.5, {}
 for r in deviation:
@@ -180,7 +180,7 @@ for ax, r in zip(axes, deviation, strict=True):
     for d, bounds, row, color in zip(
         sizes, rate, deviation[r], ("kernel", "m", "linear", "feature"), strict=True
     ):
-        plot_trained(ax, bounds, row, color, label=f"$d = {d}$")
+        plot_trained(ax, bounds, row, color, linestyle="-", linewidth=1, label=f"$d = {d}$")
     ends = np.array([rate.min(), rate.max()])
     ax.plot(
         ends,
@@ -223,6 +223,8 @@ law = stats.beta((d - 1) / 2, (d - 1) / 2, loc=-np.sqrt(d), scale=2 * np.sqrt(d)
 for group in (A < 0.7, A > 1.3, q < 0.5, q > 0.9):
     assert stats.kstest(S[group], law.cdf).pvalue > RARE
 assert agrees(*mean_and_error((A * S - S) ** 2 - (A - 1) ** 2), 0)
+
+# %% tags=["remove-input"]
 Markdown(
     rf"The two sides of (349) come out as {np.mean((A * S - S) ** 2):.3f} and {np.mean((A - 1) ** 2):.3f}."
 )
@@ -239,16 +241,15 @@ Markdown(
 # this bound will let us ignore them. No experiment can confirm a statement about all powers, but the exponent should keep steepening. Here $n = d$ and $\beta = 0.2$.
 
 # %% tags=["claim-E13"]
-dims, count = np.array([4, 16, 64, 256]), 40_000
-bad = np.array(
-    [
-        np.mean(np.abs(tools.sample_contexts(rng, PAPER, d, [d], count)[d].A - 1) > d**-0.2)
-        for d in dims.tolist()
-    ]
-)
+dims, bad = np.array([4, 16, 64, 256]), []
+for d in dims.tolist():
+    contexts = tools.sample_contexts(rng, PAPER, d, [d], 40_000)[d]
+    bad.append(np.mean(np.abs(contexts.A - 1) > d**-0.2))
 exponents = np.diff(np.log(bad)) / np.diff(np.log(dims))
 assert np.all(np.diff(exponents) < 0)
 assert exponents[-1] < -2 * (1 / 2 - 0.2)  # steeper than what r = 2 alone gives
+
+# %% tags=["remove-input"]
 table(
     ["$d = n$", "share of bad contexts", "exponent since the row above"],
     zip(dims.tolist(), bad, [None, *exponents], strict=True),
@@ -256,6 +257,9 @@ table(
 )
 
 # %% [markdown]
+# It does steepen, but slowly. The constants in the lemma are large, and bad contexts become really rare only at
+# dimensions far beyond those of the paper's experiments.
+#
 # ## What to take along
 #
 # At large sizes the learner behaves as if someone had handed it a direction with overlap exactly $\rho$ with the task, and

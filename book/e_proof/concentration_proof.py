@@ -26,6 +26,7 @@
 # The plan is to write $R^2 - B^2$ as three fluctuating terms, bound each, and see that each is small beside $B^2$.
 # The angle then follows from the length.
 #
+# Recall that $R$ is the length of the summary $V$, that $A = R / B$, and that $q$ is its overlap with the task.
 # Everything is conditional on the task, whose direction is $e$. We use the ReLU teacher in the checks, since its high moments are easier to measure
 # than those of a quadratic.
 
@@ -49,7 +50,10 @@ rng = np.random.default_rng(0)
 # centred vectors (307, 308). Each $\eta$ is *long, but small in every direction*:
 #
 # $$
-# \E \norm{\eta}^m \le C_m d^{m/2}, \qquad \E |u^\top \eta|^m \le C_m \ \text{ for every unit vector } u. \tag{309, 311}
+# \begin{aligned}
+# \E \norm{\eta}^m &\le C_m d^{m/2}, \cr
+# \E |u^\top \eta|^m &\le C_m \quad \text{for every unit vector } u.
+# \end{aligned} \tag{309, 311}
 # $$
 #
 # The first holds because $\norm{x} = \sqrt d$. For the second, Cauchy–Schwarz separates $y$ from $u^\top x$ (310), and both have bounded moments by Lemma 1.
@@ -66,7 +70,7 @@ rng = np.random.default_rng(0)
 
 # %% tags=["claim-E10"]
 def one_demonstration(d):
-    """e.eta and |eta|^2 at the nodes of a rule for G_d, its weights, and the eigenvalues (312)."""
+    """e.eta and |eta|^2 at quadrature nodes, the weights, and the eigenvalues (312)."""
     g, weights = sphere_rule(d, RELU.kinks)
     y, (mu, v) = RELU(g), tools.sphere_moments(RELU, d)
     t = weights @ (y * g) ** 2
@@ -76,17 +80,19 @@ def one_demonstration(d):
 
 d = 8
 x = tools.real_prompts(rng, RELU, d, 0, 100_000)[1][:, 0]
-eta = (
-    RELU(x[:, :1]) * x - tools.sphere_moments(RELU, d)[0] * np.eye(d)[0]
-)  # the task is the first axis
-assert agrees(*mean_and_error(eta[:, :, None] * eta[:, None]), np.diag(one_demonstration(d)[-1]))
+eta = RELU(x[:, :1]) * x  # the task is the first axis
+eta[:, 0] -= tools.sphere_moments(RELU, d)[0]
+covariance = mean_and_error(eta[:, :, None] * eta[:, None])
+assert agrees(*covariance, np.diag(one_demonstration(d)[-1]))
 
 D, v, t, mu = sp.symbols("d v t mu")
 assert sp.cancel(t - mu**2 + (D - 1) * (D * v - t) / (D - 1)) == D * v - mu**2  # (313)
 rows = []
-for d in (8, 64, 512):
+for d in (8, 64, 512, 4096):
     along, square, weights, spectrum = one_demonstration(d)
     rows.append([d, *spectrum[:2], weights @ along**4, weights @ square**2 / d**2])
+
+# %% tags=["remove-input"]
 table(
     [
         "$d$",
@@ -100,7 +106,7 @@ table(
 )
 
 # %% [markdown]
-# To pass from one term to a sum we use Rosenthal's inequality. For independent centred terms and $r \ge 2$,
+# Each column levels off as $d$ grows. To pass from one term to a sum we use Rosenthal's inequality. For independent centred terms and $r \ge 2$,
 #
 # $$
 # \Big\lVert \sum_\ell \xi_\ell \Big\rVert_r \le C_r \Big[ \Big( \sum_\ell \E |\xi_\ell|^2 \Big)^{1/2} + \Big( \sum_\ell \E |\xi_\ell|^r \Big)^{1/r} \Big]. \tag{314, 317}
@@ -125,9 +131,11 @@ for n, contexts in tools.sample_contexts(rng, RELU, d, lengths, 20_000).items():
     vector = (scalar + n * contexts.across**2) / d  # |sum of eta|^2 / (n d)
     assert agrees(*mean_and_error(scalar), spectrum[0])  # at r = 2 the bounds are equalities
     assert agrees(*mean_and_error(vector), spectrum.mean())
-    many = np.array([3 * spectrum[0] ** 2, (spectrum.sum() ** 2 + 2 * spectrum @ spectrum) / d**2])
+    paired = spectrum.sum() ** 2 + 2 * spectrum @ spectrum
+    many = np.array([3 * spectrum[0] ** 2, paired / d**2])
     one = np.array([weights @ along**4, weights @ square**2 / d**2])
-    fourth, exact = mean_and_error(np.column_stack([scalar, vector]) ** 2), many + (one - many) / n
+    fourth = mean_and_error(np.column_stack([scalar, vector]) ** 2)
+    exact = many + (one - many) / n
     assert agrees(*fourth, exact)
     scaled.append([fourth[0] ** 0.25, exact**0.25])
 
@@ -167,10 +175,10 @@ show(
 # So $\norm{M_j}_r \le C_r \sqrt{j d}$ (327, 328), the conditional variances add up to order $d n^2$ (323–326), and the single-term part is no larger (329). Hence
 #
 # $$
-# \norm{C_n}_r \le C_r \frac{\sqrt d}{n}, \qquad\text{and at } r = 2 \text{ exactly}\quad \Var C_n = \frac{2 (n - 1)}{n^3} \Tr \Gamma^2. \tag{330}
+# \norm{C_n}_r \le C_r \frac{\sqrt d}{n}. \tag{330}
 # $$
 #
-# Adding the two bounds gives (331). First the identity, on whole inputs:
+# At $r = 2$ we can be exact: $\Var C_n = 2 (n - 1) \Tr \Gamma^2 / n^3$. Adding the bounds on $D_n$ and $C_n$ gives (331). First the identity, on whole inputs:
 
 # %% tags=["claim-E11"]
 d, n = 8, 6
@@ -182,7 +190,7 @@ diagonal = np.sum(np.sum(eta**2, axis=2) - (d * v - mu**2), axis=1) / n**2
 steps = np.sum((np.cumsum(eta, axis=1) - eta) * eta, axis=2)  # M_j
 cross = 2 * steps.sum(axis=1) / n**2
 assert np.allclose(np.sum((V - mu * e) ** 2, axis=1) - (d * v - mu**2) / n, diagonal + cross)
-assert agrees(*mean_and_error(steps[:, -1] * steps[:, -2]), 0)  # martingale steps are uncorrelated
+assert agrees(*mean_and_error(steps[:, -1] * steps[:, -2]), 0)  # uncorrelated steps
 
 # %% [markdown]
 # Now the rates. For each term we compare the second moment with its exact value. Then we divide the fourth-moment norm by the claimed rate, over sizes at which the terms themselves
@@ -192,8 +200,10 @@ assert agrees(*mean_and_error(steps[:, -1] * steps[:, -2]), 0)  # martingale ste
 # %% tags=["claim-E11"]
 def three_terms(d, n, contexts):
     """2 mu U, D_n and C_n for each context, and their exact variances."""
-    (mu, v), (_, square, weights, spectrum) = tools.sphere_moments(RELU, d), one_demonstration(d)
-    U, mean_square = contexts.along - mu, d * contexts.energy - 2 * mu * contexts.along + mu**2
+    mu, v = tools.sphere_moments(RELU, d)
+    _, square, weights, spectrum = one_demonstration(d)
+    U = contexts.along - mu
+    mean_square = d * contexts.energy - 2 * mu * contexts.along + mu**2  # of the |eta_l|
     terms = [
         2 * mu * U,
         (mean_square - (d * v - mu**2)) / n,
@@ -219,6 +229,8 @@ for d in sizes:
             [d, n, fourth[1], fourth[1] / (d / n**1.5), fourth[2], fourth[2] / (d**0.5 / n)]
         )
 assert all(max(column) < 2 * min(column) for column in np.transpose(rows)[[3, 5]])
+
+# %% tags=["remove-input"]
 table(
     [
         "$d$",
@@ -245,8 +257,10 @@ table(
 # Dividing each bound by $1 + d/n$ gives five terms (336), and each is small:
 #
 # $$
-# \frac{n^{-1/2}}{1 + d/n},\ \ \frac{d / n^{3/2}}{1 + d/n},\ \ \frac{d / n^{2 - 1/r}}{1 + d/n},\ \ \frac{1/n}{1 + d/n} \ \le\ \frac1{\sqrt n},
-# \qquad \frac{\sqrt d / n}{1 + d/n} \le \frac1{\sqrt d}. \tag{337}
+# \begin{aligned}
+# \frac{\max \big( n^{-1/2},\ d / n^{3/2},\ d / n^{2 - 1/r},\ 1/n \big)}{1 + d/n} &\le \frac1{\sqrt n}, \cr
+# \frac{\sqrt d / n}{1 + d/n} &\le \frac1{\sqrt d}.
+# \end{aligned} \tag{337}
 # $$
 #
 # That bounds $A^2 - 1$ (338), and $|A - 1| \le |A^2 - 1|$ bounds $A - 1$ (339).
@@ -332,6 +346,8 @@ for size in sizes:
     )
 _, angle, short, markov = np.transpose(rows)
 assert abs(tools.slope(sizes, angle) + 1 / 2) < 0.1 and np.all(short <= markov)  # (346), (345)
+
+# %% tags=["remove-input"]
 table(
     ["$d = n$", r"$\lVert q - \rho \rVert_2$", "share with $A < 1/2$", "Markov's bound on it"],
     rows,

@@ -40,6 +40,8 @@
 # ## The map
 
 # %% tags=["hide-input"]
+from functools import partial
+
 import matplotlib.pyplot as plt
 import numpy as np
 import proof_tools as tools
@@ -63,8 +65,8 @@ STEPS = {
     "squeeze": (1, 2.5, "r", "The squeeze", "the readout tends\nto $\\Phi_\\rho$ (387)"),
     "lemma 4": (2, 2, "r", "Lemma 4", "score averages\nare Gaussian"),
     "lemma 7": (3, 3.6, "q_bar", "Lemma 7", "the channel's error\nis continuous"),
-    "lemma 5": (1, 3.6, "m", "Lemma 5", "also on test\nscores (405)"),
-    "channel": (2, 3.6, "m", "Gaussian channel", "with finite-$d$\nparameters (412)"),
+    "lemma 5": (1, 3.6, "feature", "Lemma 5", "also on test\nscores (405)"),
+    "channel": (2, 3.6, "feature", "Gaussian channel", "with finite-$d$\nparameters (412)"),
     "lemma 3": (1, 4.8, "r", "Lemma 3", "the parameters\nconverge"),
     "kernel": (0, 4.8, "kernel", "Theorem 2, kernel", "shrinkage in each\ndegree (247)"),
     "feature": (2, 4.8, "q_bar", "Theorem 2, feature", "floor plus\nmismatch (250)"),
@@ -159,11 +161,12 @@ for d in dims:
     train, test = (tools.sample_contexts(rng, PAPER, d, [n], 30_000)[n] for n in (2 * d, d))
     (B, rho), (B_test, u) = (tools.scale_and_correlation(PAPER, d, n) for n in (2 * d, d))
     test = test._replace(A=B_test / B * test.A)  # test scores, on the scale of training
-    readouts = tools.best_readout(PAPER, d, train), lambda x, rho=rho: tools.smoothed(PAPER, rho, x)
+    readouts = tools.best_readout(PAPER, d, train), partial(tools.smoothed, PAPER, rho)
     errors = [tools.risks(PAPER, d, test, readout).mean() for readout in readouts]
     errors += [tools.channel_error(PAPER, rho, u, B_test / B)]
     chain.append([*errors, tools.theorem(FeatureLearner(), PAPER, d, 2 * d, d)])
-assert tools.shrinks(np.ptp(chain, axis=1)) and tools.slope(dims, np.ptp(chain, axis=1)) < -1 / 2
+spread = np.ptp(chain, axis=1)
+assert tools.shrinks(spread) and tools.slope(dims, spread) < -1 / 2
 
 # %% tags=["hide-input"]
 fig, ax = plt.subplots(figsize=(6.2, 3.1))

@@ -173,6 +173,13 @@ def risks(teacher: Teacher, d: int, contexts: Contexts, readout: Function) -> np
     return sphere_moments(teacher, d)[1] - 2 * cross + square
 
 
+def squared_distances(d: int, contexts: Contexts, first: Function, second: Function) -> np.ndarray:
+    """The mean of (first(X) - second(X))^2 over the query, for each context."""
+    S, weights = query_rule(d)
+    X = contexts.A[:, None] * S
+    return (first(X) - second(X)) ** 2 @ weights
+
+
 def fit_readout(scores: np.ndarray, labels: np.ndarray) -> Function:
     """Stage II on data: least squares over piecewise linear functions with eleven knots."""
     knots = np.quantile(scores, special.ndtr(np.linspace(-3, 3, 11)))

@@ -27,7 +27,7 @@
 # we can compute. Then Pythagoras gives the function (Eqs. 352–387).
 #
 # Recall that the normalized score is $X = A S$. The context supplies a length $A \approx 1$ and an overlap $q \approx \rho$ with the task, and the query supplies
-# an independent spherical coordinate $S$.
+# $S$, an independent coordinate of the sphere.
 
 # %% tags=["hide-input"]
 from functools import partial
@@ -69,20 +69,20 @@ rng = np.random.default_rng(0)
 # %% tags=["claim-E14"]
 alpha, b, r = sp.symbols("alpha b r", positive=True)
 sensitivity = sp.diff(alpha * b / (1 + alpha * b), b)
-assert (
-    sp.cancel(1 / (4 * b) - sensitivity - (alpha * b - 1) ** 2 / (4 * b * (1 + alpha * b) ** 2))
-    == 0
-)  # (356): a square
-assert (
-    sp.cancel(sp.diff((alpha * b + r) / (alpha * b + 1), b) - (1 - r) * sensitivity) == 0
-)  # (357)
+square = (alpha * b - 1) ** 2 / (4 * b * (1 + alpha * b) ** 2)
+assert sp.cancel(sensitivity + square) == 1 / (4 * b)  # (356)
+stretch = (alpha * b + r) / (alpha * b + 1)
+assert sp.cancel(stretch.diff(b) - (1 - r) * sensitivity) == 0  # (357)
 
 alphas, dims, gaps = np.geomspace(1e-3, 1e3, 201), [16, 128, 1024], []
+limit, limit_test = (tools.limit_correlation(PAPER, alphas / r) for r in (1, 4))
 for d in dims:
-    (B, rho), (B_test, _) = (tools.scale_and_correlation(PAPER, d, alphas * d / r) for r in (1, 4))
-    limit, limit_test = (tools.limit_correlation(PAPER, alphas / r) for r in (1, 4))
-    gaps.append([np.abs(rho - limit).max(), np.abs(B_test / B - limit / limit_test).max()])
+    B, rho = tools.scale_and_correlation(PAPER, d, alphas * d)
+    B_test, _ = tools.scale_and_correlation(PAPER, d, alphas * d / 4)
+    gaps.append(np.abs([rho - limit, B_test / B - limit / limit_test]).max(axis=1))
 assert all(abs(tools.slope(dims, column) + 1) < 0.1 for column in np.transpose(gaps))
+
+# %% tags=["remove-input"]
 table(
     [
         "$d$",
@@ -169,7 +169,10 @@ show(
 # **[exact]** Its best guess is easy to find. Expand the teacher, and apply the projection formula of Lemma 1 to each degree. The terms are orthogonal, so
 #
 # $$
-# \bar g = \sum_k c_{k,d}\, Q_{k,d}(q)\, P_{k,d}(S), \qquad R^{\rm rich} = v_d - \sum_k c_{k,d}^2\, \E\, Q_{k,d}(q)^2. \tag{368, 369}
+# \begin{aligned}
+# \bar g &= \sum_k c_{k,d}\, Q_{k,d}(q)\, P_{k,d}(S), \cr
+# R^{\rm rich} &= v_d - \sum_k c_{k,d}^2\, \E\, Q_{k,d}(q)^2.
+# \end{aligned} \tag{368, 369}
 # $$
 #
 # We check the formula by drawing queries and their labels, with $\alpha = 2$ from here on.
@@ -183,9 +186,8 @@ def draw_queries(d, contexts, each):
 
 
 def rich_risks(d, contexts):
-    kept = sum(
-        c**2 * damping(k, d, contexts.q) ** 2 for k, c in enumerate(tools.coefficients(PAPER, d))
-    )
+    terms = enumerate(tools.coefficients(PAPER, d))
+    kept = sum(c**2 * damping(k, d, contexts.q) ** 2 for k, c in terms)
     return tools.sphere_moments(PAPER, d)[1] - kept
 
 
@@ -214,8 +216,10 @@ for d in (16, 64):
 # by $\bar g$, and get
 #
 # $$
-# \E[y_0 \Phi_\rho(X)] = \E \sum_k \underbrace{c_{k,d}}_{\to\, c_k}\ \underbrace{Q_{k,d}(q)}_{\approx\, \rho^k}\ \underbrace{J_{k,d}(A)}_{\approx\, c_k \rho^k}
-# = \sum_k c_k^2 \rho^{2k} + o(1). \tag{376, 383}
+# \begin{aligned}
+# \E[y_0 \Phi_\rho(X)] &= \E \sum_k \underbrace{c_{k,d}}_{\to\, c_k}\ \underbrace{Q_{k,d}(q)}_{\approx\, \rho^k}\ \underbrace{J_{k,d}(A)}_{\approx\, c_k \rho^k} \cr
+# &= \sum_k c_k^2 \rho^{2k} + o(1).
+# \end{aligned} \tag{376, 383}
 # $$
 #
 # Three lemmas meet in this line: Lemma 1 for the first factor, Lemmas 1 and 2 for the second, Lemma 4 for the third. The risk is therefore
@@ -252,10 +256,8 @@ for d in (16, 64):
     (S, weights), c = tools.query_rule(d), tools.coefficients(RELU, d)
     rho, v = tools.scale_and_correlation(RELU, d, 2 * d)[1], tools.sphere_moments(RELU, d)[1]
     readout = tools.smoothed(RELU, rho, contexts.A[:, None] * S)
-    terms = [
-        c[k] * np.mean(damping(k, d, contexts.q) * (readout @ (weights * gegenbauer(k, d, S))))
-        for k in range(len(c))
-    ]
+    J = [readout @ (weights * gegenbauer(k, d, S)) for k in range(len(c))]
+    terms = [c[k] * np.mean(damping(k, d, contexts.q) * J[k]) for k in range(len(c))]
     for M in (1, 2, 4):
         bound = np.sqrt((v - np.sum(c[: M + 1] ** 2)) * np.mean(readout**2 @ weights))
         rows.append([d, M, abs(sum(terms[M + 1 :])), bound])
@@ -286,7 +288,7 @@ for d, contexts in training.items():
     g = best[d] = tools.best_readout(PAPER, d, contexts)
     optimal, pretend = (tools.risks(PAPER, d, contexts, f) for f in (g, gaussian[d]))
     three_risks.append([rich_risks(d, contexts).mean(), optimal.mean(), pretend.mean()])
-    squared = tools.query_averages(PAPER, d, contexts, lambda x, g=g, d=d: g(x) - gaussian[d](x))[1]
+    squared = tools.squared_distances(d, contexts, g, gaussian[d])
     distance.append(squared.mean())
     assert agrees(*mean_and_error(pretend - optimal - squared), 0)  # (386)
 assert np.all(np.diff(three_risks) > 0)  # (384)
@@ -302,9 +304,8 @@ X, binned = contexts.A[:, None] * S, []
 residual = y0 - best[16](X)
 for low, high in zip(edges[:-1], edges[1:], strict=True):
     inside = (low <= X) & (X < high)
-    binned.append(
-        [X[inside].mean(), y0[inside].mean(), *mean_and_error(np.sum(residual * inside, axis=1))]
-    )
+    totals = np.sum(residual * inside, axis=1)  # one per context, so independent
+    binned.append([X[inside].mean(), y0[inside].mean(), *mean_and_error(totals)])
 centres, label_means, residual_means, standard_errors = np.transpose(binned)
 assert agrees(residual_means, standard_errors, 0)
 
@@ -339,4 +340,4 @@ show(
 
 # %% [markdown]
 # Look at the far right of the second panel. At finite $d$, a very large score more often comes from an unusually long summary than from an extreme query, and $g$ rightly discounts it.
-# The convergence (387) does not mind, because such scores are rare *in training*. A shorter test context makes them common. [That is the next problem.](transfer.ipynb)
+# The convergence (387) does not mind, because such scores are rare *in training*. A shorter test context makes them much less rare. [That is the next problem.](transfer.ipynb)

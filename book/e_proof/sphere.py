@@ -28,6 +28,7 @@
 #
 # Throughout, $G_d$ is one coordinate of a uniform point on the sphere of radius $\sqrt d$, and $P_{k,d}$ are
 # its orthonormal polynomials, the Gegenbauer polynomials. Their Gaussian counterparts are $G$ and $H_k$.
+# The teacher has second moment $v_d$ and coefficients $c_{k,d}$ on the sphere, against 1 and $c_k$ for a Gaussian.
 
 # %% tags=["hide-input"]
 import matplotlib.pyplot as plt
@@ -85,7 +86,7 @@ for d in (5, 16):
         g = q * s[:, None] + np.sqrt((1 - q**2) * (d - s[:, None] ** 2) / (d - 1)) * rest
         for k in range(6):
             average = gegenbauer(k, d, g) @ weights
-            assert np.allclose(average, damping(k, d, q) * gegenbauer(k, d, s), rtol=0, atol=1e-10)
+            assert np.abs(average - damping(k, d, q) * gegenbauer(k, d, s)).max() < 1e-10
             assert np.abs(damping(k, d, np.linspace(-1, 1, 201))).max() <= 1 + 1e-12
 
 # %% [markdown]
@@ -114,6 +115,8 @@ for k in range(7):
     assert sp.limit(count[k] / d**k, d, sp.oo) == 1 / sp.factorial(k)
     scaled = sp.expand(sp.sqrt(d) ** k * Q[k].subs(q, t / sp.sqrt(d)))
     assert limit_of_coefficients(scaled, t) == sp.hermite_prob(k, t)
+
+# %% tags=["remove-input"]
 sp.Eq(
     sp.Symbol("Q_{4,d}"),
     sp.collect(sp.expand(sp.numer(Q[4])), q, sp.factor) / sp.factor(sp.denom(Q[4])),
@@ -210,18 +213,19 @@ show(
 # %% tags=["claim-E4"]
 dims, top, squares, rows = [8, 64, 512, 4096], 40, {}, []
 for name, teacher in {"ReLU": RELU, "sign": SIGN}.items():
-    gaussian = squares[name, np.inf] = np.array([teacher.hermite(k) for k in range(top + 1)]) ** 2
-    bounds = []
+    gaussian = np.square([teacher.hermite(k) for k in range(top + 1)])
+    squares[name, np.inf], bounds = gaussian, []
     for d in dims:
-        sphere = squares[name, d] = (
-            np.array([teacher.gegenbauer(k, d) for k in range(top + 1)]) ** 2
-        )
+        sphere = np.square([teacher.gegenbauer(k, d) for k in range(top + 1)])
+        squares[name, d] = sphere
         v = tools.sphere_moments(teacher, d)[1]
         tail, gaussian_tail = v - sphere.sum(), 1 - gaussian.sum()
         bounds.append([np.abs(sphere - gaussian).sum(), tail - gaussian_tail])
         rows.append([name, d, v, bounds[-1][0], tail, gaussian_tail])
         assert tail > 0 and abs(v - 1) < 1 / d
     assert tools.shrinks(bounds)
+
+# %% tags=["remove-input"]
 table(
     [
         "teacher",
@@ -249,7 +253,7 @@ axes[0].legend()
 show(
     fig,
     alt="For both teachers the tails on every sphere lie near or below the Gaussian tail.",
-    caption="**One cut-off serves every dimension.** The tails decay slowly, above all for the sign teacher, but the Gaussian tail limits them all.",
+    caption="**One cut-off serves every dimension.** The tails decay slowly, above all for the sign teacher, but they approach the Gaussian tail, which vanishes.",
 )
 
 # %% [markdown]

@@ -54,6 +54,8 @@ s, starts = 1.5, np.array([2, 4, 6, 8])
 squared_height = 1 / ndtr(-starts / s)
 second, sixth = (squared_height ** (m / 2) * ndtr(-starts) for m in (2, 6))
 assert tools.shrinks(second) and np.all(np.diff(sixth) > 0)
+
+# %% tags=["remove-input"]
 table(
     ["$t$", r"$\mathbb E_Q f^2$", r"$\mathbb E_P f^2$", r"$\mathbb E_P f^6$"],
     zip(starts.tolist(), [1] * 4, second, sixth, strict=True),
@@ -72,7 +74,7 @@ table(
 #
 # **[limit: $d \to \infty$]** Fix small $\beta$ and $\tau$, and sort the test prompts into three kinds.
 #
-# **Good context, moderate score.** Here $|A - 1| \le d^{-\beta}$ and $|x| \le d^{\,\tau}$, and the densities $p$ and $q$ of the two laws are Gaussian up to a factor $1 + o(1)$ (391).
+# **Good context, moderate score.** Here $|A - 1| \le d^{-\beta}$ and $|x| \le d^{\,\tau}$, and the densities of $P$ and $Q$, which in this section we call $p$ and $q$, are Gaussian up to a factor $1 + o(1)$ (391).
 # Change the measure, and apply Hölder's inequality with exponents $1/r + 1/r' = 1$:
 #
 # $$
@@ -141,19 +143,17 @@ show(
 
 # %% tags=["claim-E18"]
 dims, ratios = [8, 16, 32, 64, 128], (2, 1, 0.5)  # ratios L / L_test
-defect, error, channel, runs = ({r: [] for r in ratios} for _ in range(4))
+defect, error, channel = ({r: [] for r in ratios} for _ in range(3))
 for d in dims:
-    g = tools.best_readout(PAPER, d, tools.sample_contexts(rng, PAPER, d, [2 * d], 10_000)[2 * d])
+    training = tools.sample_contexts(rng, PAPER, d, [2 * d], 10_000)[2 * d]
+    g = tools.best_readout(PAPER, d, training)
     B, rho = tools.scale_and_correlation(PAPER, d, 2 * d)
     Phi = partial(tools.smoothed, PAPER, rho)
     tests = tools.sample_contexts(rng, PAPER, d, [d, 2 * d, 4 * d], 20_000)
     for r, (n, contexts) in zip(ratios, tests.items(), strict=True):
         B_test, u = tools.scale_and_correlation(PAPER, d, n)
         stretched = contexts._replace(A=B_test / B * contexts.A)  # its scores are s X
-        squares = tools.query_averages(PAPER, d, stretched, lambda x, g=g, Phi=Phi: g(x) - Phi(x))[
-            1
-        ]
-        defect[r].append(squares.mean())
+        defect[r].append(tools.squared_distances(d, stretched, g, Phi).mean())
         error[r].append(mean_and_error(tools.risks(PAPER, d, stretched, g)))  # (353)
         channel[r].append(tools.channel_error(PAPER, rho, u, B_test / B))  # (412), for later
 assert all(tools.shrinks(defect[r]) and tools.slope(dims, defect[r]) < -1 / 2 for r in ratios)
@@ -165,7 +165,10 @@ assert all(tools.shrinks(defect[r]) and tools.slope(dims, defect[r]) < -1 / 2 fo
 # readout $F(t) = \Phi_\rho(s t)$. We computed such a risk for the upper bound, and the same steps apply, now with the test overlap $u = \rho_{d,\Lt}$ (407–409):
 #
 # $$
-# \E\, F(X_{\Lt})^2 = \E\, F(Z)^2 + o(1), \qquad \E[y_0 F(X_{\Lt})] = \sum_k c_k u^k\, \E[H_k(Z) F(Z)] + o(1). \tag{407, 410}
+# \begin{aligned}
+# \E\, F(X_{\Lt})^2 &= \E\, F(Z)^2 + o(1), \cr
+# \E[y_0 F(X_{\Lt})] &= \sum_k c_k u^k\, \E[H_k(Z) F(Z)] + o(1).
+# \end{aligned} \tag{407, 410}
 # $$
 #
 # **[exact]** Mehler's identity recognizes the last sum as $\E[\sigma_\star(G) F(T)]$, where $T = u G + \sqrt{1 - u^2}\, Z$ is a Gaussian measurement of $G$ (411). Putting the square back together,
@@ -182,16 +185,14 @@ G, G_weights = gaussian_rule(kinks=[0])
 Z, Z_weights = np.polynomial.hermite_e.hermegauss(60)
 grid = np.linspace(-40, 40, 40_001)
 F = partial(np.interp, xp=grid, fp=tools.smoothed(RELU, rho, s * grid))
-integral = (
-    (G_weights * RELU(G)) @ F(u * G[:, None] + np.sqrt(1 - u**2) * Z) @ Z_weights / Z_weights.sum()
-)
+T = u * G[:, None] + np.sqrt(1 - u**2) * Z
+integral = (G_weights * RELU(G)) @ F(T) @ Z_weights / Z_weights.sum()
 series = sum(RELU.hermite(k) * u**k * G_weights @ (hermite(k, G) * F(G)) for k in range(30))
 assert abs(integral - series) < 1e-6  # (411), to the accuracy of the interpolation
 
 gaps = {r: np.subtract(channel[r], np.transpose(error[r])[0]) for r in ratios}
-assert all(
-    tools.shrinks(gaps[r][::2]) and tools.slope(dims, gaps[r]) < -1 / 2 for r in ratios
-)  # (412)
+for gap in gaps.values():  # (412)
+    assert tools.shrinks(gap[::2]) and tools.slope(dims, gap) < -1 / 2
 
 # %% tags=["hide-input"]
 fig, (left, right) = plt.subplots(1, 2, figsize=(7.5, 3.2))
@@ -227,6 +228,8 @@ readout = tools.fit_readout(*draw_scores(8, 16, 100_000))
 T, y0 = draw_scores(8, 8, 100_000)
 direct, rescaled = mean_and_error((y0 - readout(T)) ** 2), error[2][0]
 assert agrees(direct[0], np.hypot(direct[1], rescaled[1]), rescaled[0])
+
+# %% tags=["remove-input"]
 table(
     [r"$d = 8$, $L = 16$, $\widetilde L = 8$", "test error", "standard error"],
     [["whole prompts, (301)", *direct], ["sampled contexts, (353)", *rescaled]],
