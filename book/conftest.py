@@ -11,6 +11,8 @@ from iclnb.plotting import fingerprint
 def pytest_collectstart(collector: pytest.Collector) -> None:
     if isinstance(collector, IPyNbFile):
         collector.skip_compare += ("stderr", "text/html", "image/svg+xml", fingerprint.MIME_TYPE)
+        # Rounding decides whether a zero prints as 0.000 or as -0.000.
+        collector.sanitize_patterns[r"(?<![\d.]) *[-+]?(0\.0+)(?!\d)"] = r" \1"
 
 
 @pytest.hookimpl(wrapper=True)

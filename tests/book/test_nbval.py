@@ -27,7 +27,7 @@ x = np.linspace(0, 1, 50)
 assert abs(value - 2) < 0.01
 
 # %%
-print(f"{value:.3f}")
+print(f"{value:.3f}, which is {2 - value:.3f} short")
 
 # %%
 Markdown(f"The value is {value:.3f}.")
