@@ -47,7 +47,8 @@ grid = np.geomspace(100, 70_000, 300)
 theory = predict(problem.replace(n_prompts=grid), learner)
 
 sizes = [125, 250, 500, 1000, 2000, 4000, 12_000, 16_000, 32_000, 64_000]
-trained = sweep(problem, [learner], over={"n_prompts": sizes}, seeds=[0], methods=(), n_test=8192)
+over = {"n_prompts": sizes}
+trained = sweep(problem, [learner], over, seeds=[0], methods=(), n_test=8192)
 
 # %% tags=["hide-input"]
 fig, axes = plt.subplots(1, 2, figsize=(7.5, 3), sharey=True)

@@ -18,7 +18,7 @@ TEACHER = Teacher.from_hermite({1: np.sqrt(3) / 2, 2: 1 / 2})  # Eq. (24)
 RELU = Teacher(lambda t: np.maximum(t, 0), kinks=[0], normalize=True)
 
 
-def table(rows, floatfmt=".3f"):
+def table(rows, floatfmt="z.3f"):
     """Show a list of dicts, one for each row, as a Markdown table."""
     frame = pd.DataFrame(rows).astype(object)  # or whole numbers would turn into floats
     return Markdown(frame.to_markdown(index=False, floatfmt=floatfmt))
@@ -161,4 +161,4 @@ def iterate(update, *arguments):
         if np.allclose(new, state, rtol=1e-12, atol=0):
             return State(*new)
         state = (state + new) / 2
-    raise RuntimeError("The iteration did not settle. Move away from N = D^2, or raise the ridge.")
+    raise RuntimeError("The iteration did not settle. Use iclnb.predict at these sizes.")

@@ -21,7 +21,8 @@
 #
 # Three things are finite: the number of prompts, the pool and the context. **Remove the first two
 # in turn. What error is left, and how much data does it take to get there?** This page covers (96)
-# to (120), and closes the chapter.
+# to (120), and closes the chapter. It takes the state equations as given: a step marked exact adds
+# no approximation to them.
 
 # %% tags=["hide-input"]
 import matplotlib.pyplot as plt
@@ -149,7 +150,7 @@ show(
 # As before, $S_{\mathcal P}$ is $S$ for memorization and $S_{\rm pop}$ for generalization.
 #
 # **[limit: $N / D^2 \to \infty$]** The error is quadratic in $W$, and the random part has mean
-# zero, so the errors at finite $N$ exceed these by $O(D^2 / N)$ at most. That is (113).
+# zero, so the errors at finite $N$ differ from these by $O(D^2 / N)$. That is (113).
 
 
 # %% tags=["claim-A19", "claim-M6"]
@@ -168,8 +169,14 @@ assert sp.simplify(x - 2 * x**2 / (x + y) + x**3 / (x + y) ** 2 - y**2 * x / (x 
 
 p = ratios(problem.replace(n_prompts=1e12))
 state = iterate(trace_form, s, p)
-assert np.isclose(1 - 2 * state.m + state.q + state.q_bar / p.alpha, with_all_prompts(problem)[0])
+memorization = 1 - 2 * state.m + state.q + state.q_bar / p.alpha
+assert np.isclose(memorization, with_all_prompts(problem)[0])
 
+# %% [markdown]
+# With the limiting spectrum we recover the paper's own numbers, and ten times the prompts leave a
+# tenth of the excess.
+
+# %% tags=["claim-A19", "claim-M6"]
 paper = Problem(d=32, n_tasks=24, n_prompts=np.inf, context=1024)
 limit = predict(paper, kernel)
 np.testing.assert_allclose(
@@ -282,14 +289,14 @@ show(
 # %% [markdown]
 # ## Summary
 #
-# - Spherical harmonics make every single-index task linear, in $D$ dimensions. Training is then
-#   ridge regression on $D^2$ weights.
+# - Spherical harmonics make every single-index task linear in $D$ features, up to a residual that
+#   acts as noise. Training is then ridge regression on $D^2$ weights.
 # - The trained matrix is a filter $S A^{-1}$ plus Gaussian noise. Two numbers fix its law, and both
 #   follow from leaving one prompt out.
 # - Three resources have three scales. Prompts are plentiful when $N \gg D^2$, and tasks when
 #   $N_0 \gg D$. Degree $k$ needs a context of $L \gg d^k$.
 # - At the sizes one can train, the formulas are off by terms of order $1/d$ (X8) and $1/N_0$ (X7).
-#   The limiting spectrum needs $N_0 \ll D_{2,d}$ (X6), and the ratios must be taken to $D$ (X13).
+#   The limiting spectrum needs $N_0 \ll D_{2,d}$ (X6), and $\alpha$ in (40) means $L / D$ (X13).
 #
 # The [feature learner](../b_feature/index.ipynb) puts its nonlinearity after attention instead, and
 # needs only $d^2$ weights.

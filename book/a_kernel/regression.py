@@ -145,9 +145,9 @@ assert np.isclose(np.trace(W @ S @ W.T) / nu_in, np.mean([np.sum((W @ t) ** 2) f
 #
 # ## The moments of a prompt
 #
-# A squared error involves only second moments, so we compute those. In this section $\theta$
-# carries the sphere's coefficients $c_{k,d}$, and a noisy label has mean square $v_d + \Delta$. The
-# paper writes their limits, $c_k$ and $1 + \Delta$.
+# A squared error involves only second moments, so we compute those. To keep the next formulas
+# exact, we let $\theta$ carry the sphere's coefficients $c_{k,d}$, and a noisy label has mean
+# square $v_d + \Delta$. The paper writes their limits, $c_k$ and $1 + \Delta$.
 #
 # **[exact]** Fix the task. By (32) the residual is orthogonal to the features, so one demonstration
 # has $\E[y \thinspace h(x)] = \theta / \sqrt D$. The vector $v$ averages $L$ of them: **it is a
@@ -159,12 +159,11 @@ assert np.isclose(np.trace(W @ S @ W.T) / nu_in, np.mean([np.sum((W @ t) ** 2) f
 # $$
 #
 # In $v v^\top$, the $L(L-1)$ pairs of different demonstrations each give $\theta \theta^\top / D$.
-# The $L$ terms that pair a demonstration with itself give something new. With
-# $\E[h(x_0) h(x_0)^\top] = I$,
+# The $L$ terms that pair a demonstration with itself give something new, the matrix
+# $B(a) = \E[y^2 \thinspace h h^\top \mid a]$ of (63). With $\E[h(x_0) h(x_0)^\top] = I$,
 #
 # $$
-# \E[H_{ij} H_{i'j'} \mid a] = \delta_{ii'} \Big[ \frac{L-1}{L} \frac{\theta \theta^\top}{D} + \frac{B(a)}{L} \Big]_{jj'},
-# \qquad B(a) = \E[y^2 \thinspace h h^\top \mid a]. \tag{62, 63}
+# \E[H_{ij} H_{i'j'} \mid a] = \delta_{ii'} \Big[ \frac{L-1}{L} \frac{\theta \theta^\top}{D} + \frac{B(a)}{L} \Big]_{jj'}. \tag{62}
 # $$
 #
 # We test these through the scores $\Tr(U H^\top)$ of two fixed matrices. The context is short, so
@@ -247,16 +246,17 @@ for direction in [*np.eye(D), *sphere(rng, 5, D)]:
     assert abs(measured - direction @ S_pop @ direction) < 4 * se
 
 # %% [markdown]
-# **[exact]** By (65), $B_G = v_d I$. So the generalization error of any matrix has a closed form,
-# with no approximation at all:
+# **[exact]** By (65), $B_G = v_d I$. So the generalization error of any matrix has a closed form.
+# With $c_{k,d}$ for $c_k$ in $S_{\rm pop}$, it holds at every size:
 #
 # $$
 # \mathcal E_G = v_d - \frac{2}{D} \Tr(W S_{\rm pop})
 # + \frac{\tilde L - 1}{\tilde L D} \Tr(W S_{\rm pop} W^\top) + \frac{v_d}{\tilde L} \Tr(W W^\top). \tag{K2}
 # $$
 #
-# **[limit: $d \to \infty$]** Put $v_d = 1$ and $\tilde L - 1 = \tilde L$, and name the traces as in
-# (59), with $S_{\mathcal P}$ in place of $S$. This is the error formula (15) of Result 1:
+# **[limit: $d \to \infty$]** Replace $c_{k,d}$ by $c_k$, $v_d$ by 1 and $\tilde L - 1$ by
+# $\tilde L$, and name the traces as in (59), with $S_{\mathcal P}$ in place of $S$. This is the
+# error formula (15) of Result 1:
 #
 # $$
 # \mathcal E_{\mathcal P} = \underbrace{\nu_{\rm out}}_{\text{missing degrees}}

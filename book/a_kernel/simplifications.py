@@ -61,10 +61,9 @@ use_style()
 # \tilde\epsilon \sim \mathcal N(0, \Delta + \nu_{\rm out}). \tag{16, 39}
 # $$
 #
-# Take the hardest case. Give the paper's teacher to a learner with degree 1 only, so that the
-# residual is $(g^2 - 1) / \sqrt 8$. It is strongly skewed, and far from independent: it is a
-# function of the signal. We train twice on the same inputs, once with true labels and once with the
-# surrogate's.
+# Take a hard case. Give the paper's teacher to a learner with degree 1 only, so that the residual
+# is $(g^2 - 1) / \sqrt 8$. It is strongly skewed, and far from independent: it is a function of the
+# signal. We train twice on the same inputs, once with true labels and once with the surrogate's.
 
 # %% tags=["claim-A5"]
 c1, noise = TEACHER.hermite(1), 0.01

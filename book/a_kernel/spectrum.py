@@ -60,8 +60,8 @@ rng = np.random.default_rng(0)
 #
 # The **Gram matrix** $G$ is $N_0 \times N_0$, and holds the similarities between tasks. The two
 # products share their non-zero eigenvalues, so $\kappa S$ has the eigenvalues $g$ of $G$, padded
-# with zeros. (On this page $g$ is an eigenvalue, and $r$ below is not the residual.) For any
-# function $F$,
+# with zeros. (We follow the paper in reusing letters: here $g$ is an eigenvalue, and $r$ below is
+# not the residual.) Any function $F$ therefore has
 #
 # $$
 # \Tr F(\kappa S) = (D - N_0) F(0) + \Tr F(G).
@@ -146,7 +146,8 @@ for d in (16, 64, 256, 1024):
     gap = np.abs(np.linalg.eigvalsh(sum(gram_blocks(pool).values()) - limit)).max()
     rows.append({"$d = N_0$": d, "error of (43)": gap, r"times $\sqrt d$": gap * np.sqrt(d)})
 gaps = np.array([row["error of (43)"] for row in rows])
-assert np.all(gaps[1:] < gaps[:-1]) and abs(np.log(gaps[-1] / gaps[0]) / np.log(64) + 1 / 2) < 0.15
+slope = np.log(gaps[-1] / gaps[0]) / np.log(1024 / 16)
+assert np.all(gaps[1:] < gaps[:-1]) and abs(slope + 1 / 2) < 0.15
 table(rows)
 
 # %% [markdown]
@@ -209,7 +210,8 @@ Markdown(
 # %% [markdown]
 # **Try it.** Start with four tasks per dimension. The limit puts three quarters of the eigenvalues
 # at exactly $\nu_{>1} = 1/4$. How large must $d$ be before a real pool does anything like that?
-# What happens at $d = 8$ once the tasks outnumber the 43 features?
+# What happens at $d = 8$ once the tasks outnumber the 43 features? Tall bars run off the left
+# panel, and zero eigenvalues off the right one.
 
 
 # %% tags=["hide-input"]
@@ -231,7 +233,7 @@ def spectrum_against_limit(d, rho):
         Panel(
             Line(centres, counts, "sampled pools", "kernel", "bars"),
             Line(g[1:], density, "limit", "black"),
-            Guide(x=1 / 4),
+            Guide(x=1 / 4, label="floor"),
             xlabel="eigenvalue $g$",
             ylabel="density",
             xlim="fit",
@@ -349,7 +351,8 @@ def errors(problem, degrees=(1, 2), spectrum=limiting_spectrum):
     p = ratios(problem, degrees)
     state, nu = iterate(state_equations, g, weights, p), p.nu_in
     beta = p.kappa * (1 + p.noise) / p.alpha
-    zeta, spread = beta + p.kappa * p.ridge / state.chi_hat, nu * state.q_hat / state.chi_hat**2
+    zeta = beta + p.kappa * p.ridge / state.chi_hat
+    spread = nu * state.q_hat / state.chi_hat**2  # Xi / gamma
     F, F0 = ((zeta**2 + (x + beta) * spread) / (x + zeta) ** 2 for x in (g, 0))
     shared = 1 - nu + state.q_bar / p.alpha * problem.context / problem.test_length
     fresh = nu * F0
@@ -391,7 +394,8 @@ cases = {
 }
 rows = []
 for name, (problem, learner) in cases.items():
-    iterated, result = errors(problem, getattr(learner, "degrees", (1,))), predict(problem, learner)
+    iterated = errors(problem, getattr(learner, "degrees", (1,)))
+    result = predict(problem, learner)
     np.testing.assert_allclose(iterated, [result.memorization, result.generalization], rtol=1e-8)
     rows.append((name, iterated[0], result.memorization, iterated[1], result.generalization))
 
@@ -446,6 +450,6 @@ Section 4 says $\alpha = 32$ and means $L / d$. The wrong one would turn the fir
 # ## What it means
 #
 # The higher degrees put a floor $\nu_{>1}$ under the spectrum. In their many dimensions every task
-# of a small pool has a direction of its own, however close two tasks are as vectors. That makes the
-# kernel learner good at telling the pool's tasks apart. It also means that those directions say
-# almost nothing about a new task, as the [last page](limits.ipynb) shows.
+# of a small pool has a direction of its own, even when there are more tasks than input dimensions.
+# That makes the kernel learner good at telling the pool's tasks apart. It also means that those
+# directions say almost nothing about a new task, as the [last page](limits.ipynb) shows.

@@ -211,7 +211,7 @@ at small $d$.""")
 # %% [markdown]
 # Other teachers need quadrature. The ReLU, centred and scaled to unit variance, approaches its
 # limit at the same rate, $1/d$. It is centred for a Gaussian only, so on the sphere it also has a
-# small constant term $c_{0,d}$, which no learner in the paper can represent.
+# small constant term $c_{0,d}$, which the kernel learner cannot represent.
 
 # %% tags=["claim-A2"]
 dims = 2 ** np.arange(3, 11)

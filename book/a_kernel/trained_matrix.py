@@ -207,8 +207,8 @@ print(f"error if left out {unseen:.3f}, error if trained on {seen:.3f}, 1 + ω =
 Markdown(f"```python\n{inspect.getsource(trace_form)}\n\n{inspect.getsource(iterate)}```")
 
 # %% [markdown]
-# **[exact]** That function also runs on symbols. Traces are sums, so one eigenvalue is enough to
-# check an identity. We confirm that the paper's equations are the ones we derived.
+# **[exact]** The function `trace_form` also runs on symbols. Traces are sums, so one eigenvalue is
+# enough to check an identity. We confirm that the paper's equations are the ones we derived.
 
 # %% tags=["claim-A13", "claim-A18"]
 s = sp.Symbol("s", positive=True)
@@ -217,7 +217,8 @@ old = State(*sp.symbols(State._fields, positive=True))
 new = trace_form(old, np.array([s]), p)
 
 nu, b = p.nu_in, (1 + p.noise) / p.alpha
-A, Xi = s + b + p.ridge / old.chi_hat, 1 + p.noise - 2 * nu * old.m + nu * old.q + b * old.q_bar
+A = s + b + p.ridge / old.chi_hat
+Xi = 1 + p.noise - 2 * nu * old.m + nu * old.q + b * old.q_bar
 noise_term = nu * old.q_hat / (p.kappa * old.chi_hat**2)  # by (97), this is Xi D^2 / N
 differences = [
     new.chi_hat - p.gamma / (1 + old.chi + b * old.chi_bar / nu),  # (74)
@@ -274,8 +275,8 @@ names = ["$d$", r"mean of $\omega_\mu$", r"$\omega$ from (73)", "scatter between
 table([dict(zip(names, row, strict=True)) for row in rows], ("g", ".2f", ".2f", ".0%"))
 
 # %% [markdown]
-# The mean moves towards the prediction. The scatter shrinks too, but at these sizes it is far from
-# small, so we should ask whether the conclusions survive it.
+# The gap between the mean and the prediction narrows. The scatter shrinks too, but at these sizes
+# it is far from small, so we should ask whether the conclusions survive it.
 #
 # ## Does the trained matrix have this law?
 #
@@ -315,6 +316,7 @@ for d in pools:
         run = simulate(problem, KernelLearner(), seed, n_test=2**15 // pools[d], progress=False)
         s, basis = np.linalg.eigh(task_matrix(problem.tasks(seed)))
         state, diagonal, deviation = law(s, ratios(problem))
+        basis *= np.sign(basis[0])  # eigh leaves each sign open
         W = basis.T @ run.weights @ basis
         runs[d].append(run)
         overlap[d].append(run.m / state.m)
@@ -322,7 +324,8 @@ for d in pools:
 
 rows = []
 for d in pools:
-    rows.append((d, np.mean(overlap[d]), np.mean(np.square(Z[d])), stats.kurtosis(Z[d], axis=None)))
+    z = np.ravel(Z[d])
+    rows.append((d, np.mean(overlap[d]), np.mean(z**2), stats.kurtosis(z)))
 dims, m_ratio, variance, kurtosis = np.transpose(rows)
 assert np.all(np.diff(np.abs(m_ratio - 1)) < 0) and np.all(np.diff(np.abs(kurtosis)) < 0)
 assert np.all(np.abs(variance - 1) < 1 / dims)  # the theory drops terms of order 1/d
@@ -394,7 +397,8 @@ for d in pools:
     for exact in gaps:
         theory = [result_one(scaled_problem(d), seed, exact) for seed in range(pools[d])]
         gap, se = mean_and_se(trained / theory - 1)
-        least = np.mean(test_se / theory, axis=0) / np.sqrt(pools[d])  # few pools may agree by luck
+        # A few pools may agree by luck, so never go below the test prompts' own error.
+        least = np.mean(test_se / theory, axis=0) / np.sqrt(pools[d])
         gaps[exact].append((gap, np.maximum(se, least)))
 
 assert np.all(np.diff([np.abs(gap) for gap, _ in gaps[False]], axis=0) < 0)
@@ -427,9 +431,9 @@ show(
 # %% [markdown]
 # ## What it means
 #
-# The gap closes as $d$ grows. With the teacher's true variance it is within sampling error already
-# at $d = 4$, so here it is no fault of the two assumptions. The
-# [finite-size chapter](../finite_size/index.ipynb) builds on that.
+# The gap closes as $d$ grows. With the teacher's true variance it is a few percent at most, and no
+# more than sampling can explain, already at $d = 4$. So here it is no fault of the two assumptions.
+# The [finite-size chapter](../finite_size/index.ipynb) builds on that.
 #
 # A random matrix with $D^2$ entries has come down to two numbers. Too few prompts act as an extra
 # ridge $\delta$, which biases $W$ towards zero, and as a noise $\Xi$, which feeds on the very error
