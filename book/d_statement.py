@@ -371,7 +371,7 @@ table(["teacher, normalized", "$c_1$", "satisfies Assumption 3"], rows)
 # These two only fix units, but the formulas do rely on them: they have the number 1 where the
 # label's variance belongs, and 0 for its mean. Take a line, $\sigma_\star(x) = c_0 + c_1 x$. At equal lengths
 # (250) says $1 - c_1^2 \rho_\alpha^2 + c_0^2$. We compare that with training, at $d = 64$ and $\alpha = 2$.
-# `Teacher` refuses the last two lines unless you ask it to normalize them.
+# `Teacher` refuses the second and third teacher unless you ask it to normalize them.
 
 # %% tags=["claim-D1"]
 rows = []
