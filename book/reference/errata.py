@@ -360,7 +360,7 @@ table(
 # **We find** that the neglected overlaps matter at the paper's sizes, since their effect is of
 # order $N_0/D_{2,d}$. The second row below is the last point of Figure 6. The third has more
 # tasks than there are harmonics, so they cannot be orthogonal, and (43) gives an impossible
-# answer: an $\EG$ below (20), which is the least error that any $W$ can have on fresh tasks.
+# answer: an $\EG$ below (20), the least error on fresh tasks that this theory allows any $W$.
 
 # %%
 rows = []
@@ -707,8 +707,8 @@ table(rows, "learner", "$N$", "error", "quoted", "replica", "finite size", r"rep
 # Two things may puzzle a reader. At $N = 1.2 \times 10^6$ both quoted $\EG$ lie below their limits
 # for $N \to \infty$. That is an effect of $d = 32$, such as X8, and the finite-size theory has it too.
 #
-# The other is the feature learner's 0.046, far above both theories. They assume the ideal readout
-# (12), while the experiment trains a network on $N' = 1024$ prompts, whose error does not shrink
+# The other is the feature learner's $\EM$, which is about 0.01 above both theories at either $N$.
+# They assume the ideal readout (12), while the experiment trains a network on $N' = 1024$ prompts, whose error does not shrink
 # as $N$ grows. [The finite-size chapter](../finite_size/paper_runs.ipynb) measures how much each
 # cause contributes. At the other end of Figure 2, $N'$ exceeds $N$, so the assumption
 # $N'/N \to 0$ made after (13) does not hold there, and the feature learner has seen several times
