@@ -101,9 +101,9 @@ assert np.isclose(G_n(m_hat, Q_hat, Q_bar_hat) - d * N0 * coupling, -penalty, rt
 #
 # $$
 # \begin{aligned}
-# m^r &= m, & Q^{rs} &= q + \frac{\chi_Q}\beta\delta_{rs}, & \bar Q^{rs} &= \bar q + \frac{\chi_{\bar Q}}\beta\delta_{rs}, \cr
-# \hat m^r &= \beta\hat m, & \hat Q^{rs} &= \beta^2\hat q_Q - \beta\hat\chi_Q\delta_{rs}, &
-# \hat{\bar Q}^{rs} &= \beta^2\hat q_{\bar Q} - \beta\hat\chi_{\bar Q}\delta_{rs}.
+# m^r &= m, & \hat m^r &= \beta\hat m, \cr
+# Q^{rs} &= q + \chi_Q\,\delta_{rs}/\beta, & \hat Q^{rs} &= \beta^2\hat q_Q - \beta\hat\chi_Q\delta_{rs}, \cr
+# \bar Q^{rs} &= \bar q + \chi_{\bar Q}\,\delta_{rs}/\beta, & \hat{\bar Q}^{rs} &= \beta^2\hat q_{\bar Q} - \beta\hat\chi_{\bar Q}\delta_{rs}.
 # \end{aligned} \tag{146, 147}
 # $$
 #

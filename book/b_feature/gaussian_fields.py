@@ -42,8 +42,11 @@ rng = np.random.default_rng(0)
 # integral at inverse temperature $\beta$, are
 #
 # $$
-# \mathcal L(W) = \sum_{t=1}^N \ell(y_0^t, u^t) + \frac{\lambda N_0}2 \Tr WW^\top, \qquad
-# Z_\beta = \int \mathrm dW\, e^{-\beta\mathcal L(W)}. \tag{122, 123}
+# \mathcal L(W) = \sum_{t=1}^N \ell(y_0^t, u^t) + \frac{\lambda N_0}2 \Tr WW^\top, \tag{122}
+# $$
+#
+# $$
+# Z_\beta = \int \mathrm dW\, e^{-\beta\mathcal L(W)}. \tag{123}
 # $$
 #
 # As $\beta \to \infty$, the free energy $-\log Z_\beta/(\beta dN_0)$ tends to $\min\mathcal L/(dN_0)$.
@@ -74,9 +77,11 @@ table(rows, [r"$\beta$", "free energy", "least loss"], (",.0f", ".5f", ".5f"))
 # its task $k$ at random:
 #
 # $$
-# \E Z_\beta^n = \int \prod_r \mathrm dW^r\, e^{-\frac{\beta\lambda N_0}2 \sum_r \Tr W^r W^{r\top}}
-# \Big[\frac1{N_0}\sum_k \phi_k\Big]^N, \qquad
-# \phi_k = \E\Big[e^{-\beta\sum_r \ell(y_0, u^r)} \,\Big|\, a^k\Big]. \tag{125}
+# \begin{aligned}
+# \E Z_\beta^n &= \int \prod_r \mathrm dW^r\, e^{-\frac{\beta\lambda N_0}2 \sum_r \Tr W^r W^{r\top}}
+# \Big[\frac1{N_0}\sum_k \phi_k\Big]^N, \cr
+# \phi_k &= \E\Big[e^{-\beta\sum_r \ell(y_0, u^r)} \,\Big|\, a^k\Big].
+# \end{aligned} \tag{125}
 # $$
 #
 # The prompt enters $\phi_k$ through the label noise and $n + 1$ fields: the teacher's input
@@ -158,11 +163,8 @@ for d in sizes:
     cases[d] = (a, prompts, fields, limit)
     rows.append((d, products[1, 2].mean(), exact[1, 2], limit[1, 2], np.abs(exact - limit).max()))
 
-large = [
-    64,
-    256,
-    1024,
-]  # the exact formula needs no sampling, so it can go on to where the rate shows
+# The exact formula needs no sampling, so it can go on to where the rate shows.
+large = [64, 256, 1024]
 assert shrinks([np.abs(np.subtract(*case(d)[3:])).max() for d in large], large, power=1)
 table(rows, ["$d$", r"$\E\, u^1u^2$: sampled", "exact", "(127)", "largest gap of (127)"], ".4f")
 
@@ -323,4 +325,4 @@ table(rows, ["$d$", "$m$", "its spread over tasks", "$Q$", "its spread over task
 # \phi(m, Q, \bar Q)^N. \tag{142}
 # $$
 #
-# [The next page](free_energy.ipynb) does it.
+# [The next page](free_energy.ipynb) evaluates it.

@@ -115,8 +115,8 @@ show(
 )
 
 # %% [markdown]
-# The dots lie a few percent below the lines. That is the price of a finite $d$: the pages that follow
-# show such gaps halving each time $d$ doubles.
+# The dots lie a little below the lines. That is the price of a finite $d$: the pages that follow
+# show such gaps falling like $1/d$.
 #
 # ## The route
 #

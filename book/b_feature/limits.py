@@ -60,9 +60,10 @@ learner, teacher = FeatureLearner(), example(d=32).teacher
 # $R = \E(y - u_0)^2$ and the noise-to-signal ratio of a context, $\tau = b/\mu_1^2$,
 #
 # $$
-# \hat m = \hat\chi_Q = \frac{\gamma\mu_1^2}{1 + d_\chi}, \qquad
-# \hat q_Q = \frac{\gamma\mu_1^2 R}{(1 + d_\chi)^2}, \qquad
-# \hat\chi_{\bar Q} = \tau\hat m, \qquad \hat q_{\bar Q} = \tau\hat q_Q. \tag{178, 179}
+# \begin{aligned}
+# \hat m = \hat\chi_Q &= \frac{\gamma\mu_1^2}{1 + d_\chi}, & \hat\chi_{\bar Q} &= \tau\hat m, \cr
+# \hat q_Q &= \frac{\gamma\mu_1^2 R}{(1 + d_\chi)^2}, & \hat q_{\bar Q} &= \tau\hat q_Q.
+# \end{aligned} \tag{178, 179}
 # $$
 #
 # Put these into (168). The matrix is a ridge filter of $S$, plus noise that is small when $N$ is large:
@@ -166,7 +167,7 @@ table(list(rows), ["", "(197)", "real prompts, five pools", "standard error"], "
 # With fewer tasks than dimensions, $S$ has a null space. There (181) is pure noise, of variance
 # proportional to $1/\tau$ under a weak ridge, which *grows* with the context. The reason is that long training
 # contexts hardly leave the span of the tasks, so training hardly constrains $W$ outside it. Tasks of the
-# pool never notice. A fresh task points straight into that noise.
+# pool hardly notice. A fresh task points straight into that noise.
 
 # %% tags=["hide-input", "claim-B19"]
 alphas = np.geomspace(2, 1024, 60)

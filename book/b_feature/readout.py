@@ -99,7 +99,7 @@ for ax, trained, predicted, title in zip(
     plot_theory(ax, s, predicted, "black", label="(168)")
     plot_trained(ax, s, trained, "feature", label="trained", markersize=4.5)
     ax.set(xlabel="eigenvalue $s$ of $S$", title=title, ylim=(0, None))
-axes[0].legend()
+axes[0].legend(loc="lower right")
 show(
     fig,
     alt="Diagonal entries rise with the eigenvalue, and the noise falls, both as predicted.",
@@ -116,7 +116,7 @@ show(
 # u = C\,G + \sqrt{V - C^2}\, Z. \tag{172}
 # $$
 #
-# Its two moments come from (127). A task of the pool sees $W$ through $S$. A fresh task has no preferred
+# Following the paper, $V$ now means the whole variance of the score. Both moments come from (127). A task of the pool sees $W$ through $S$. A fresh task has no preferred
 # direction, so it sees $W$ through the identity, and $m$ and $q$ become $r = \Tr W/d$ and $\bar q$. Test
 # contexts have $\tilde L = \tilde\alpha d$ noiseless demonstrations. This gives (169) and (171):
 #

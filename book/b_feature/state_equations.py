@@ -65,12 +65,12 @@ use_style()
 #
 # $$
 # \begin{aligned}
-# \hat m &= \gamma\,\E\Big[F\Big(\mu_1 G - \frac{\mu_1^2 m Z}{\sqrt V}\Big)\Big], &
-# m &= \Big\langle\frac{\hat m s^2}A\Big\rangle, \cr
-# (\hat\chi_Q, \hat\chi_{\bar Q}) &= -(\mu_1^2, b)\,\gamma\,\frac{\E[FZ]}{\sqrt V}, &
-# (\chi_Q, \chi_{\bar Q}) &= \frac1\kappa\Big\langle\frac{(s, 1)}A\Big\rangle, \cr
-# (\hat q_Q, \hat q_{\bar Q}) &= (\mu_1^2, b)\,\gamma\,\E[F^2], &
-# (q, \bar q) &= \Big\langle (s, 1)\,\frac{\hat m^2 s^2 + T/\kappa}{A^2}\Big\rangle.
+# \hat m &= \gamma\,\E\big[F\,(\mu_1 G - \mu_1^2 m Z/\sqrt V)\big], \cr
+# (\hat\chi_Q, \hat\chi_{\bar Q}) &= -(\mu_1^2, b)\,\gamma\,\E[FZ]/\sqrt V, \cr
+# (\hat q_Q, \hat q_{\bar Q}) &= (\mu_1^2, b)\,\gamma\,\E[F^2], \cr
+# m &= \big\langle \hat m s^2/A \big\rangle, \cr
+# (\chi_Q, \chi_{\bar Q}) &= \big\langle (s, 1)/A \big\rangle/\kappa, \cr
+# (q, \bar q) &= \big\langle (s, 1)\,(\hat m^2 s^2 + T/\kappa)/A^2 \big\rangle.
 # \end{aligned} \tag{121}
 # $$
 #
@@ -169,11 +169,11 @@ show(
 # %% tags=["remove-input"]
 m, q, q_bar, pool, fresh = np.abs(mean[-1])
 Markdown(
-    f"At $d = 40$ the trained errors are within {pool:.0%} of the theory on the pool, and {fresh:.0%} on "
+    f"At $d = 40$ the trained errors differ from the theory by {pool:.0%} on the pool, and by {fresh:.0%} on "
     f"fresh tasks. The weights are {m:.0%} too large, as measured by $m$. The overlaps $q$ and "
     rf"$\bar q$ are quadratic in the weights, so they miss by twice that, {q:.0%} and {q_bar:.0%}, and lie "
-    "outside the band. All five gaps halve when $d$ doubles, and extrapolate to zero within their "
-    "errors: they are the terms of order $1/d$ that the theory drops."
+    "outside the band. All five gaps fall like $1/d$, and extrapolate to zero within their "
+    "errors: they are the terms that the theory drops."
 )
 
 # %% [markdown]
