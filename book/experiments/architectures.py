@@ -13,13 +13,13 @@ from torch import Tensor, nn
 
 @dataclass(frozen=True)
 class RandomReLU:
-    """Centred ReLUs of unit variance along random directions, for `KernelLearner(features=...)`."""
+    """ReLUs along random directions, centred and scaled: `features` for a kernel learner."""
 
     width: int
     seed: int
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
-        rng = np.random.default_rng([self.seed, self.width])  # a stream apart from the task pool's
+        rng = np.random.default_rng([self.seed, self.width])  # not the task pool's stream
         directions = rng.standard_normal((x.shape[1], self.width))
         directions /= np.linalg.norm(directions, axis=0)
         mean, variance = (2 * np.pi) ** -0.5, 0.5 - 0.5 / np.pi  # of relu(g), for a normal g
@@ -40,7 +40,8 @@ class JointReadout(nn.Module):
         v = (y[:, 1:, None] * x[:, 1:]).mean(dim=1)
         score = (x[:, 0] @ self.weights * v).sum(dim=1)
         hidden = torch.relu(score[:, None] * self.slope + self.offset)
-        return score + hidden @ self.output / len(self.output) ** 0.5  # starts as the identity
+        # The readout starts as the identity, as in the paper.
+        return score + hidden @ self.output / len(self.output) ** 0.5
 
 
 class SoftmaxAttention(nn.Module):
@@ -62,9 +63,13 @@ class Block(nn.Module):
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
         self.heads, self.norm = heads, nn.LayerNorm(width)
-        self.query, self.key, self.value, self.mix = (nn.Linear(width, width) for _ in range(4))
+        layers = [nn.Linear(width, width) for _ in range(4)]
+        self.query, self.key, self.value, self.mix = layers
         self.network = nn.Sequential(
-            nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.ReLU(), nn.Linear(2 * width, width)
+            nn.LayerNorm(width),
+            nn.Linear(width, 2 * width),
+            nn.ReLU(),
+            nn.Linear(2 * width, width),
         )
 
     def forward(self, tokens: Tensor, rows: slice) -> Tensor:

@@ -88,8 +88,8 @@ Markdown(
   $D = {experiment.RELU_WIDTHS[0]}$ features. The teacher is (24), the noise $\Delta = {BASE.noise}$
   and the ridge $\lambda = {BASE.ridge}$, as in the paper. Test contexts are as long as training ones.
 - **The same prompts.** A seed fixes the pool, the $N$ training prompts and the
-  {experiment.N_TEST} test prompts behind each error. Every learner is scored on one label per
-  prompt, the query's, and none sees a fresh prompt during training.
+  {experiment.N_TEST} test prompts behind each error. Every learner's loss has one term per
+  prompt, for the query's label. Longer training means more passes, never more prompts.
 - **Stage II counts.** The feature learner fits its attention to the first
   {1 - experiment.READOUT_SHARE:.0%} of the $N$ prompts. In place of the rest it gets as many
   independent prompts from the same pool, for its readout.
@@ -118,18 +118,19 @@ listing(architectures.JointReadout)
 # fixed number of steps. The ridge applies to the module's weight matrices.
 
 # %%
-joint = ModuleLearner(architectures.JointReadout, steps=500, batch_size=128, learning_rate=0.03)
+build = architectures.JointReadout
+joint = ModuleLearner(build, steps=500, batch_size=128, learning_rate=0.03)
 joint_run, kernel_run = simulate(BASE, [joint, KernelLearner()], seed=0, n_test=4096)
 
 stage_one, feature = experiment.two_stages(BASE)  # splits the N prompts between the stages
 feature_run = simulate(stage_one, feature, seed=0, n_test=4096)
 
 for name, run in {"kernel": kernel_run, "feature": feature_run, "joint": joint_run}.items():
-    print(f"{name:8} error on fresh tasks: {run.generalization:.2f}")
     assert np.isclose(run.generalization, stored(name)[0], rtol=0.01)
+    print(f"{name:8} error on fresh tasks: within 1% of the stored {stored(name)[0]:.3f}")
 
 # %% [markdown]
-# The assertion compares these runs with the stored ones for the same seed. All stored runs come
+# So these live runs reproduce the stored ones for the same seed. All stored runs come
 # from `book/experiments/open_questions.py`, and the architectures are in `architectures.py` beside
 # it, to be copied.
 #
@@ -166,11 +167,15 @@ def against_the_paper(learner, field):
             sizes, mean, se = curve(name, field, error)
             lines += [Line(sizes, mean, "", color, "dotted")]
             lines += [Line(sizes, mean, label, color, "dots", se)]
-        axes = {"xscale": "log", "yscale": "log", "xlim": "fit", "ylim": (0.002, 2)}
+        axes = {"xscale": "log", "yscale": "log", "xlim": "fit", "ylim": "fit"}
         panels.append(Panel(*lines, xlabel=AXIS_LABELS[field], ylabel=title, **axes))
     return panels
 
 
 others = {STYLES[name][0]: name for name in LEARNERS if name not in ("kernel", "feature")}
 fields = {"training prompts": "n_prompts", "task pool": "n_tasks", "context length": "context"}
-Explorer(against_the_paper, learner=Choice("Learner", others), field=Choice("Vary", fields))
+Explorer(
+    against_the_paper,
+    learner=Choice("Learner", others, start="Transformer"),
+    field=Choice("Vary", fields),
+)

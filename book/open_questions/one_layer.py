@@ -75,7 +75,8 @@ for name, width, points in [("kernel", None, 61), ("relu 26", 26, 13), ("relu 52
     )
     errors = []
     for seed in SEEDS:  # the pool and the features of each stored run
-        learner = KernelLearner(features=architectures.RandomReLU(width, seed) if width else None)
+        features = architectures.RandomReLU(width, seed) if width else None
+        learner = KernelLearner(features=features)
         errors.append(predict(both_axes, learner, method="finite", seed=seed).generalization)
     mean = np.mean(errors, axis=0)
     theory[name] = {"n_prompts": (n, mean[:points]), "context": (contexts, mean[points:])}
@@ -154,7 +155,7 @@ Markdown(
     f"""**The two stages lose little.** At most points the errors agree to a few percent. Joint
 training gains {1 - long.value:.0%} on the longest context, and {1 - few.value:.0%} at $N = 512$,
 where it also has the advantage of not splitting its prompts. At $N = 128$ the seeds scatter too much
-to tell. With so few prompts the second stage is not worth its share: plain linear attention has
+to tell. With so few prompts the second stage may not be worth its share: plain linear attention has
 {no_readout} times the feature learner's error."""
 )
 
@@ -197,7 +198,8 @@ listing(architectures.SoftmaxAttention)
 d, beta = BASE.d, 0.5
 module = architectures.SoftmaxAttention(d).double().requires_grad_(False)
 module.weights += beta * torch.eye(d)
-rho = {k: special.iv(k + d / 2 - 1, beta * d) / special.iv(d / 2 - 1, beta * d) for k in (1, 2)}
+bessel = special.iv(np.arange(3) + d / 2 - 1, beta * d)
+rho = {k: bessel[k] / bessel[0] for k in (1, 2)}
 
 distances = {}
 for context in (64, 256, 1024):
@@ -231,8 +233,8 @@ show(
     fig,
     alt="Against N, softmax attention levels off early, like the feature learner, with no late "
     "peak. Against context length it follows the kernel learner and stays above the feature learner.",
-    caption="**Softmax attention** needs as few prompts as the feature learner (left), and about "
-    "as long a context as the kernel learner (right).",
+    caption="**Softmax attention** levels off as early as the feature learner (left), but needs "
+    "about as long a context as the kernel learner (right).",
 )
 
 # %% tags=["hide-input"]
