@@ -58,7 +58,16 @@ import sympy as sp
 from IPython.display import Markdown
 from scipy import linalg, optimize, special, stats
 
-from iclnb import FeatureLearner, KernelLearner, Problem, Teacher, predict, sample, simulate
+from iclnb import (
+    FeatureLearner,
+    KernelLearner,
+    LinearAttention,
+    Problem,
+    Teacher,
+    predict,
+    sample,
+    simulate,
+)
 from iclnb.harmonics import dimension, gegenbauer, harmonics
 from iclnb.plotting import plot_theory, show, use_style
 from iclnb.quadrature import gaussian_rule, sphere_rule
@@ -245,14 +254,14 @@ show(
 )
 
 # %% [markdown]
-# Trained matrices show the mechanism. With 6 tasks at $d = 8$, we split $W$ by whether it reads
+# Trained Stage-I matrices show the mechanism. With 6 tasks at $d = 8$, we split $W$ by whether it reads
 # the context inside or outside the span of the pool.
 
 # %%
 rows = []
 for alpha in (8, 64, 512):
     small = Problem(d=8, n_tasks=6, n_prompts=768, context=8 * alpha, ridge=0)
-    W = simulate(small, KernelLearner(degrees=(1,)), n_test=2, progress=False).weights
+    W = simulate(small, LinearAttention(), n_test=2, progress=False).weights
     span = np.linalg.pinv(small.tasks()) @ small.tasks()  # the projector on the pool's span
     rows.append((alpha, np.sum((W @ span) ** 2), np.sum((W - W @ span) ** 2)))
 assert rows[2][2] > 10 * rows[0][2] and rows[2][1] < 3 * rows[0][1]
@@ -261,7 +270,7 @@ table(rows, r"$\alpha$", "squared norm inside the span", "outside", formats=["g"
 # %% [markdown]
 # **What to do.** Attribute this region to overfitting by the feature learner at $N_0 < d$.
 #
-# ## X4. Equal lengths are best only in the limit of Theorem 1
+# ## X4. Outside Theorem 1, equal lengths need not be best
 #
 # **The paper** deduces from Theorem 1 that, for a fixed test length, both learners do best when
 # trained at $L = \tilde L$. That is correct, and it is claimed only there.
@@ -313,8 +322,8 @@ table(rows, *columns, formats=["", "", "", "g", ".3f", ".3f"])
 #
 # **The paper** remarks that the feature learner's error (21) need not fall as $\tilde L$ grows.
 #
-# **We find** that this is true, but that it takes an almost purely quadratic teacher, and even then
-# the effect is tiny. For $\sigma_\star = c_1 H_1 + c_2 H_2$, the test length enters (21) only
+# **We find** that this is true, but that among teachers of degree 2 it takes an almost purely
+# quadratic one, and the effect is small. For $\sigma_\star = c_1 H_1 + c_2 H_2$, the test length enters (21) only
 # through $s^2$, which falls to $r_\alpha$ as $\tilde L$ grows. So the error rises with $\tilde L$
 # where its derivative in $s^2$ is negative.
 
@@ -353,7 +362,7 @@ table(
 #
 # ## X6. The limiting spectrum needs a pool much smaller than D
 #
-# **The paper** draws every kernel curve with the spectrum (43), which treats the tasks as
+# **The paper** draws the kernel's replica curves with the spectrum (43), which treats the tasks as
 # orthogonal in each degree above 1. It derives this, correctly, for $d \to \infty$ at fixed
 # $N_0/d$, and the state equations (40) hold for any spectrum.
 #
@@ -452,8 +461,8 @@ table(rows, *columns, formats=["g", "g", ".4f", ".4f", ".0%", ".4f"])
 # The excess shrinks as the sizes grow, so nothing speaks against the ansatz in the limit. At the
 # paper's size, the last row, other finite-size terms cancel part of it in the replica value.
 #
-# **What to do.** Expect trained kernels to miss the replica $\EM$ by about this much, or use
-# `method="finite"`, which keeps $B$.
+# **What to do.** With a small pool, expect a trained kernel's $\EM$ to exceed the replica value, as
+# the third column exceeds the last. Or use `method="finite"`, which keeps $B$.
 #
 # ## X8. The teacher is not normalised on the sphere
 #
@@ -674,12 +683,12 @@ table(
 
 # %% [markdown]
 # **What to do.** Use $5/3$ as a rule of thumb, and solve for the crossing at your own sizes.
-# [The crossover](../c_experiments/crossover.ipynb) derives the next order.
+# [The crossover](../c_experiments/crossover.ipynb) derives the corrections in $1/\alpha$.
 #
 # ## X12. The three-digit errors of Section 4.1 are measurements
 #
 # **The paper** quotes eight errors to three digits in Section 4.1, and then four limits to five.
-# It says that the limits come from Results 1 and 2, and does not say where the eight come from.
+# It says that the limits come from Results 1 and 2, and leaves the source of the eight implicit.
 #
 # **We find** that they are not replica values, and take them to be the circles of Figure 2: one
 # run, on one pool. Beside them we put the replica theory, and the finite-size theory on one pool
