@@ -29,6 +29,7 @@ AXES = {
     "context": (8, 32, 128, 512),
 }
 SEEDS, N_TEST = range(5), 4096
+SPOT_CHECK_SEEDS = range(3)  # for longer training on the even teacher
 RELU_WIDTHS = (26, 52)  # as many as the harmonics of degrees 1 and 2, and twice that
 READOUT_SHARE = 1 / 4  # of the feature learner's N prompts, those that go to Stage II
 
@@ -98,8 +99,9 @@ def main() -> None:
             if problem.context <= 128:  # the cost of a step grows as the square of the context
                 run(problem, [TRANSFORMER], seed)
     for seed in SEEDS:
-        for problem in (BASE, EVEN):
-            run(problem, [TRANSFORMER_LONG], seed)
+        run(BASE, [TRANSFORMER_LONG], seed)
+    for seed in SPOT_CHECK_SEEDS:
+        run(EVEN, [TRANSFORMER_LONG], seed)
 
 
 if __name__ == "__main__":
