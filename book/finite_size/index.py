@@ -25,13 +25,13 @@
 #
 # The paper's formulas are limits of large dimension, but every experiment has a finite one.
 # **Can we predict the errors at the size we actually run, on the task pool we actually drew, and
-# still train nothing?** We can, to a percent or two. Here is the kernel learner at $d = 6$, far
+# still train nothing?** We can, typically to a percent or two. Here is the kernel learner at $d = 6$, far
 # from any limit.
 
 # %% tags=["hide-input"]
 import matplotlib.pyplot as plt
 import numpy as np
-from finite_tools import ERRORS, errors, table
+from finite_tools import ERRORS, errors, plain_log_ticks, table
 from IPython.display import Markdown
 
 from iclnb import FeatureLearner, KernelLearner, LinearAttention, Problem, predict, sample, sweep
@@ -75,6 +75,7 @@ for j, (ax, name) in enumerate(zip(axes, ERRORS, strict=True)):
     plot_theory(ax, grid, finite[:, j].mean(axis=0), "kernel", label="finite-size theory")
     plot_trained(ax, sizes, runs.mean(axis=0), "kernel", error, label="trained")
     ax.set(xscale="log", yscale="log", xlabel="training prompts $N$", title=name)
+    plain_log_ticks(ax)
     gaps["paper"].append(paper[j, at_dots] / runs.mean(axis=0) - 1)
     gaps["finite"].append(finite[:, j, at_dots].mean(axis=0) / runs.mean(axis=0) - 1)
 axes[0].set_ylabel("test error")

@@ -191,8 +191,8 @@ scatter = (again.se_new * np.sqrt(again.seeds_new)).mean()
 Markdown(
     "With more seeds the misses fall inside the 6%, and no bias can be told from the noise. They were "
     f"unlucky draws. At this size one run scatters by {scatter:.0%} around its prediction: $W$ has "
-    "only 64 entries, and the noise in the few directions that the pool hardly covers decides the "
-    "error on fresh tasks. The grid gave these points too few seeds for its own aim."
+    "only 64 entries, so its noise does not average out. The two misses also share their seeds, and "
+    "hence their luck. The grid gave these points too few seeds for its own aim."
 )
 
 # %% [markdown]
@@ -224,8 +224,8 @@ def exact_errors(W, gram, moments, L):  # Eq. (S2), on the pool and on fresh tas
 
 
 # %% [markdown]
-# Now train many times on one pool, at $N = D^2 / 2$, where the noise in $W$ is about half of the
-# error. We score each trained matrix by (S2), which removes the noise of testing, and record how
+# Now train many times on one pool, at $N = D^2 / 2$, where the noise in $W$ is large.
+# We score each trained matrix by (S2), which removes the noise of testing, and record how
 # much the leverage $\omega$ differs between its prompts.
 
 
@@ -255,7 +255,7 @@ for d, L, repeats in [(6, 6, 100), (6, 24, 60), (6, 96, 50), (4, 16, 400), (9, 3
 for series in ([(6, 6), (6, 24), (6, 96)], [(4, 16), (6, 24), (9, 36)]):
     variation, equal, own, se = np.transpose([found[key] for key in series])
     assert np.all(np.diff(variation) < 0) and equal[0] < equal[2] < 0
-    assert abs(own[0]) < abs(equal[0]) / 2
+    assert np.all(np.abs(own) < np.abs(equal) / 2)
 order = [(6, 6), (6, 24), (6, 96), (4, 16), (6, 24), (9, 36)]
 table(
     [
@@ -273,8 +273,8 @@ table(
 
 # %% [markdown]
 # The first three rows lengthen the context, and the last three raise $d$ at a fixed $L / d$. Either
-# way the leverages draw together, and the theory with equal says improves. That is its flaw, and
-# giving each prompt its own say removes most of it.
+# way the leverages draw together, though slowly, and the theory with equal says improves. It always
+# predicts too little. Giving each prompt its own say removes at least half of that gap.
 #
 # A few percent remain, of either sign. They are the price of the two ansätze. In (S5), for one, a
 # single strength $\varphi$ serves all degrees, although a context can be strong in degree 2 and
@@ -286,7 +286,7 @@ table(
 # - The largest gaps on the grid came from too few seeds. The theory predicts a mean, and a single
 #   small run can be far from it.
 # - The theory's own error is largest for the kernel learner at small $d$, near its peak. Expect
-#   about five percent a factor 2 from the peak at $d = 8$. Closer to it we have not tested.
+#   up to five percent a factor 2 from the peak at $d = 8$. The grid goes no closer.
 #
 # ## Exercise
 #

@@ -1,0 +1,253 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown] tags=["remove-cell"]
+# ---
+# math:
+#   '\E': '\mathbb{E}'
+#   '\Tr': '\operatorname{Tr}'
+# numbering:
+#   equation: false
+# ---
+
+# %% [markdown]
+# # Back to the paper's experiments
+#
+# The paper trains at $d = 16$ to 32, and its dots sit near its curves but not on them. **How much
+# of that distance is finite size?** We draw the [finite-size theory](index.ipynb) through our
+# stored runs of Figures 2, 4 and 6. Then we take up one number that stands out: the paper's trained
+# feature learner ends 30% above its limit. This page is the book's own work.
+
+# %% tags=["hide-input"]
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+from finite_tools import ERRORS, LEARNERS, NAMES, errors, plain_log_ticks, table
+from IPython.display import Markdown
+
+from iclnb import Problem, predict
+from iclnb.plotting import COLORS, plot_theory, plot_trained, show, use_style
+
+use_style()
+RESULTS = Path("../experiments/results")
+gaps = {}  # for each figure and learner: the gaps of the two theories, and the runs' test noise
+
+
+def compare(figure, problem, field, xlabel, learners, alt, caption, paper=None, shown=ERRORS):
+    """Draw both theories along `field`, which must hold every stored value, and the stored runs."""
+    path, x = RESULTS / f"figure{figure}" / "table.csv", getattr(problem, field)
+    columns = ["learner", "method", field, *ERRORS, *(f"{error}_se" for error in ERRORS)]
+    stored = pd.read_csv(path) if path.exists() else pd.DataFrame(columns=columns)
+    fig, axes = plt.subplots(
+        1, len(shown), figsize=(7.5 if len(shown) > 1 else 5.5, 3.5), squeeze=False
+    )
+    for name in learners:
+        runs = stored[(stored.learner == name) & (stored.method == "simulation")]
+        limit = errors(predict(paper or problem, LEARNERS[name]))
+        finite = errors(predict(problem, LEARNERS[name], method="finite", seed=0))
+        at, trained = [list(x).index(value) for value in runs[field]], errors(runs)
+        if at:
+            gaps[figure, name] = (
+                limit[:, at] / trained - 1,
+                finite[:, at] / trained - 1,
+                errors(runs, "_se") / trained,
+            )
+        for ax, error in zip(axes[0], shown, strict=True):
+            j = ERRORS.index(error)
+            plot_theory(ax, x, limit[j], name, linestyle=":", linewidth=1.2)
+            plot_theory(ax, x, finite[j], name, linewidth=1.4, label=NAMES[name])
+            plot_trained(ax, runs[field], trained[j], name, runs[f"{error}_se"], markersize=5)
+            ax.set(xscale="log", yscale="log", xlabel=xlabel, title=error)
+            plain_log_ticks(ax)
+    axes[0, 0].set_ylabel("test error")
+    fig.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
+    key = " Solid lines are the finite-size theory and dotted lines the paper's. "
+    key += (
+        "Dots are trained." if len(stored) else "No runs are stored: `make figures` adds the dots."
+    )
+    return show(fig, alt=alt, caption=caption + key, tolerance=0.01)
+
+
+# %% [markdown]
+# ## Three figures
+#
+# Each dot is one training run, on the pool of seed 0, and the solid lines are computed for that
+# pool.
+
+# %% tags=["hide-input"]
+sizes = [288, 512, 800, 900, 1024, 1280, 1600, 2048, 4096, 12_288, 36_864, 73_728, 147_456]
+sizes += [200_000, 245_760, 280_000, 312_481, 350_000, 393_216, 589_824, 1_200_000]
+figure2 = Problem(d=32, n_tasks=24, n_prompts=sizes, context=1024)
+compare(
+    2, figure2, "n_prompts", "training prompts $N$", LEARNERS,
+    alt="Double-descent curves of three learners. The two theories nearly coincide, and the dots follow them.",
+    caption="**Figure 2 again**, at $d = 32$ with 24 tasks.",
+)  # fmt: skip
+
+# %% tags=["hide-input"]
+figure4 = Problem(
+    d=16, n_tasks=8192, n_prompts=1.2e6, context=2 ** np.arange(1, 11), noise=0, ridge=0
+)
+compare(
+    4, figure4, "context", "context length $L$", ["feature", "kernel"], shown=ERRORS[1:],
+    paper=figure4.replace(n_tasks=np.inf, n_prompts=np.inf),
+    alt="Both errors fall with the context length. The finite-size curves lie below the paper's.",
+    caption="**Figure 4 again**, at $d = 16$ with 8192 tasks. Here the paper's curves are Theorem 1.",
+)  # fmt: skip
+
+# %% tags=["hide-input"]
+figure6 = Problem(d=24, n_tasks=[24, 34, 48, 96, 144, 192], n_prompts=1.2e6, context=768)
+compare(
+    6, figure6, "n_tasks", "tasks in the pool $N_0$", LEARNERS,
+    alt="Memorization errors rise and generalization errors fall as the pool grows. The dots lie near the finite-size curves.",
+    caption="**Figure 6 again**, at $d = 24$.",
+)  # fmt: skip
+
+# %% [markdown]
+# Logarithmic axes hide a few percent, so here are the gaps to the dots, over both errors.
+
+# %% tags=["hide-input"]
+rows = []
+for (figure, name), (paper, finite, noise) in gaps.items():
+    summary = [f"{np.median(abs(gap)):.1%} / {abs(gap).max():.0%}" for gap in (paper, finite)]
+    rows.append([figure, NAMES[name], *summary, f"{np.median(noise):.1%}"])
+paper, finite = (np.concatenate([abs(each[i]).ravel() for each in gaps.values()]) for i in (0, 1))
+assert np.median(finite) < np.median(paper)
+table(
+    rows,
+    [
+        "figure",
+        "learner",
+        "the paper's gap: median / worst",
+        "finite-size gap: median / worst",
+        "test noise",
+    ],
+)
+
+# %% [markdown]
+# The last column is the standard error from testing alone. A single run also scatters with its
+# training set, most of all when $N$ is small or near a peak, so the gaps cannot all vanish. Two
+# more things lie outside the theory. The feature learner's readout is trained on 1024 prompts,
+# where the theory takes the ideal one. And just past the first peak, fresh tasks give far larger
+# scores than any seen in training, so the error depends on how the readout extrapolates.
+#
+# ## Why 0.046?
+#
+# Section 4.1 of the paper gives the feature learner a memorization error of 0.046 at
+# $N = 1.2$ million, and a limit of 0.03536. Four things separate that run from the limit: the
+# dimension is finite, the pool is one draw, $N$ is finite, and the readout is a network trained on
+# 1024 prompts. The script `experiments/readout_gap.py` adds them one at a time, on 20 pools.
+#
+# The paper does not say when it stops training the network, or how the network starts as the
+# identity. So the script tries three readings:
+#
+# - **Ours**, as in `simulate`. Two units make the identity, and the other 62 start silent, with
+#   their kinks at random places. Training is 200 steps of AdamW and a few of L-BFGS.
+# - **Much longer.** The same network, after 2000 more steps of AdamW and up to 2000 of L-BFGS.
+# - **Copies.** The identity is $\operatorname{relu}(u) - \operatorname{relu}(-u)$, repeated 32
+#   times and averaged. Each optimiser gets 200 steps.
+#
+# The script takes two shortcuts, and is not the paper's experiment. The networks read the exact
+# attention matrix for $N = \infty$, not a trained one. And the summaries of prompts are drawn from
+# their law, as in [step 3](index.ipynb#step-3-the-readout).
+
+# %% tags=["hide-input"]
+stored = pd.read_csv(RESULTS / "readout_gap.csv").fillna({"readout_prompts": 0})
+by_seed = stored.pivot(
+    index="seed", columns=["readout", "readout_prompts", "n_prompts"], values="memorization"
+)
+ideal = by_seed["ideal", 0, np.inf]
+finite_n = by_seed["ideal", 0, 1.2e6] - ideal
+stages = {
+    "ideal readout, $N = \\infty$": ideal,
+    "ideal readout, $N$ = 1.2M": ideal + finite_n,
+    "our network, 8192 prompts": by_seed["ours", 8192, np.inf] + finite_n,
+    "our network, 1024 prompts": by_seed["ours", 1024, np.inf] + finite_n,
+    "the same, trained much longer": by_seed["longer", 1024, np.inf] + finite_n,
+    "copies, 1024 prompts": by_seed["copies", 1024, np.inf] + finite_n,
+}
+limit = predict(figure2.replace(n_prompts=np.inf), LEARNERS["feature"]).memorization
+QUOTED = 0.046  # Section 4.1 of the paper
+
+fig, ax = plt.subplots(figsize=(7.5, 3.2))
+for row, values in enumerate(stages.values()):
+    ax.scatter(
+        values,
+        row + np.linspace(-0.2, 0.2, len(values)),
+        s=12,
+        color=COLORS["feature"],
+        linewidths=0,
+    )
+for value, label in [(limit, "the paper's limit"), (QUOTED, "the paper's run")]:
+    ax.axvline(value, color=COLORS["guide"], linestyle="--", linewidth=1)
+    ax.text(value, 1.02, label, ha="center", transform=ax.get_xaxis_transform())
+ax.set(yticks=range(len(stages)), yticklabels=list(stages), xlabel="memorization error")
+ax.invert_yaxis()
+show(
+    fig,
+    alt="The ideal readout and our network stay close to the limit. Longer training spreads the errors upwards, and the copies lie beyond the paper's run.",
+    caption="**From the limit to a trained learner**, one dot for each pool. The networks' rows include "
+    "the small effect of finite $N$, taken from the second row.",
+)
+
+# %% tags=["remove-input"]
+start, best, _, ours, longer, copies = stages.values()
+full = (
+    pd.read_csv(RESULTS / "figure2" / "table.csv").set_index(["learner", "n_prompts"]).memorization
+)
+share = (best.mean() - limit) / (QUOTED - limit)
+assert share < 0.2 and ours.max() < QUOTED < copies.min()
+Markdown(rf"""
+**It is not finite size.** The real dimension moves the limit from {limit:.4f} to {start.mean():.4f}, and
+finite $N$ to {best.mean():.4f}. Pools differ by only {start.std():.4f}. Together that explains
+{share:.0%} of the excess, and leaves Stage II.
+
+**Nor is it the 1024 prompts alone.** Our network reaches {ours.mean():.4f} on them, and at worst
+{ours.max():.4f}. Our full run of Figure 2, with no shortcut, gives {full["feature", 1_200_000]:.3f}.
+
+**How the network is fitted can do it.** Trained much longer it overfits, to {longer.median():.3f}
+typically, and it passes the paper's value on {(longer > QUOTED).sum()} of {len(longer)} pools. The copies
+underfit, at {copies.median():.3f}. Equal units get equal gradients and stay equal, so that network has
+only two kinks with which to draw a parabola.
+
+So the excess belongs to the fit of the readout, and reasonable readings of the paper's recipe fall on
+both sides of {QUOTED}. We cannot tell which fit the paper used. Its other quoted run points the same way:
+at $N = 36{{,}}864$ its feature learner has 0.061 against our {full["feature", 36_864]:.3f}, while its kernel
+learner, which has no readout, has 0.088 against our {full["kernel", 36_864]:.3f}.
+""")
+
+# %% [markdown]
+# ## Summary
+#
+# - On the paper's own experiments, the finite-size theory is typically closer to training than the
+#   limit is. The kernel learner on a large pool gains most.
+# - The paper's 0.046 is not an effect of finite $d$, of finite $N$ or of the pool. It comes from
+#   Stage II, whose result depends on choices that the paper does not state.
+#
+# ## Exercise
+#
+# :::{admonition} Exercise 4
+# :class: exercise
+# Figure 4 compares runs on 8192 tasks and 1.2 million prompts with Theorem 1, which takes $d$, the
+# pool and $N$ to infinity. At $L = 16$, which of the three limits moves the kernel learner's error most?
+# :::
+#
+# :::{admonition} Solution
+# :class: solution dropdown
+# Undo them one at a time. The dimension matters most, and it works in the learner's favour. The
+# pool is as good as infinite. Finite $N$ gives a little back, about $D^2 / N$ of the error.
+# :::
+
+# %% tags=["solution"]
+at = figure4.replace(context=16, n_tasks=[np.inf, 8192, 8192], n_prompts=[np.inf, np.inf, 1.2e6])
+theorem = predict(at.replace(n_tasks=np.inf, n_prompts=np.inf), LEARNERS["kernel"]).generalization
+steps = [theorem, *predict(at, LEARNERS["kernel"], method="finite").generalization]
+assert np.argmax(np.abs(np.diff(steps))) == 0
+print("Theorem 1: {:.3f}, finite d: {:.3f}, finite pool: {:.3f}, finite N: {:.3f}".format(*steps))
