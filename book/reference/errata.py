@@ -717,11 +717,13 @@ table(rows, "learner", "$N$", "error", "quoted", "replica", "finite size", r"rep
 # for $N \to \infty$. That is an effect of $d = 32$, such as X8, and the finite-size theory has it too.
 #
 # The other is the feature learner's $\EM$, which is about 0.01 above both theories at either $N$.
-# They assume the ideal readout (12), while the experiment trains a network on $N' = 1024$ prompts, whose error does not shrink
-# as $N$ grows. [The finite-size chapter](../finite_size/paper_runs.ipynb) measures how much each
-# cause contributes. At the other end of Figure 2, $N'$ exceeds $N$, so the assumption
-# $N'/N \to 0$ made after (13) does not hold there, and the feature learner has seen several times
-# as many prompts as its rivals.
+# They assume the ideal readout (12), while the experiment fits a network to $N' = 1024$ prompts.
+# [The finite-size chapter](../finite_size/paper_runs.ipynb) traces the excess to that fit. So few
+# prompts do not explain it alone, but a network that is overtrained or poorly initialised can, and
+# the paper does not give those settings.
+#
+# At the left end of Figure 2, $N'$ also exceeds $N$. The assumption $N'/N \to 0$ made after (13) does
+# not hold there, and the feature learner has seen several times as many prompts as its rivals.
 #
 # **What to do.** Test a solver against the four five-digit limits, and a simulation against the
 # eight measurements only to within the scatter between runs.
