@@ -66,6 +66,9 @@ def compare(figure, problem, field, xlabel, learners, alt, caption, paper=None, 
             plot_trained(ax, runs[field], trained[j], name, runs[f"{error}_se"], markersize=5)
             ax.set(xscale="log", yscale="log", xlabel=xlabel, title=error)
             plain_log_ticks(ax)
+            if field == "n_tasks":
+                ax.set_xticks([24, 48, 96, 192], ["24", "48", "96", "192"])
+                ax.set_xticks([], minor=True)
     axes[0, 0].set_ylabel("test error")
     fig.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
     key = " Solid lines are the finite-size theory and dotted lines the paper's. "
@@ -120,6 +123,8 @@ for (figure, name), (paper, finite, noise) in gaps.items():
     rows.append([figure, NAMES[name], *summary, f"{np.median(noise):.1%}"])
 paper, finite = (np.concatenate([abs(each[i]).ravel() for each in gaps.values()]) for i in (0, 1))
 assert np.median(finite) < np.median(paper)
+linear = [each for (_, name), each in gaps.items() if name != "feature"]
+assert all(np.median(abs(gap)) < 1.5 * np.median(noise) for _, gap, noise in linear)
 table(
     rows,
     [
@@ -132,11 +137,14 @@ table(
 )
 
 # %% [markdown]
-# The last column is the standard error from testing alone. A single run also scatters with its
-# training set, most of all when $N$ is small or near a peak, so the gaps cannot all vanish. Two
-# more things lie outside the theory. The feature learner's readout is trained on 1024 prompts,
-# where the theory takes the ideal one. And just past the first peak, fresh tasks give far larger
-# scores than any seen in training, so the error depends on how the readout extrapolates.
+# The last column is the standard error from testing alone, and for the two linear learners the
+# typical gap falls to that level. The worst gaps are around Figure 2's first peak, where $W$ is
+# mostly noise and one run can be far from the mean.
+#
+# The feature learner of Figure 2 is the exception: there the finite-size theory is no closer than
+# the paper's. Both take the ideal readout, while the dots have a network trained on 1024 prompts,
+# which shows once the error is small. And just past the peak, fresh tasks give far larger scores
+# than the pool does, so the error depends on how the readout extrapolates.
 #
 # ## Why 0.046?
 #
@@ -227,7 +235,7 @@ learner, which has no readout, has 0.088 against our {full["kernel", 36_864]:.3f
 # ## Summary
 #
 # - On the paper's own experiments, the finite-size theory is typically closer to training than the
-#   limit is. The kernel learner on a large pool gains most.
+#   limit is. Without a readout, it is typically within the noise of testing.
 # - The paper's 0.046 is not an effect of finite $d$, of finite $N$ or of the pool. It comes from
 #   Stage II, whose result depends on choices that the paper does not state.
 #

@@ -93,8 +93,8 @@ def readout_errors(
         losses[:] = losses.mean(axis=1, keepdims=True)
     values = {}
     for j, name in enumerate(TESTS):
-        estimates = [_controlled_mean(losses[i, j], controls[i]) for i in points]
-        values[name], values[f"{name}_se"] = np.transpose(estimates)
+        means = [_controlled_mean(losses[i, j], controls[i]) for i in points]
+        values[name], values[f"{name}_se"] = np.transpose(means)
     return values
 
 
