@@ -84,8 +84,9 @@ assert np.array_equal(run.model(x, y), run.model(x, tampered))
 
 with torch.no_grad():
     inputs = torch.tensor(x[:256], dtype=torch.float32)
-    honest, other = (run.model.module(inputs, inputs.new_tensor(a[:256])) for a in (y, tampered))
-assert (honest != other).float().mean() > 0.99
+    before = run.model.module(inputs, inputs.new_tensor(y[:256]))
+    after = run.model.module(inputs, inputs.new_tensor(tampered[:256]))
+assert (before != after).float().mean() > 0.99
 
 # %% [markdown]
 # Third, a test that assumes nothing about the route of a leak. Keep each query and its label, but
@@ -144,8 +145,8 @@ longer = ratio("transformer, long", "transformer")
 assert on_two_tasks.high < 1 and longer.high < 1
 Markdown(
     f"""**With enough prompts and tasks, the Transformer leaves both of the paper's learners behind.** At
-the base point it has {versus["base point"]} times the feature learner's error. So that error comes
-from the architecture, not from a lack of information in the context (Exercise 1).
+the base point it has {versus["base point"]} times the feature learner's error. So the feature learner is held back
+by its architecture, not by a lack of information in the context (Exercise 1).
 
 **With few of either, it loses.** It is worse than the feature learner at $N = 128$, and cannot be
 told from it at $N = 512$, where it fits its training labels almost exactly, noise included. With two
@@ -153,9 +154,9 @@ tasks it takes over the kernel learner's role as the better memoriser: on the po
 {on_two_tasks} times that learner's error, and on fresh tasks it is the worst of all.
 
 **The budget of steps matters.** Four times the steps, on the same prompts, multiply the error at
-the base point by {longer}. So these runs have not converged, and their wins are if anything
-understated. Their losses are less firm: we did not try a smaller model, a stronger ridge or early
-stopping at the points where they overfit. For the one-layer modules, longer training was tried only
+the base point by {longer}. So these runs have not converged, and that win is understated.
+The defeats are less firm: we did not tune the model's size, the ridge or the stopping time for the
+points where it overfits. For the one-layer modules, longer training was tried only
 on the tuning seed, where it changed little."""
 )
 
@@ -249,7 +250,7 @@ and whether others would succeed is left open."""
 # :::{admonition} Solution
 # :class: solution dropdown
 # The average would be right if the inputs of the context had exactly the identity as their
-# covariance. Thirty-two of them do not, and least squares corrects for that. One attention layer
+# covariance. Thirty-two of them do not, and least squares corrects for that. The layer (9)
 # cannot, since the correction differs from prompt to prompt, but a second layer could approximate
 # it. Least squares gets to the Transformer's level. That shows the error is attainable, not that the
 # Transformer attains it this way.
