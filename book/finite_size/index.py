@@ -290,7 +290,7 @@ print(f"generalization error {result.generalization:.3f} ± {result.generalizati
 # ## When does finite size matter?
 #
 # *Start with $d$ tasks, and raise the dimension: how fast do the two theories meet? Then switch to
-# $D$ tasks, one for each feature. Does a larger dimension still close the gap?*
+# $D$ tasks, one for each feature. Which gap stays wide, even at $d = 16$?*
 
 # %% tags=["hide-input"]
 FRACTIONS = np.array([0.03, 0.1, 0.25, 0.5, 0.75, 1, 1.35, 2, 4, 10, 30])
@@ -312,6 +312,7 @@ def both_theories(d, ratio, crowded):
             title=f"{name}: {paper[j, -1] / finite[j, -1] - 1:+.0%} at the right",
             xscale="log",
             yscale="log",
+            ylim="fit",
         )
         for j, name in enumerate(ERRORS)
     ]
@@ -325,7 +326,8 @@ Explorer(
 )
 
 # %% [markdown]
-# With $d$ tasks the curves draw together as $d$ grows. With $D$ they do not. The limiting
+# With $d$ tasks the curves draw together as $d$ grows. With $D$ tasks the memorization gap
+# stays wide, most of all for long contexts. The limiting
 # spectrum (43) takes the tasks to be orthogonal in degree 2, and there are fewer than $D$
 # directions to be orthogonal in. This is [erratum X6](../reference/errata.ipynb), and the reason why
 # `predict` refuses such pools unless you ask for `method="finite"` or turn its check off.
