@@ -10,7 +10,12 @@ from iclnb.plotting import fingerprint
 
 def pytest_collectstart(collector: pytest.Collector) -> None:
     if isinstance(collector, IPyNbFile):
-        collector.skip_compare += ("stderr", "text/html", "image/svg+xml", fingerprint.MIME_TYPE)
+        collector.skip_compare += (
+            "stderr",
+            "text/html",
+            "image/svg+xml",
+            fingerprint.MIME_TYPE,
+        )
         # Rounding decides whether a zero prints as 0.000 or as -0.000.
         collector.sanitize_patterns[r"(?<![\d.]) *[-+]?(0\.0+)(?!\d)"] = r" \1"
 
@@ -37,4 +42,8 @@ def pytest_runtest_call(item: pytest.Item) -> Any:
 
 def _fingerprints(outputs: list[Any]) -> list[fingerprint.Fingerprint]:
     bundles = [output.get("data", {}) for output in outputs]
-    return [bundle[fingerprint.MIME_TYPE] for bundle in bundles if fingerprint.MIME_TYPE in bundle]
+    return [
+        bundle[fingerprint.MIME_TYPE]
+        for bundle in bundles
+        if fingerprint.MIME_TYPE in bundle
+    ]

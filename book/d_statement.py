@@ -20,7 +20,7 @@
 # ---
 
 # %% [markdown]
-# # Theorem 2: what is claimed, and when
+# # D. What Theorem 2 claims, and when
 #
 # With unlimited prompts and a fresh task in each, the only thing a learner still lacks is
 # demonstrations. **How large is the error that a finite context leaves?** Theorem 2, the formal
@@ -99,7 +99,9 @@ for name, degrees in {"feature": (1,), "kernel": (1, 2)}.items():
     W = trained[name] = inverse @ (H.T @ y[:, 0])
     H *= (y[:, 0] - H @ W)[:, None]  # gradients, whose spread gives the error of W
     standard_error = np.sqrt(np.diag(inverse @ (H.T @ H) @ inverse))
-    a, size = np.array([(PAPER.gegenbauer(k, d) ** 2, dimension(k, d)) for k in degrees]).T
+    a, size = np.array(
+        [(PAPER.gegenbauer(k, d) ** 2, dimension(k, d)) for k in degrees]
+    ).T
     w = L * a / (v * size + (L - 1) * a)
     assert agrees(W, standard_error, np.diag(np.repeat(w, size.astype(int))).ravel())
 
@@ -109,7 +111,13 @@ fig, axes = plt.subplots(1, 2, figsize=(6.4, 2.9))
 for ax, (name, W) in zip(axes, trained.items(), strict=True):
     side = round(np.sqrt(W.size))
     image = ax.imshow(W.reshape(side, side), cmap="RdBu_r", vmin=-0.8, vmax=0.8)
-    ax.set(title=f"{name} learner", xticks=[], yticks=[], xlabel="summary $V$", ylabel="query")
+    ax.set(
+        title=f"{name} learner",
+        xticks=[],
+        yticks=[],
+        xlabel="summary $V$",
+        ylabel="query",
+    )
     ax.spines[:].set_visible(True)
 fig.colorbar(image, ax=axes, label="entry of $W$")
 show(
@@ -219,7 +227,9 @@ Explorer(
     mismatch,
     teacher=Choice("Teacher", tools.TEACHERS),
     alpha=Slider("Training demonstrations per dimension", [0.25, 1, 4, 16, 64], start=16),
-    test_alpha=Slider("Test demonstrations per dimension", [0.25, 0.5, 1, 2, 4, 16, 64], start=2),
+    test_alpha=Slider(
+        "Test demonstrations per dimension", [0.25, 0.5, 1, 2, 4, 16, 64], start=2
+    ),
 )
 
 # %% [markdown]
@@ -288,15 +298,23 @@ for test_alpha in (2, 1):
 fig, axes = plt.subplots(1, 2, figsize=(7.5, 3.2), sharey=True)
 for ax, test_alpha in zip(axes, (2, 1), strict=True):
     for name in learners:
-        error, standard_error = np.transpose([measured[name, test_alpha, d] for d in dims])
+        error, standard_error = np.transpose(
+            [measured[name, test_alpha, d] for d in dims]
+        )
         plot_theory(
-            ax, dims, [limit[name, test_alpha, d] for d in dims], name, label=f"{name} learner"
+            ax,
+            dims,
+            [limit[name, test_alpha, d] for d in dims],
+            name,
+            label=f"{name} learner",
         )
         plot_trained(ax, dims, error, name, error=2 * standard_error)
     exact = [tools.exact_kernel_error(PAPER, d, 2 * d, test_alpha * d) for d in dims]
     plot_theory(ax, dims, exact, "kernel", linestyle=":", label="kernel, exact in $d$")
     ax.set(
-        xscale="log", xlabel="dimension $d$", title=rf"$\alpha = 2$, $\tilde\alpha = {test_alpha}$"
+        xscale="log",
+        xlabel="dimension $d$",
+        title=rf"$\alpha = 2$, $\tilde\alpha = {test_alpha}$",
     )
     ax.set_xticks(dims, labels=dims)
     ax.minorticks_off()
@@ -460,7 +478,8 @@ table(["$d$", "(247) minus the exact error"], zip(large_dims, gaps, strict=True)
 # %% tags=["claim-D1"]
 rows, fourth = [], quadrature @ RELU(t) ** 4
 for n, contexts in tools.sample_contexts(rng, RELU, 10**6, [1, 4, 16], 100_000).items():
-    kurtosis, standard_error = mean_and_error(3 * contexts.A**4)  # score = A times a Gaussian
+    # score = A times a Gaussian
+    kurtosis, standard_error = mean_and_error(3 * contexts.A**4)
     rows.append([n, kurtosis, 3 + 3 * (fourth - 1) / n])
     assert agrees(kurtosis, standard_error, rows[-1][-1])
 table(["$n$", "kurtosis at $d = 10^6$, ReLU teacher", "predicted"], rows, ".1f")
@@ -496,7 +515,10 @@ def series(c, rho, s):
 
 
 quartic = Teacher.from_hermite({1: 3, 2: -1, 3: 2, 4: 1}, normalize=True)
-c, rho = np.array([quartic.hermite(k) for k in range(5)]), tools.limit_correlation(quartic, 4)
+c, rho = (
+    np.array([quartic.hermite(k) for k in range(5)]),
+    tools.limit_correlation(quartic, 4),
+)
 for s in (0.9, 1, 1.4):
     readout = tools.smoothed(quartic, rho, s * t)
     by_quadrature = [quadrature @ (readout * hermite(ell, t)) for ell in range(5)]
@@ -514,15 +536,22 @@ assert np.isclose(tools.theorem(FeatureLearner(), quartic, 100, 400, 400), floor
 c, tops = np.array([RELU.hermite(k) for k in range(81)]), [10, 20, 40, 60, 80]
 fig, axes = plt.subplots(1, 2, figsize=(7.5, 3.1))
 for alpha, test_alpha, color in [(2, 1.5, "q_bar"), (4, 1, "linear"), (32, 1, "r")]:
-    rho, u = tools.limit_correlation(RELU, alpha), tools.limit_correlation(RELU, test_alpha)
+    rho, u = (
+        tools.limit_correlation(RELU, alpha),
+        tools.limit_correlation(RELU, test_alpha),
+    )
     s, gaps = rho / u, []
     true_A0 = quadrature @ tools.smoothed(RELU, rho, s * t)
     true_error = tools.theorem(FeatureLearner(), RELU, 100, 100 * alpha, 100 * test_alpha)
     for top in tops:
         A, best = series(c[: top + 1], rho, s), c[: top + 1] * u ** np.arange(top + 1)
-        gaps.append([A[0] - true_A0, 1 - best @ best + np.sum((A - best) ** 2) - true_error])
+        gaps.append(
+            [A[0] - true_A0, 1 - best @ best + np.sum((A - best) ** 2) - true_error]
+        )
     gaps = np.maximum(np.abs(gaps), 1e-9).T
-    for ax, gap, test in zip(axes, gaps, rho**2 * np.array([s**2 - 1, 2 * s**2 - 1]), strict=True):
+    for ax, gap, test in zip(
+        axes, gaps, rho**2 * np.array([s**2 - 1, 2 * s**2 - 1]), strict=True
+    ):
         assert (gap[-1] < gap[0]) == (test < 1)
         plot_theory(
             ax,
@@ -597,7 +626,9 @@ assert np.isclose(errors.min(), c2 @ (sizes / (sizes + 200 * c2)))
 # %% tags=["solution"]
 alpha = np.array([1, 100, 10_000])
 floor = tools.theorem(FeatureLearner(), SIGN, 100, 100 * alpha, 100 * alpha)
-assert np.allclose(floor, 2 / np.pi * np.arccos(tools.limit_correlation(SIGN, alpha) ** 2))
+assert np.allclose(
+    floor, 2 / np.pi * np.arccos(tools.limit_correlation(SIGN, alpha) ** 2)
+)
 table(
     [r"$\alpha$", "floor", r"$2 / \sqrt{\pi \alpha}$"],
     zip(alpha.tolist(), floor, 2 / np.sqrt(np.pi * alpha), strict=True),

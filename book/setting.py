@@ -38,7 +38,15 @@ import sympy as sp
 import torch
 from scipy import stats
 
-from iclnb import FeatureLearner, KernelLearner, LinearAttention, Problem, Teacher, sample, simulate
+from iclnb import (
+    FeatureLearner,
+    KernelLearner,
+    LinearAttention,
+    Problem,
+    Teacher,
+    sample,
+    simulate,
+)
 from iclnb.harmonics import dimension, harmonics
 from iclnb.plotting import (
     COLORS,
@@ -93,7 +101,9 @@ t = np.linspace(-2.6, 2.6, 100)
 plot_theory(right, t, problem.teacher(t), "guide", label=r"teacher $\sigma_\star$")
 for ax, position in ((left, x[0, :, 0]), (right, projections[:, its_task])):
     plot_trained(ax, position[1:], y[0, 1:], "m", label="demonstrations")
-    plot_trained(ax, position[:1], y[0, :1], "r", marker="*", markersize=15, label="query")
+    plot_trained(
+        ax, position[:1], y[0, :1], "r", marker="*", markersize=15, label="query"
+    )
 left.set(xlabel="first coordinate of $x$", ylabel="label $y$")
 right.set(xlabel=r"projection on the task, $a^\top x/\sqrt{d}$")
 right.legend()
@@ -125,14 +135,18 @@ def misfit(split):
     """For each prompt and each task of the pool, the mean squared miss of the labels."""
     x, y = sample(problem, 6000, split)
     assert np.allclose(np.linalg.norm(x, axis=-1), np.sqrt(problem.d))
-    return ((problem.teacher(x @ pool.T / np.sqrt(problem.d)) - y[..., None]) ** 2).mean(axis=1)
+    return ((problem.teacher(x @ pool.T / np.sqrt(problem.d)) - y[..., None]) ** 2).mean(
+        axis=1
+    )
 
 
 noise = misfit("train").min(axis=1)
-assert abs(noise.mean() - problem.noise) < 4 * stats.sem(noise)  # training labels carry Delta
+# training labels carry Delta
+assert abs(noise.mean() - problem.noise) < 4 * stats.sem(noise)
 seen = misfit("memorization")
 assert seen.min(axis=1).max() < 1e-20  # no noise, and a task of the pool
-assert stats.chisquare(np.bincount(seen.argmin(axis=1))).pvalue > 1e-4  # each equally often
+# each equally often
+assert stats.chisquare(np.bincount(seen.argmin(axis=1))).pvalue > 1e-4
 assert misfit("generalization").min() > 1e-4  # never a task of the pool
 
 # %% [markdown]
@@ -175,9 +189,14 @@ sp.Eq(sp.Symbol("v_d"), sp.apart(v_d))
 fig, stages = figure1()
 tiny = problem.replace(d=4, n_prompts=50)
 shapes = [
-    run.weights.shape for run in simulate(tiny, [KernelLearner(), FeatureLearner()], n_test=2)
+    run.weights.shape
+    for run in simulate(tiny, [KernelLearner(), FeatureLearner()], n_test=2)
 ]
-assert shapes == [(dimension(1, 4) + dimension(2, 4),) * 2, (4, 4)]  # D x D and d x d, as drawn
+# D x D and d x d, as drawn
+assert shapes == [
+    (dimension(1, 4) + dimension(2, 4),) * 2,
+    (4, 4),
+]
 show(
     fig,
     alt="Two pipelines. Kernel learner: prompt, fixed feature map, attention, prediction. Feature learner: prompt, attention, trained readout, prediction.",
@@ -224,7 +243,9 @@ h, W = sp.Matrix(sp.MatrixSymbol("h", D, L + 1)), sp.Matrix(sp.MatrixSymbol("W",
 labels = sp.Matrix([[*sp.symbols("y1 y2"), 0]])
 E = h.col_join(labels)
 value = sp.Matrix(sp.MatrixSymbol("s", D, D + 1)).col_join(sp.Matrix([[0, 0, 1]]))
-key_query = W.T.col_join(sp.zeros(1, D)).row_join(sp.Matrix(sp.MatrixSymbol("z", D + 1, 1)))
+key_query = W.T.col_join(sp.zeros(1, D)).row_join(
+    sp.Matrix(sp.MatrixSymbol("z", D + 1, 1))
+)
 
 output = (E + value * E * (E.T * key_query * E) / L)[-1, -1]
 v = h * labels.T / L
@@ -275,7 +296,9 @@ h = harmonics(x, degrees=(1, 2))
 v = (y[:, 1:, None] * h[:, 1:]).mean(axis=1)
 rows = (h[:, 0, :, None] * v[:, None, :]).reshape(len(x), -1)  # one H for each prompt
 penalty = small.ridge * small.n_tasks
-by_hand = np.linalg.solve(rows.T @ rows + penalty * np.eye(rows.shape[1]), rows.T @ y[:, 0])
+by_hand = np.linalg.solve(
+    rows.T @ rows + penalty * np.eye(rows.shape[1]), rows.T @ y[:, 0]
+)
 
 kernel = simulate(small, KernelLearner(degrees=(1, 2)), n_test=2)
 assert np.allclose(kernel.weights.ravel(), by_hand, atol=1e-10)
@@ -333,7 +356,9 @@ v = (y[:, 1:, None] * x[:, 1:]).mean(axis=1)
 rows = (x[:, 0, :, None] * v[:, None, :]).reshape(len(x), -1)
 by_hand = np.linalg.solve(rows.T @ rows + penalty * np.eye(small.d**2), rows.T @ y[:, 0])
 
-for run in simulate(small, [FeatureLearner(), LinearAttention(), KernelLearner((1,))], n_test=2):
+for run in simulate(
+    small, [FeatureLearner(), LinearAttention(), KernelLearner((1,))], n_test=2
+):
     assert np.allclose(run.weights.ravel(), by_hand, atol=1e-10)
 
 # %% [markdown]
@@ -376,8 +401,12 @@ fig, ax = plt.subplots()
 scores = bin_means(linear.model(x, y))
 plot_theory(ax, scores, scores, "linear", label="no readout (linear attention)")
 for n, readout, style in zip(budgets, readouts, [":", "--", "-"], strict=True):
-    plot_theory(ax, scores, readout, "feature", linestyle=style, label=f"network, $N'={n}$")
-plot_trained(ax, scores, conditional_mean, COLORS["guide"], label="mean label in each bin")
+    plot_theory(
+        ax, scores, readout, "feature", linestyle=style, label=f"network, $N'={n}$"
+    )
+plot_trained(
+    ax, scores, conditional_mean, COLORS["guide"], label="mean label in each bin"
+)
 ax.set(xlabel="score $u$", ylabel="prediction")
 ax.legend()
 show(
@@ -395,7 +424,9 @@ show(
 
 # %% tags=["hide-input"]
 def score_against_label(d, context):
-    x, y = sample(Problem(d=d, n_tasks=1, n_prompts=1, context=context), 200, "generalization")
+    x, y = sample(
+        Problem(d=d, n_tasks=1, n_prompts=1, context=context), 200, "generalization"
+    )
     score = np.einsum("nd,nl,nld->n", x[:, 0], y[:, 1:], x[:, 1:]) / context
     t = np.linspace(-3.5, 3.5, 40)
     return Panel(
@@ -411,7 +442,9 @@ def score_against_label(d, context):
 Explorer(
     score_against_label,
     d=Slider("Dimension $d$", [4, 8, 16, 32, 64], start=16),
-    context=Slider("Context length $L$", [4, 8, 16, 32, 64, 128, 256, 512, 1024], start=16),
+    context=Slider(
+        "Context length $L$", [4, 8, 16, 32, 64, 128, 256, 512, 1024], start=16
+    ),
 )
 
 # %% [markdown]
@@ -439,7 +472,11 @@ Explorer(
 long = Problem(d=3, n_tasks=50, n_prompts=3000, context=2000, noise=0)
 run = simulate(long, LinearAttention(), n_test=3000)
 # The finite context and training set add about (d / L + d^2 / N), which is under 0.005.
-assert -4 * run.generalization_se < run.generalization - 2 / 20 < 4 * run.generalization_se + 0.005
+assert (
+    -4 * run.generalization_se
+    < run.generalization - 2 / 20
+    < 4 * run.generalization_se + 0.005
+)
 
 # %% [markdown]
 # :::{admonition} Exercise 2
@@ -454,8 +491,16 @@ assert -4 * run.generalization_se < run.generalization - 2 / 20 < 4 * run.genera
 # :::
 
 # %% tags=["solution"]
-even = Problem(d=4, n_tasks=1, n_prompts=1, context=200_000, teacher=Teacher.from_hermite({2: 1}))
+even = Problem(
+    d=4, n_tasks=1, n_prompts=1, context=200_000, teacher=Teacher.from_hermite({2: 1})
+)
 x, y = sample(even, 1)
 terms = y[0, :, None] * harmonics(x[0])
-expected = even.teacher.gegenbauer(2, 4) / np.sqrt(dimension(2, 4)) * harmonics(even.tasks(0), [2])
-assert np.all(np.abs(terms.mean(axis=0) - np.append(np.zeros(4), expected)) < 4 * stats.sem(terms))
+expected = (
+    even.teacher.gegenbauer(2, 4)
+    / np.sqrt(dimension(2, 4))
+    * harmonics(even.tasks(0), [2])
+)
+assert np.all(
+    np.abs(terms.mean(axis=0) - np.append(np.zeros(4), expected)) < 4 * stats.sem(terms)
+)

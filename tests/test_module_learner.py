@@ -166,8 +166,10 @@ def test_there_is_no_theory_but_a_default_sweep_gives_all_else():
     for method in ("asymptotic", "finite"):
         with pytest.raises(ValueError, match="no theory for the ModuleLearner 'module'"):
             predict(PROBLEM, [LinearAttention(), NETWORK], method)
-    with pytest.warns(RuntimeWarning, match=r"methods=\(\)"):
-        table = sweep(PROBLEM, [NETWORK, LinearAttention()], {}, [0], n_test=4)
+    with pytest.raises(ValueError, match="no theory"):
+        sweep(PROBLEM, NETWORK, {})
+    table = sweep(PROBLEM, [NETWORK, LinearAttention()], {}, [0], n_test=4)
+    assert not table.attrs["failed"]
     assert sorted(zip(table.learner, table.method, strict=True)) == [
         ("linear", "asymptotic"),
         ("linear", "simulation"),

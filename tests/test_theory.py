@@ -101,6 +101,13 @@ def test_identity_readout_at_the_extremes(change, degrees):
     assert result.residual < 1e-10
 
 
+@pytest.mark.parametrize("n_prompts", [100, 169, 400])
+def test_outside_its_domain_the_limiting_spectrum_is_still_evaluated(n_prompts):
+    problem = Problem(d=4, n_tasks=16, n_prompts=n_prompts, context=256, ridge=0.01)  # D = 13
+    found = predict(problem, KernelLearner(), check_domain=False).memorization
+    assert found == pytest.approx(equation_40(problem, (1, 2))[0], rel=1e-8)
+
+
 def test_the_ridgeless_peak_is_infinite_until_stage_two_ignores_the_score():
     linear, feature = predict(BASE.replace(n_prompts=1024, ridge=0), LEARNERS[1:])
     assert linear.memorization == linear.generalization == np.inf

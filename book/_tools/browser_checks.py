@@ -45,12 +45,16 @@ def chromium() -> Iterator[Browser]:
     """The Chromium on PATH, or else the one that `playwright install chromium` fetched."""
     found = map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=next(filter(None, found), None))
+        browser = playwright.chromium.launch(
+            executable_path=next(filter(None, found), None)
+        )
         yield browser
         browser.close()
 
 
-def open_page(browser: Browser, path: Path, problems: list[str], dark: bool = False) -> Page:
+def open_page(
+    browser: Browser, path: Path, problems: list[str], dark: bool = False
+) -> Page:
     """Load the page with no network. Errors and requests are added to `problems` as they occur."""
     page = browser.new_page(
         viewport=DESKTOP, color_scheme="dark" if dark else "light", offline=True
@@ -58,7 +62,8 @@ def open_page(browser: Browser, path: Path, problems: list[str], dark: bool = Fa
     page.set_default_timeout(120_000)
     page.on("pageerror", lambda error: problems.append(f"script error: {error}"))
     page.on(
-        "console", lambda m: problems.append(f"console: {m.text}") if m.type == "error" else None
+        "console",
+        lambda m: problems.append(f"console: {m.text}") if m.type == "error" else None,
     )
     page.on(
         "request",
@@ -84,14 +89,18 @@ def open_page(browser: Browser, path: Path, problems: list[str], dark: bool = Fa
 
 def check_page(page: Page, path: Path) -> list[str]:
     """Run every check but that of links. This unfolds the page and moves its controls."""
-    page.evaluate("document.querySelectorAll('article details').forEach((d) => d.open = true)")
+    page.evaluate(
+        "document.querySelectorAll('article details').forEach((d) => d.open = true)"
+    )
     problems = []
     for explorer in page.locator(".explorer[data-ready]").all():
         problems += dead_controls(explorer)
     problems += [f"TeX: {text}" for text in page.evaluate(TEX_PROBLEMS)]
     images = page.evaluate("[...document.images].map((image) => [image.src, image.alt])")
     files = [
-        _local_path(src) for src, _ in images if src.startswith("file:") and "/_static/" not in src
+        _local_path(src)
+        for src, _ in images
+        if src.startswith("file:") and "/_static/" not in src
     ]
     size = sum(file.stat().st_size for file in [path, *files] if file.exists())
     if size > MAX_PAGE_BYTES:
@@ -102,7 +111,9 @@ def check_page(page: Page, path: Path) -> list[str]:
         if alt.endswith(".png")
     ]
     resize(page, PHONE)
-    return problems + [f"too wide for a phone: {text}" for text in page.evaluate(OVERFLOWS)]
+    return problems + [
+        f"too wide for a phone: {text}" for text in page.evaluate(OVERFLOWS)
+    ]
 
 
 def resize(page: Page, size: ViewportSize) -> None:
@@ -123,7 +134,9 @@ def dead_controls(explorer: Locator) -> list[str]:
             pictures.add(explorer.evaluate(drawing))
             if len(pictures) > 1:
                 break
-            control.press("ArrowDown" if control.evaluate("(c) => !!c.options") else "ArrowRight")
+            control.press(
+                "ArrowDown" if control.evaluate("(c) => !!c.options") else "ArrowRight"
+            )
         if len(pictures) == 1:
             label = control.evaluate("(c) => c.labels[0].firstChild.textContent")
             problems.append(f"the control {label!r} does not change its picture")
@@ -137,7 +150,9 @@ def dead_controls(explorer: Locator) -> list[str]:
 def broken_links(page: Page) -> list[str]:
     """Links within the book whose file or anchor does not exist."""
     problems = []
-    for link in sorted(set(page.evaluate("[...document.links].map((link) => link.href)"))):
+    for link in sorted(
+        set(page.evaluate("[...document.links].map((link) => link.href)"))
+    ):
         if not link.startswith("file:"):
             continue
         target, anchor = _local_path(link), unquote(urlparse(link).fragment)

@@ -51,7 +51,10 @@ def anchors(tags: list[str], seen: Counter[str]) -> Iterator[tuple[str, str]]:
     for tag in tags:
         if tag.startswith("claim-"):
             seen[tag] += 1
-            yield tag.removeprefix("claim-"), tag if seen[tag] == 1 else f"{tag}-{seen[tag]}"
+            yield (
+                tag.removeprefix("claim-"),
+                tag if seen[tag] == 1 else f"{tag}-{seen[tag]}",
+            )
 
 
 def checks(notebook: Path) -> list[Check]:
@@ -65,7 +68,12 @@ def checks(notebook: Path) -> list[Check]:
 
 def title(notebook: Path) -> str:
     cells = json.loads(notebook.read_text("utf-8"))["cells"]
-    lines = (line for cell in cells if cell["cell_type"] == "markdown" for line in cell["source"])
+    lines = (
+        line
+        for cell in cells
+        if cell["cell_type"] == "markdown"
+        for line in cell["source"]
+    )
     return next(line[2:].strip() for line in lines if line.startswith("# "))
 
 
@@ -78,13 +86,17 @@ def fill_index(app: Sphinx, docname: str, source: list[str]) -> None:
             f"../{notebook.relative_to(BOOK).with_suffix('.html').as_posix()}",
             title(notebook),
         )
-        by_claim = groupby(sorted(checks(notebook), key=lambda c: c.claim), lambda c: c.claim)
+        by_claim = groupby(
+            sorted(checks(notebook), key=lambda c: c.claim), lambda c: c.claim
+        )
         for claim, group in by_claim:
             cells = [
                 f'<a href="{url}#{c.anchor}">{n if n > 1 else name}</a>'
                 for n, c in enumerate(group, 1)
             ]
-            links[claim].append(cells[0] + (f" (also {', '.join(cells[1:])})" if cells[1:] else ""))
+            links[claim].append(
+                cells[0] + (f" (also {', '.join(cells[1:])})" if cells[1:] else "")
+            )
     lines = []
     for letter, part in PARTS.items():
         lines += [f"\n## {part}\n", ":::{table}\n:class: claim-table\n"]
@@ -116,7 +128,9 @@ def add_badges(app: Sphinx, doctree: nodes.document) -> None:
             if name in claims()  # the tests name an unknown tag
         ]
         if badges:
-            bar = nodes.raw("", f'<div class="claim-badges">{"".join(badges)}</div>', format="html")
+            bar = nodes.raw(
+                "", f'<div class="claim-badges">{"".join(badges)}</div>', format="html"
+            )
             cell.parent.insert(cell.parent.index(cell), bar)
 
 

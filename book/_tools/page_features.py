@@ -50,7 +50,9 @@ def prepare_source(app: Sphinx, docname: str, source: list[str]) -> None:
             data.pop(FINGERPRINT, None)  # only the tests read it
             if "alt" in about.get("image/png", {}):
                 # MyST-NB names each image file after its hash.
-                name = hashlib.sha256(base64.b64decode("".join(data["image/png"]))).hexdigest()
+                name = hashlib.sha256(
+                    base64.b64decode("".join(data["image/png"]))
+                ).hexdigest()
                 alt_texts[name] = about["image/png"]["alt"]
             if about.get("caption"):
                 caption = "".join(data["text/markdown"])
@@ -66,20 +68,28 @@ def decorate(app: Sphinx, doctree: nodes.document) -> None:
             image["classes"].append("no-scaled-link")
     for strong in doctree.findall(nodes.strong):
         if label := STEP_LABEL.fullmatch(strong.astext()):
-            texts = [child for child in strong.children if isinstance(child, nodes.Text) and child]
+            texts = [
+                child
+                for child in strong.children
+                if isinstance(child, nodes.Text) and child
+            ]
             for text in {id(text): text for text in (texts[0], texts[-1])}.values():
                 strong.replace(text, nodes.Text(text.removeprefix("[").removesuffix("]")))
             strong["classes"] += ["step", f"step-{label[1].lower()}"]
 
 
-def add_mathjax(app: Sphinx, pagename: str, template: str, context: dict[str, Any], _: Any) -> None:
+def add_mathjax(
+    app: Sphinx, pagename: str, template: str, context: dict[str, Any], _: Any
+) -> None:
     macros = app.env.metadata.get(pagename, {}).get("tex_macros")
     if macros:
         script = f"(window.MathJax ??= {{}}).tex = {json.dumps({'macros': macros})};"
         app.add_js_file(None, body=script, priority=900)
     # Jupyter Book adds Thebe twice, which is an error in the browser, and we do not use it.
     scripts = context["script_files"]
-    scripts[:] = [one for one in scripts if "thebe" not in f"{one.filename}{one.attributes}"]
+    scripts[:] = [
+        one for one in scripts if "thebe" not in f"{one.filename}{one.attributes}"
+    ]
 
 
 def setup(app: Sphinx) -> dict[str, Any]:

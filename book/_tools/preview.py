@@ -25,7 +25,11 @@ def build(pages: list[Path], out: Path) -> tuple[list[Path], list[str]]:
     shutil.copytree(ROOT / "book" / "_static", source / "book" / "_static")
     names = []
     for page in pages:
-        name = page.relative_to(ROOT) if page.is_relative_to(ROOT) else Path("book", page.name)
+        name = (
+            page.relative_to(ROOT)
+            if page.is_relative_to(ROOT)
+            else Path("book", page.name)
+        )
         (source / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(page, source / name)
         names.append(name.with_suffix("").as_posix())
@@ -38,12 +42,18 @@ def build(pages: list[Path], out: Path) -> tuple[list[Path], list[str]]:
     (source / "_config.yml").write_text(yaml.safe_dump(config))
 
     command = [sys.executable, "-c", "from jupyter_book.cli.main import main; main()"]
-    run = subprocess.run([*command, "build", source, "--all", "-q"], capture_output=True, text=True)
+    run = subprocess.run(
+        [*command, "build", source, "--all", "-q"], capture_output=True, text=True
+    )
     log = re.sub(r"\x1b\[[0-9;]*m", "", run.stderr).replace(f"{source}/", "")
     if run.returncode:
         sys.exit(f"The build failed:\n{log[-3000:]}")
-    leaves_preview = re.compile(r"Unknown source document|target not found: '[^']*\.(ipynb|md)")
-    warnings = [line for line in log.splitlines() if line and not leaves_preview.search(line)]
+    leaves_preview = re.compile(
+        r"Unknown source document|target not found: '[^']*\.(ipynb|md)"
+    )
+    warnings = [
+        line for line in log.splitlines() if line and not leaves_preview.search(line)
+    ]
     return [source / "_build" / "html" / f"{name}.html" for name in names], warnings
 
 
@@ -70,7 +80,9 @@ def take_screenshots(page: Page, stem: Path) -> int:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("pages", nargs="+", type=Path)
-    parser.add_argument("--out", type=Path, required=True, help="folder for HTML and screenshots")
+    parser.add_argument(
+        "--out", type=Path, required=True, help="folder for HTML and screenshots"
+    )
     parser.add_argument("--dark", action="store_true", help="use the dark theme")
     parser.add_argument("--phone", action="store_true", help="use the width of a phone")
     options = parser.parse_args()

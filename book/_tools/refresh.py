@@ -56,7 +56,9 @@ def clean(notebook: NotebookNode) -> None:
             if output.get("name") == "stderr":
                 for warning in re.findall(r"\w*Warning: .*", output.text):
                     print(f"  cell {number}: {warning}")
-        cell.outputs = [output for output in cell.outputs if output.get("name") != "stderr"]
+        cell.outputs = [
+            output for output in cell.outputs if output.get("name") != "stderr"
+        ]
 
 
 def cpu_seconds() -> float:
@@ -83,7 +85,9 @@ def main() -> int:
             continue
         size = page.with_suffix(".ipynb").stat().st_size / 1000
         wall = time.perf_counter() - wall
-        print(f"{page}: {cpu_seconds() - cpu:.1f} s CPU, {wall:.0f} s wall, {size:.0f} kB")
+        print(
+            f"{page}: {cpu_seconds() - cpu:.1f} s CPU, {wall:.0f} s wall, {size:.0f} kB"
+        )
     return 1 if failures else 0
 
 

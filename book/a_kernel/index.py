@@ -54,8 +54,12 @@ trained = sweep(problem, [learner], over, seeds=[0], methods=(), n_test=8192)
 fig, axes = plt.subplots(1, 2, figsize=(7.5, 3), sharey=True)
 for ax, field in zip(axes, ["memorization", "generalization"], strict=True):
     plot_theory(ax, grid, getattr(theory, field), "kernel", label="Result 1")
-    plot_trained(ax, sizes, trained[field], "kernel", trained[f"{field}_se"], label="trained")
-    ax.axvline(D**2, color=COLORS["guide"], linestyle="--", linewidth=1, label="$N = D^2$")
+    plot_trained(
+        ax, sizes, trained[field], "kernel", trained[f"{field}_se"], label="trained"
+    )
+    ax.axvline(
+        D**2, color=COLORS["guide"], linestyle="--", linewidth=1, label="$N = D^2$"
+    )
     ax.set(xscale="log", yscale="log", xlabel="training prompts $N$", title=field)
 axes[0].set_ylabel("test error")
 axes[1].legend(loc="lower left")

@@ -45,13 +45,17 @@ def label_power(teacher, d):
 def feature_scales(d, teacher=TEACHER, degrees=(1, 2), exact=False):
     """The factor c_k sqrt(D / D_k) of each feature in Eq. (35); with c_{k,d} if `exact`."""
     sizes = np.array([dimension(k, d) for k in degrees])
-    c = np.array([teacher.gegenbauer(k, d) if exact else teacher.hermite(k) for k in degrees])
+    c = np.array(
+        [teacher.gegenbauer(k, d) if exact else teacher.hermite(k) for k in degrees]
+    )
     return np.repeat(c * np.sqrt(sizes.sum() / sizes), sizes)
 
 
 def task_vectors(tasks, teacher=TEACHER, degrees=(1, 2), exact=False):
     """theta(a) of Eq. (35), one row for each task."""
-    return harmonics(tasks, degrees) * feature_scales(tasks.shape[-1], teacher, degrees, exact)
+    return harmonics(tasks, degrees) * feature_scales(
+        tasks.shape[-1], teacher, degrees, exact
+    )
 
 
 def task_matrix(tasks, teacher=TEACHER, degrees=(1, 2), exact=False):
@@ -64,7 +68,9 @@ def draw_prompts(rng, tasks, context, noise=0.0, teacher=TEACHER, degrees=(1, 2)
     """One prompt for each row of `tasks`, reduced to h(x_0), v and y_0. For degrees 1 and 2."""
     n, d = tasks.shape
     parts = []
-    for a in np.array_split(tasks, 1 + n * context * d // 2**18):  # a cache's worth at a time
+    for a in np.array_split(
+        tasks, 1 + n * context * d // 2**18
+    ):  # a cache's worth at a time
         x = sphere(rng, len(a), context + 1, d)
         y = teacher((x @ a[:, :, None])[..., 0] / np.sqrt(d))
         y += np.sqrt(noise) * rng.standard_normal(y.shape)

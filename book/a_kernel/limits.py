@@ -108,7 +108,9 @@ for ridge in (1, 0.1, 1e-3):
 
 # %% tags=["hide-input"]
 fig, (left, right) = plt.subplots(1, 2, figsize=(7.5, 3))
-left.fill_between(load, np.maximum(0, 1 - 1 / load), 1, color="#eef1f5", label="allowed by (102)")
+left.fill_between(
+    load, np.maximum(0, 1 - 1 / load), 1, color="#eef1f5", label="allowed by (102)"
+)
 for (ridge, (left_over, bias, variance)), color in zip(
     curves.items(), ["r", "m", "kernel"], strict=True
 ):
@@ -123,7 +125,9 @@ left.set(
     xlabel="$N / D^2$",
     ylabel=r"share left over, $\hat\chi / \gamma$",
 )
-right.set(xscale="log", yscale="log", xlabel="$N / D^2$", ylabel=r"distance from $W_\infty$")
+right.set(
+    xscale="log", yscale="log", xlabel="$N / D^2$", ylabel=r"distance from $W_\infty$"
+)
 left.legend(loc="lower right")
 right.legend(loc="lower left")
 show(
@@ -165,7 +169,10 @@ def with_all_prompts(problem, seed=0):
 
 
 x, y = sp.symbols("s b", positive=True)
-assert sp.simplify(x - 2 * x**2 / (x + y) + x**3 / (x + y) ** 2 - y**2 * x / (x + y) ** 2) == 0
+assert (
+    sp.simplify(x - 2 * x**2 / (x + y) + x**3 / (x + y) ** 2 - y**2 * x / (x + y) ** 2)
+    == 0
+)
 
 p = ratios(problem.replace(n_prompts=1e12))
 state = iterate(trace_form, s, p)
@@ -219,7 +226,9 @@ problem = Problem(
 population = predict(problem.replace(n_tasks=np.inf), kernel).generalization
 rows = []
 for n_tasks in (10, 100, 1000, 10_000):
-    pools = [with_all_prompts(problem.replace(n_tasks=n_tasks), seed) for seed in range(8)]
+    pools = [
+        with_all_prompts(problem.replace(n_tasks=n_tasks), seed) for seed in range(8)
+    ]
     rows.append((n_tasks, *np.mean(pools, axis=0), population))
 
 gaps = np.abs(np.array(rows)[:, 1:3] - population)
@@ -247,7 +256,8 @@ table([dict(zip(names, row, strict=True)) for row in rows], ".4f")
 # %% tags=["claim-A20"]
 d, c2, L, L_test, width, size, C = sp.symbols("d c2 L L_test D D_k C", positive=True)
 signal, blur, eta = c2 * width / size, width / L, c2 * L / (c2 * L + size)
-traces = size * (blur**2 * signal / width + signal**2 / L_test) / (signal + blur) ** 2  # (115)
+# (115)
+traces = size * (blur**2 * signal / width + signal**2 / L_test) / (signal + blur) ** 2
 assert sp.simplify(traces - c2 * (1 - eta) ** 2 - size / L_test * eta**2) == 0  # (116)
 
 for k in (1, 2, 3):
@@ -261,13 +271,18 @@ for k in (1, 2, 3):
         (k, c2 / (1 + C * sp.factorial(k) * c2)),
         (k - half, c2),
     ]:
-        assert sp.simplify(sp.limit(term.subs(L, C * d**power), d, sp.oo) - expected) == 0  # (119)
+        # (119)
+        assert sp.simplify(sp.limit(term.subs(L, C * d**power), d, sp.oo) - expected) == 0
 
 # %% tags=["hide-input"]
 cubic = Teacher.from_hermite({1: 0.5**0.5, 2: 0.3**0.5, 3: 0.2**0.5})
 exponent = np.linspace(0, 4, 300)
 fig, ax = plt.subplots()
-for d, label, shade in [(16, "16", "#9cc3ea"), (1000, "10^3", "#5798dc"), (1e8, "10^8", "kernel")]:
+for d, label, shade in [
+    (16, "16", "#9cc3ea"),
+    (1000, "10^3", "#5798dc"),
+    (1e8, "10^8", "kernel"),
+]:
     stairs = Problem(
         d=d, n_tasks=np.inf, n_prompts=np.inf, context=d**exponent, noise=0, teacher=cubic
     )
@@ -275,7 +290,13 @@ for d, label, shade in [(16, "16", "#9cc3ea"), (1000, "10^3", "#5798dc"), (1e8, 
     plot_theory(ax, exponent, error, shade, label=f"$d = {label}$")
 steps = [sum(cubic.hermite(k) ** 2 for k in (1, 2, 3) if k > s) for s in range(5)]
 ax.step(
-    range(5), steps, where="post", color=COLORS["guide"], linestyle="--", linewidth=1, label="(120)"
+    range(5),
+    steps,
+    where="post",
+    color=COLORS["guide"],
+    linestyle="--",
+    linewidth=1,
+    label="(120)",
 )
 ax.set(xlabel="$s$, for a context of $L = d^s$", ylabel="test error")
 ax.legend()
@@ -351,9 +372,13 @@ print("E_M over its limit:", ratio.round(3))
 
 # %% tags=["solution"]
 both = paper.replace(n_prompts=[np.inf, 1.2e6])
-lean, wide = (predict(both, KernelLearner(degrees=k)).memorization for k in [(1, 2), (1, 2, 3)])
+lean, wide = (
+    predict(both, KernelLearner(degrees=k)).memorization for k in [(1, 2), (1, 2, 3)]
+)
 assert np.isclose(wide[0], lean[0]) and wide[1] > 2 * lean[1]
-print(f"E_M at 1.2 million prompts: {lean[1]:.3f} with degrees 1, 2 and {wide[1]:.3f} with 1, 2, 3")
+print(
+    f"E_M at 1.2 million prompts: {lean[1]:.3f} with degrees 1, 2 and {wide[1]:.3f} with 1, 2, 3"
+)
 
 # %% [markdown]
 # :::{admonition} Exercise 3: Theorem 1 at finite $d$
@@ -381,13 +406,19 @@ print(f"E_M at 1.2 million prompts: {lean[1]:.3f} with degrees 1, 2 and {wide[1]
 # %% tags=["solution"]
 d = L = 16
 power, scales = label_power(TEACHER, d), feature_scales(d, exact=True)
-c2, sizes = np.transpose([(TEACHER.gegenbauer(k, d) ** 2, dimension(k, d)) for k in (1, 2)])
+c2, sizes = np.transpose(
+    [(TEACHER.gegenbauer(k, d) ** 2, dimension(k, d)) for k in (1, 2)]
+)
 exact = power - np.sum(L * c2**2 / ((L - 1) * c2 + power * sizes))
 
 search = minimize(
-    lambda eta: fresh_task_error(np.diag(np.repeat(eta, sizes.astype(int))), scales, power, L),
+    lambda eta: fresh_task_error(
+        np.diag(np.repeat(eta, sizes.astype(int))), scales, power, L
+    ),
     [0, 0],
 )
 assert np.isclose(search.fun, exact)
-theorem = predict(Problem(d=d, n_tasks=np.inf, n_prompts=np.inf, context=L, noise=0), kernel)
+theorem = predict(
+    Problem(d=d, n_tasks=np.inf, n_prompts=np.inf, context=L, noise=0), kernel
+)
 print(f"exact: {exact:.3f}; by (116): {theorem.generalization:.3f}")

@@ -74,7 +74,8 @@ def train(y, penalty):
 
 
 W, v = train(y, penalty)
-np.testing.assert_allclose(W, fit_ridge(h[:, 0], v, y[:, 0], penalty))  # the helper used later
+# the helper used later
+np.testing.assert_allclose(W, fit_ridge(h[:, 0], v, y[:, 0], penalty))
 
 # %% [markdown]
 # ## The same problem as for linear tasks
@@ -137,7 +138,9 @@ nu_in = RELU.hermite(1) ** 2 + RELU.hermite(2) ** 2
 theta, S = task_vectors(pool, RELU) / np.sqrt(nu_in), task_matrix(pool, RELU)
 np.testing.assert_allclose(np.sum(theta**2, axis=1), D)
 assert np.isclose(np.trace(W @ S) / nu_in, np.mean([t @ W @ t for t in theta]))
-assert np.isclose(np.trace(W @ S @ W.T) / nu_in, np.mean([np.sum((W @ t) ** 2) for t in theta]))
+assert np.isclose(
+    np.trace(W @ S @ W.T) / nu_in, np.mean([np.sum((W @ t) ** 2) for t in theta])
+)
 
 # %% [markdown]
 # The match is one of form only. Harmonics are not Gaussian: $D$ of them are functions of just $d$
@@ -177,7 +180,8 @@ U, V = np.eye(D) + 0.2 * rng.standard_normal((2, D, D))
 h0, v, y0 = draw_prompts(rng, np.tile(a, (n, 1)), L, noise)
 score_U, score_V = np.sum(h0 @ U * v, axis=1), np.sum(h0 @ V * v, axis=1)
 
-h, _, y = draw_prompts(rng, np.tile(a, (n, 1)), 1, noise)  # other inputs, to estimate B(a)
+# other inputs, to estimate B(a)
+h, _, y = draw_prompts(rng, np.tile(a, (n, 1)), 1, noise)
 B_term, B_se = mean_and_se(y**2 * np.sum((h @ U.T) * (h @ V.T), axis=1) / L)
 checks = {
     "mean label, (60)": (y0, 0.0, 0),
@@ -193,7 +197,9 @@ rows = []
 for name, (samples, formula, formula_se) in checks.items():
     mean, se = mean_and_se(samples)
     assert abs(mean - formula) < 4 * np.hypot(se, formula_se)
-    rows.append({"average of": name, "measured": mean, "standard error": se, "formula": formula})
+    rows.append(
+        {"average of": name, "measured": mean, "standard error": se, "formula": formula}
+    )
 table(rows)
 
 # %% [markdown]
@@ -275,13 +281,21 @@ for d, n in [(4, 100_000), (8, 40_000), (16, 10_000)]:
     W = 0.5 * np.eye(D) + 0.2 * rng.standard_normal((D, D)) / np.sqrt(D)
     h0, v, y0 = draw_prompts(rng, sphere(rng, n, d), L, teacher=RELU)
     measured, se = mean_and_se((y0 - np.sum(h0 @ W * v, axis=1)) ** 2)
-    exact = fresh_task_error(W, feature_scales(d, RELU, exact=True), label_power(RELU, d), L)
+    exact = fresh_task_error(
+        W, feature_scales(d, RELU, exact=True), label_power(RELU, d), L
+    )
     assert abs(measured - exact) < 4 * se
 
     m, q = np.diag(W) @ scales**2 / (D * nu_in), np.sum((W * scales) ** 2) / (D * nu_in)
     paper = 1 - nu_in + nu_in * (1 - 2 * m + q) + np.sum(W**2) / L
     rows.append(
-        {"$d$": d, "measured": measured, "standard error": se, "(K2)": exact, "(95)": paper}
+        {
+            "$d$": d,
+            "measured": measured,
+            "standard error": se,
+            "(K2)": exact,
+            "(95)": paper,
+        }
     )
 
 gaps = [row["(95)"] - row["(K2)"] for row in rows]

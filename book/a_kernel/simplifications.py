@@ -82,7 +82,10 @@ def error_after_training(d, kind, seed):
 
 runs = {6: 128, 12: 32, 24: 8}  # dimension: number of pools
 errors = {
-    kind: [np.array([error_after_training(d, kind, seed) for seed in range(runs[d])]) for d in runs]
+    kind: [
+        np.array([error_after_training(d, kind, seed) for seed in range(runs[d])])
+        for d in runs
+    ]
     for kind in labels
 }
 gaps = [np.mean(fake - true) for true, fake in zip(*errors.values(), strict=True)]
@@ -97,12 +100,16 @@ fig, (left, right) = plt.subplots(1, 2, figsize=(7.5, 3))
 t = np.linspace(-1.5, 2.5, 200)
 bins = np.arange(-4, 26) / np.sqrt(128)  # one edge at the residual's least value
 left.hist(residual, bins, density=True, color=COLORS["kernel"], label="true residual")
-plot_theory(left, t, stats.norm.pdf(t, scale=np.sqrt(1 - c1**2)), "linear", label="surrogate")
+plot_theory(
+    left, t, stats.norm.pdf(t, scale=np.sqrt(1 - c1**2)), "linear", label="surrogate"
+)
 left.set(xlabel="residual $r$", ylabel="density")
 left.legend()
 for kind, color in [("true", "kernel"), ("surrogate", "linear")]:
     mean, se = np.transpose([mean_and_se(each) for each in errors[kind]])
-    plot_trained(right, list(runs), mean, color, se, label=f"{kind} labels", linestyle=":")
+    plot_trained(
+        right, list(runs), mean, color, se, label=f"{kind} labels", linestyle=":"
+    )
 right.set(xscale="log", xlabel="dimension $d$", ylabel=r"error $\mathcal{E}_G$")
 right.set_xticks(list(runs), labels=list(runs))
 right.minorticks_off()
@@ -172,12 +179,16 @@ for n_tasks in (6, 24, 96):
     pool = problem.tasks(seed=0)
     S, B = task_matrix(pool, exact=True), pool_noise(pool, x, h)
     own = np.sum(B * S) / np.trace(S)  # B along the tasks' own directions
-    true, isotropic = best_memorization(S, B), best_memorization(S, power * np.eye(len(S)))
+    true, isotropic = (
+        best_memorization(S, B),
+        best_memorization(S, power * np.eye(len(S))),
+    )
     paper = predict(problem, KernelLearner()).memorization
     rows.append((n_tasks, own, true, isotropic, true / isotropic - 1, paper))
 
 bias = [row[4] for row in rows]
-assert bias[0] > 2 * bias[1] > 4 * bias[2] > 0  # four times the tasks: less than half the bias
+# four times the tasks: less than half the bias
+assert bias[0] > 2 * bias[1] > 4 * bias[2] > 0
 
 # %% tags=["remove-input"]
 names = [
@@ -189,7 +200,8 @@ names = [
     "Result 1",
 ]
 table(
-    [dict(zip(names, row, strict=True)) for row in rows], ("g", ".2f", ".4f", ".4f", ".0%", ".4f")
+    [dict(zip(names, row, strict=True)) for row in rows],
+    ("g", ".2f", ".4f", ".4f", ".0%", ".4f"),
 )
 
 # %% tags=["remove-input"]
@@ -235,7 +247,9 @@ for d, n in [(4, 100_000), (8, 50_000), (16, 25_000)]:
     D = len(feature_scales(d))
     pool, L = sphere(rng, D, d), 2 * D
     tasks, S = pool[rng.integers(D, size=n)], task_matrix(pool)
-    W = [w * np.eye(D) + 0.3 * rng.standard_normal((D, D)) / np.sqrt(D) for w in (0.3, 0.7)]
+    W = [
+        w * np.eye(D) + 0.3 * rng.standard_normal((D, D)) / np.sqrt(D) for w in (0.3, 0.7)
+    ]
     h0, v, y0 = draw_prompts(rng, tasks, L, noise)
     theta, epsilon = task_vectors(tasks), np.sqrt(noise) * rng.standard_normal(n)
     surrogate = np.sum(theta * h0, axis=1) * np.sum(theta * v, axis=1) / D
@@ -251,10 +265,17 @@ assert np.all(np.diff(mismatch) < 0) and np.all(np.diff(np.abs(measured - formul
 assert np.all(kurtosis > 1)
 
 # %% tags=["remove-input"]
-names = ["$d$", r"$\E(\bar y_0 - y_0)^2$, noise apart", r"$\E[u^1 u^2]$", "standard error", "(70)"]
+names = [
+    "$d$",
+    r"$\E(\bar y_0 - y_0)^2$, noise apart",
+    r"$\E[u^1 u^2]$",
+    "standard error",
+    "(70)",
+]
 names.append("excess kurtosis of $u^1$")
 table(
-    [dict(zip(names, row, strict=True)) for row in rows], ("g", ".3f", ".3f", ".3f", ".3f", ".1f")
+    [dict(zip(names, row, strict=True)) for row in rows],
+    ("g", ".3f", ".3f", ".3f", ".3f", ".1f"),
 )
 
 # %% [markdown]

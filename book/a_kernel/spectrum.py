@@ -97,7 +97,10 @@ for n_tasks in (6, 60):
         (S @ S @ S @ inv @ inv, nu - 2 * z + 3 * z**2 * r - z**3 * t),
         (S @ S @ inv @ inv, kappa * (1 - 2 * z * r + z**2 * t)),
         (S @ C @ inv @ inv, kappa * (1 + (beta - 2 * z) * r + (z**2 - beta * z) * t)),
-        (C @ inv @ inv, kappa * ((1 - kappa) * beta / z**2 + kappa * (r + (beta - z) * t))),
+        (
+            C @ inv @ inv,
+            kappa * ((1 - kappa) * beta / z**2 + kappa * (r + (beta - z) * t)),
+        ),
     ]:
         np.testing.assert_allclose(np.trace(matrix) / D, formula, rtol=1e-10)
 
@@ -137,14 +140,18 @@ def gram_blocks(pool, teacher=TEACHER, degrees=(1, 2)):
 
 pool = sphere(rng, 10, 8)
 theta = task_vectors(pool)
-np.testing.assert_allclose(sum(gram_blocks(pool).values()), theta @ theta.T / D, atol=1e-12)
+np.testing.assert_allclose(
+    sum(gram_blocks(pool).values()), theta @ theta.T / D, atol=1e-12
+)
 
 rows = []
 for d in (16, 64, 256, 1024):
     pool = sphere(rng, d, d)
     limit = 3 / 4 * pool @ pool.T / d + np.eye(d) / 4
     gap = np.abs(np.linalg.eigvalsh(sum(gram_blocks(pool).values()) - limit)).max()
-    rows.append({"$d = N_0$": d, "error of (43)": gap, r"times $\sqrt d$": gap * np.sqrt(d)})
+    rows.append(
+        {"$d = N_0$": d, "error of (43)": gap, r"times $\sqrt d$": gap * np.sqrt(d)}
+    )
 gaps = np.array([row["error of (43)"] for row in rows])
 slope = np.log(gaps[-1] / gaps[0]) / np.log(1024 / 16)
 assert np.all(gaps[1:] < gaps[:-1]) and abs(slope + 1 / 2) < 0.15
@@ -179,7 +186,9 @@ def marchenko_pastur(rho, n=400):
     """Nodes and weights for Eq. (45). The last node is the atom at zero."""
     angle = (np.arange(n) + 0.5) * np.pi / n
     s = 1 + rho + 2 * np.sqrt(rho) * np.cos(angle)
-    return np.append(s, 0), np.append(2 * np.sin(angle) ** 2 / (n * s), max(0, 1 - 1 / rho))
+    return np.append(s, 0), np.append(
+        2 * np.sin(angle) ** 2 / (n * s), max(0, 1 - 1 / rho)
+    )
 
 
 zeta, rows = 0.1, []
@@ -194,7 +203,9 @@ for rho in (0.5, 1, 2):
     gaps = []
     for d in (8, 32, 128):
         pools = sphere(rng, 32, int(rho * d), d)
-        g = np.array([np.linalg.eigvalsh(sum(gram_blocks(pool).values())) for pool in pools])
+        g = np.array(
+            [np.linalg.eigvalsh(sum(gram_blocks(pool).values())) for pool in pools]
+        )
         sampled = np.transpose([np.mean((g + zeta) ** -n, axis=1) for n in (1, 2)])
         gaps.append(np.sqrt(np.mean((sampled / limits - 1) ** 2, axis=0)))
     assert np.all(np.array(gaps[1:]) < np.array(gaps[:-1]) / 2)
@@ -219,7 +230,9 @@ Markdown(
 def spectrum_against_limit(d, rho):
     n_tasks = int(rho * d)
     pools = sphere(np.random.default_rng(0), max(1, 1024 // n_tasks), n_tasks, d)
-    sampled = np.sort([np.linalg.eigvalsh(sum(gram_blocks(pool).values())) for pool in pools], None)
+    sampled = np.sort(
+        [np.linalg.eigvalsh(sum(gram_blocks(pool).values())) for pool in pools], None
+    )
 
     s, weights = (each[::-1] for each in marchenko_pastur(rho, 120))
     g, share = 1 / 4 + 3 / 4 * s, np.cumsum(weights)
@@ -242,7 +255,9 @@ def spectrum_against_limit(d, rho):
         ),
         Panel(
             Line(rank, np.quantile(sampled, rank), "sampled pools", "kernel", "dots"),
-            Line(rank, np.interp(rank, share - weights / 2 * (s > 0), g), "limit", "black"),
+            Line(
+                rank, np.interp(rank, share - weights / 2 * (s > 0), g), "limit", "black"
+            ),
             xlabel="share of the eigenvalues",
             ylabel="eigenvalue $g$",
             yscale="log",
@@ -336,12 +351,18 @@ def sampled_spectrum(problem, degrees):
     """Eigenvalues g, their weights, and u^T G_k u for each degree."""
     blocks = gram_blocks(problem.tasks(), problem.teacher, degrees)
     g, u = np.linalg.eigh(sum(blocks.values()))
-    return g, np.full(len(g), 1 / len(g)), {k: np.sum(u * (G @ u), 0) for k, G in blocks.items()}
+    return (
+        g,
+        np.full(len(g), 1 / len(g)),
+        {k: np.sum(u * (G @ u), 0) for k, G in blocks.items()},
+    )
 
 
 def limiting_spectrum(problem, degrees):
     s, weights = marchenko_pastur(problem.n_tasks / problem.d)
-    parts = {k: problem.teacher.hermite(k) ** 2 * (s if k == 1 else s**0) for k in degrees}
+    parts = {
+        k: problem.teacher.hermite(k) ** 2 * (s if k == 1 else s**0) for k in degrees
+    }
     return sum(parts.values()), weights, parts
 
 
@@ -366,7 +387,11 @@ def errors(problem, degrees=(1, 2), spectrum=limiting_spectrum):
 # For the small pool above, we can afford to check (K5) with explicit $D \times D$ matrices.
 
 # %% tags=["claim-A16"]
-S, S_pop, identity = task_matrix(pool, RELU), np.diag(feature_scales(8, RELU) ** 2), np.eye(D)
+S, S_pop, identity = (
+    task_matrix(pool, RELU),
+    np.diag(feature_scales(8, RELU) ** 2),
+    np.eye(D),
+)
 C = S + (1 + p.noise) / p.alpha * identity
 inv = np.linalg.inv(C + p.ridge / from_S.chi_hat * identity)
 spread = p.nu_in * from_S.q_hat / (p.kappa * from_S.chi_hat**2)
@@ -383,12 +408,17 @@ np.testing.assert_allclose(errors(small, spectrum=sampled_spectrum), direct, rto
 
 # %% tags=["claim-A6", "claim-M6"]
 paper = Problem(d=32, n_tasks=24, n_prompts=12_288, context=1024)
-other = Problem(d=16, n_tasks=40, n_prompts=5000, context=64, test_context=200, teacher=RELU)
+other = Problem(
+    d=16, n_tasks=40, n_prompts=5000, context=64, test_context=200, teacher=RELU
+)
 cases = {
     "Figure 2, $N = 12288$": (paper, KernelLearner()),
     "Figure 2, at the peak $N = D^2$": (paper.replace(n_prompts=559**2), KernelLearner()),
     "Figure 2, $N = 1200000$": (paper.replace(n_prompts=1.2e6), KernelLearner()),
-    "ReLU, degrees 1, 2, 4": (other.replace(n_prompts=1e7), KernelLearner(degrees=(1, 2, 4))),
+    "ReLU, degrees 1, 2, 4": (
+        other.replace(n_prompts=1e7),
+        KernelLearner(degrees=(1, 2, 4)),
+    ),
     "ReLU, degree 2 alone": (other, KernelLearner(degrees=(2,))),
     "ReLU, linear attention": (other, LinearAttention()),
 }
@@ -396,8 +426,12 @@ rows = []
 for name, (problem, learner) in cases.items():
     iterated = errors(problem, getattr(learner, "degrees", (1,)))
     result = predict(problem, learner)
-    np.testing.assert_allclose(iterated, [result.memorization, result.generalization], rtol=1e-8)
-    rows.append((name, iterated[0], result.memorization, iterated[1], result.generalization))
+    np.testing.assert_allclose(
+        iterated, [result.memorization, result.generalization], rtol=1e-8
+    )
+    rows.append(
+        (name, iterated[0], result.memorization, iterated[1], result.generalization)
+    )
 
 # %% tags=["remove-input"]
 names = [
@@ -426,13 +460,17 @@ for n_tasks in (24, 96, 384, 1024):
     problem = paper.replace(n_tasks=n_tasks, n_prompts=1e14)
     rows.append((n_tasks, *errors(problem), *errors(problem, spectrum=sampled_spectrum)))
 
-best = predict(paper.replace(n_tasks=np.inf, n_prompts=np.inf), KernelLearner()).generalization
+best = predict(
+    paper.replace(n_tasks=np.inf, n_prompts=np.inf), KernelLearner()
+).generalization
 _, limit_M, limit_G, sampled_M, sampled_G = rows[-1]
 assert limit_G < best < limit_M  # impossible
 assert sampled_M < best < sampled_G
 
 # %% tags=["remove-input"]
-names = ["$N_0$"] + [rf"$\mathcal E_{P}$, {how}" for how in ("limit", "sampled") for P in "MG"]
+names = ["$N_0$"] + [
+    rf"$\mathcal E_{P}$, {how}" for how in ("limit", "sampled") for P in "MG"
+]
 wrong = predict(paper.replace(context=32 * 559), KernelLearner()).memorization
 Markdown(rf"""{table([dict(zip(names, row, strict=True)) for row in rows]).data}
 

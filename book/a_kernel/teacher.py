@@ -34,12 +34,29 @@ import matplotlib.pyplot as plt
 import numpy as np
 import sympy as sp
 from IPython.display import Markdown
-from kernel_tools import RELU, TEACHER, label_power, mean_and_se, sphere, table, task_vectors
+from kernel_tools import (
+    RELU,
+    TEACHER,
+    label_power,
+    mean_and_se,
+    sphere,
+    table,
+    task_vectors,
+)
 from scipy.special import roots_jacobi
 
 from iclnb import Teacher
 from iclnb.harmonics import dimension, gegenbauer, harmonics, hermite
-from iclnb.plotting import Choice, Explorer, Line, Panel, Slider, plot_theory, show, use_style
+from iclnb.plotting import (
+    Choice,
+    Explorer,
+    Line,
+    Panel,
+    Slider,
+    plot_theory,
+    show,
+    use_style,
+)
 
 use_style()
 rng = np.random.default_rng(0)
@@ -77,7 +94,9 @@ g, dim = sp.symbols("g d", positive=True)
 def expect(polynomial):
     """The mean of a polynomial in g."""
     terms = [(n // 2, c) for (n,), c in sp.Poly(polynomial, g).terms() if n % 2 == 0]
-    moment = [sp.prod((2 * i + 1) * dim / (dim + 2 * i) for i in range(n)) for n, _ in terms]
+    moment = [
+        sp.prod((2 * i + 1) * dim / (dim + 2 * i) for i in range(n)) for n, _ in terms
+    ]
     return sp.factor(sum(c * m for (_, c), m in zip(terms, moment, strict=True)))
 
 
@@ -147,14 +166,19 @@ d = 6
 a, x = sphere(rng, 2, 100, d)
 overlap = np.sum(a * x, axis=1) / np.sqrt(d)
 i, j = np.triu_indices(d, 1)
-contrasts = np.linalg.svd(np.ones((1, d)))[2][1:]  # orthonormal rows that each sum to zero
+# orthonormal rows that each sum to zero
+contrasts = np.linalg.svd(np.ones((1, d)))[2][1:]
 
 
 def h2(x):
-    return np.sqrt(1 + 2 / d) * np.hstack([x[:, i] * x[:, j], x**2 @ contrasts.T / np.sqrt(2)])
+    return np.sqrt(1 + 2 / d) * np.hstack(
+        [x[:, i] * x[:, j], x**2 @ contrasts.T / np.sqrt(2)]
+    )
 
 
-cases = [(2, h2(a), h2(x))] + [(k, harmonics(a, [k]), harmonics(x, [k])) for k in (1, 2, 3, 4)]
+cases = [(2, h2(a), h2(x))] + [
+    (k, harmonics(a, [k]), harmonics(x, [k])) for k in (1, 2, 3, 4)
+]
 for k, h_a, h_x in cases:
     product = np.sum(h_a * h_x, axis=1) / np.sqrt(dimension(k, d))
     np.testing.assert_allclose(product, gegenbauer(k, d, overlap), atol=1e-12)
@@ -216,7 +240,9 @@ at small $d$.""")
 # %% tags=["claim-A2"]
 dims = 2 ** np.arange(3, 11)
 gaps = {
-    f"$c_{{{k},d}} - c_{k}$": [RELU.gegenbauer(k, d) - RELU.hermite(k) for d in dims.tolist()]
+    f"$c_{{{k},d}} - c_{k}$": [
+        RELU.gegenbauer(k, d) - RELU.hermite(k) for d in dims.tolist()
+    ]
     for k in (0, 2, 4)
 }
 gaps["$v_d - 1$"] = [label_power(RELU, d) - 1 for d in dims]
@@ -248,7 +274,9 @@ teachers = {
     "sign": Teacher(np.sign, kinks=[0]),
 }
 degrees, dims = range(8), [3, 4, 8, 16, 32, 128]
-gaussian = {name: np.array([t.hermite(k) for k in degrees]) for name, t in teachers.items()}
+gaussian = {
+    name: np.array([t.hermite(k) for k in degrees]) for name, t in teachers.items()
+}
 spherical = {
     (name, d): np.array([t.gegenbauer(k, d) for k in degrees])
     for name, t in teachers.items()
@@ -259,7 +287,8 @@ spherical = {
 def expansions(name, d, top):
     c, c_d, teacher = gaussian[name], spherical[name, d], teachers[name]
     line = np.linspace(-3, 3, 120)
-    reach = np.linspace(-1, 1, 80) * min(3, np.sqrt(d))  # g never leaves [-sqrt(d), sqrt(d)]
+    # g never leaves [-sqrt(d), sqrt(d)]
+    reach = np.linspace(-1, 1, 80) * min(3, np.sqrt(d))
     hermite_sum = sum(c[k] * hermite(k, line) for k in range(top + 1))
     gegenbauer_sum = sum(c_d[k] * gegenbauer(k, d, reach) for k in range(top + 1))
     return [
@@ -342,7 +371,9 @@ rows = []
 for d in (4, 8, 16):
     a, x = sphere(rng, 2, 50_000, d)
     c_d = {k: RELU.gegenbauer(k, d) for k in (1, 2)}
-    kept = sum(c * gegenbauer(k, d, np.sum(a * x, axis=1) / np.sqrt(d)) for k, c in c_d.items())
+    kept = sum(
+        c * gegenbauer(k, d, np.sum(a * x, axis=1) / np.sqrt(d)) for k, c in c_d.items()
+    )
     h = harmonics(x)
     linear = np.sum(task_vectors(a, RELU) * h, axis=1) / np.sqrt(h.shape[1])
     measured, se = mean_and_se((kept - linear) ** 2)

@@ -96,8 +96,12 @@ phi = (h0[:, :, None] * v[:, None, :]).reshape(len(y0), -1)
 omega = phi[0] @ np.linalg.solve(phi[1:].T @ phi[1:] + penalty * np.eye(W.size), phi[0])
 seen, unseen = (y0[0] - h0[0] @ each @ v[0] for each in (W, W_without))
 assert np.isclose(seen, unseen / (1 + omega))
-np.testing.assert_allclose(W, simulate(problem, KernelLearner(), n_test=2).weights, atol=1e-8)
-print(f"error if left out {unseen:.3f}, error if trained on {seen:.3f}, 1 + ω = {1 + omega:.3f}")
+np.testing.assert_allclose(
+    W, simulate(problem, KernelLearner(), n_test=2).weights, atol=1e-8
+)
+print(
+    f"error if left out {unseen:.3f}, error if trained on {seen:.3f}, 1 + ω = {1 + omega:.3f}"
+)
 
 # %% [markdown]
 # ## Step 2: every prompt is typical
@@ -265,10 +269,14 @@ for d, pools in [(4, 16), (6, 4), (9, 1)]:
         omegas.extend(1 / (penalty * np.diag(inverse)) - 1)
         state = iterate(trace_form, np.linalg.eigvalsh(task_matrix(pool)), p)
         predicted.append(p.gamma / state.chi_hat - 1)
-    rows.append((d, np.mean(omegas), np.mean(predicted), np.std(omegas) / np.mean(omegas)))
+    rows.append(
+        (d, np.mean(omegas), np.mean(predicted), np.std(omegas) / np.mean(omegas))
+    )
 
 _, measured, predicted, scatter = np.transpose(rows)
-assert np.all(np.diff(np.abs(measured / predicted - 1)) < 0) and np.all(np.diff(scatter) < 0)
+assert np.all(np.diff(np.abs(measured / predicted - 1)) < 0) and np.all(
+    np.diff(scatter) < 0
+)
 
 # %% tags=["remove-input"]
 names = ["$d$", r"mean of $\omega_\mu$", r"$\omega$ from (73)", "scatter between prompts"]
@@ -291,7 +299,9 @@ def law(s, p):
     """The state, and in the eigenbasis of S the diagonal of E[W] and the noise in each column."""
     state, b = iterate(trace_form, s, p), (1 + p.noise) / p.alpha
     A = s + b + p.ridge / state.chi_hat
-    variance = p.nu_in * state.q_hat / (p.kappa * len(s) * state.chi_hat**2) * (s + b) / A**2
+    variance = (
+        p.nu_in * state.q_hat / (p.kappa * len(s) * state.chi_hat**2) * (s + b) / A**2
+    )
     return state, s / A, np.sqrt(variance)
 
 
@@ -313,7 +323,9 @@ runs, overlap, Z = ({d: [] for d in pools} for _ in range(3))
 for d in pools:
     problem = scaled_problem(d)
     for seed in range(pools[d]):
-        run = simulate(problem, KernelLearner(), seed, n_test=2**15 // pools[d], progress=False)
+        run = simulate(
+            problem, KernelLearner(), seed, n_test=2**15 // pools[d], progress=False
+        )
         s, basis = np.linalg.eigh(task_matrix(problem.tasks(seed)))
         state, diagonal, deviation = law(s, ratios(problem))
         basis *= np.sign(basis[0])  # eigh leaves each sign open
@@ -331,7 +343,12 @@ assert np.all(np.diff(np.abs(m_ratio - 1)) < 0) and np.all(np.diff(np.abs(kurtos
 assert np.all(np.abs(variance - 1) < 1 / dims)  # the theory drops terms of order 1/d
 
 # %% tags=["remove-input"]
-names = ["$d$", "$m$, trained over predicted", "mean square of $Z$", "excess kurtosis of $Z$"]
+names = [
+    "$d$",
+    "$m$, trained over predicted",
+    "mean square of $Z$",
+    "excess kurtosis of $Z$",
+]
 table(
     [dict(zip(names, np.round(row, 2) + 0, strict=True)) for row in rows],
     ("g", ".2f", ".2f", ".2f"),
@@ -345,8 +362,12 @@ for ax, measured, predicted, name in [
     (axes[0], np.diag(W), diagonal, "diagonal entry"),
     (axes[1], column_noise, deviation, "noise in the column"),
 ]:
-    plot_trained(ax, s[visible], measured[visible], "kernel", markersize=4, label="trained")
-    plot_theory(ax, s[visible], predicted[visible], "black", linewidth=1.3, zorder=4, label="(14)")
+    plot_trained(
+        ax, s[visible], measured[visible], "kernel", markersize=4, label="trained"
+    )
+    plot_theory(
+        ax, s[visible], predicted[visible], "black", linewidth=1.3, zorder=4, label="(14)"
+    )
     ax.set(xscale="log", xlabel="eigenvalue $s$ of $S$", ylabel=name)
 axes[0].legend()
 axes[1].set_ylim(0)
@@ -384,10 +405,17 @@ def result_one(problem, seed, exact):
     S, p = task_matrix(problem.tasks(seed), exact=exact), ratios(problem)
     power = label_power(TEACHER, problem.d) if exact else 1
     s, basis = np.linalg.eigh(S)
-    state, diagonal, deviation = law(s, p._replace(nu_in=s.mean(), noise=p.noise + power - 1))
+    state, diagonal, deviation = law(
+        s, p._replace(nu_in=s.mean(), noise=p.noise + power - 1)
+    )
     gain = diagonal**2 + len(s) * deviation**2  # the diagonal of E[W^T W]
-    tests = np.array([s, feature_scales(problem.d, exact=exact) ** 2 @ basis**2])  # S and S_pop
-    return power + np.mean(tests * (gain - 2 * diagonal), axis=1) + power * state.q_bar / p.alpha
+    # S and S_pop
+    tests = np.array([s, feature_scales(problem.d, exact=exact) ** 2 @ basis**2])
+    return (
+        power
+        + np.mean(tests * (gain - 2 * diagonal), axis=1)
+        + power * state.q_bar / p.alpha
+    )
 
 
 gaps = {False: [], True: []}
@@ -406,7 +434,9 @@ assert all(np.all(np.abs(gap) < 4 * se) for gap, se in gaps[True])
 
 # %% tags=["hide-input"]
 fig, axes = plt.subplots(1, 2, figsize=(7.5, 2.9), sharey=True)
-for column, (ax, name) in enumerate(zip(axes, ["memorization", "generalization"], strict=True)):
+for column, (ax, name) in enumerate(
+    zip(axes, ["memorization", "generalization"], strict=True)
+):
     for exact, color, label in [
         (False, "kernel", "Result 1"),
         (True, "m", "with $c_{k,d}$, $v_d$"),

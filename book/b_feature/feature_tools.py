@@ -18,14 +18,20 @@ RELU = Teacher(lambda t: np.maximum(t, 0), kinks=(0,), normalize=True)
 
 def example(d: int, gamma: Any = 4, **changes: Any) -> Problem:
     """The chapter's running example: alpha = 4, kappa = 2, Delta = 0.01 and lambda = 0.1."""
-    problem = Problem(d=d, n_tasks=2 * d, n_prompts=gamma * 2 * d**2, context=4 * d, ridge=0.1)
+    problem = Problem(
+        d=d, n_tasks=2 * d, n_prompts=gamma * 2 * d**2, context=4 * d, ridge=0.1
+    )
     return problem.replace(**changes)
 
 
 def ratios(problem: Problem) -> tuple[float, float, float]:
     """kappa, gamma and b = (1 + Delta) / alpha."""
     d, n_tasks = problem.d, problem.n_tasks
-    return n_tasks / d, problem.n_prompts / (d * n_tasks), (1 + problem.noise) * d / problem.context
+    return (
+        n_tasks / d,
+        problem.n_prompts / (d * n_tasks),
+        (1 + problem.noise) * d / problem.context,
+    )
 
 
 class Prompts(NamedTuple):
@@ -64,7 +70,9 @@ def draw(
         return first / np.sqrt(first**2 + rng.chisquare(dimension - 1, n))
 
     def label(g: np.ndarray) -> np.ndarray:
-        return problem.teacher(g) + (np.sqrt(noise) * rng.standard_normal(n) if noise else 0)
+        return problem.teacher(g) + (
+            np.sqrt(noise) * rng.standard_normal(n) if noise else 0
+        )
 
     along, across_squared = np.zeros(n), np.zeros(n)
     for _ in range(length):
@@ -85,14 +93,20 @@ def draw(
 
 def train(problem: Problem, seed: int) -> tuple[np.ndarray, np.ndarray, Prompts]:
     """Eq. (11) with the identity readout. Returns the weights, the task pool and the prompts."""
-    d, pool, rng = problem.d, problem.tasks(seed), np.random.default_rng([seed, problem.d])
+    d, pool, rng = (
+        problem.d,
+        problem.tasks(seed),
+        np.random.default_rng([seed, problem.d]),
+    )
     prompts = draw(problem, rng.choice(pool, problem.n_prompts), rng)
 
     def combine(coefficients: np.ndarray) -> np.ndarray:
         return (prompts.x0.T @ (coefficients[:, None] * prompts.v)).ravel()
 
     def curvature(w: np.ndarray) -> np.ndarray:
-        return combine(prompts.scores(w.reshape(d, d))) + problem.ridge * problem.n_tasks * w
+        return (
+            combine(prompts.scores(w.reshape(d, d))) + problem.ridge * problem.n_tasks * w
+        )
 
     hessian = LinearOperator((d * d, d * d), curvature, dtype=float)
     weights, failed = cg(hessian, combine(prompts.y0), rtol=1e-8)
@@ -111,10 +125,14 @@ def marchenko_pastur(kappa: float, count: int = 400) -> tuple[np.ndarray, np.nda
     """Nodes s and weights for the law (45), its atom at zero included."""
     angle = (np.arange(count) + 0.5) * np.pi / count
     s = 1 + 1 / kappa + 2 * np.cos(angle) / np.sqrt(kappa)
-    return np.append(s, 0), np.append(2 * np.sin(angle) ** 2 / (s * count), max(0, 1 - kappa))
+    return np.append(s, 0), np.append(
+        2 * np.sin(angle) ** 2 / (s * count), max(0, 1 - kappa)
+    )
 
 
-def global_minimum(readout: Callable, y: np.ndarray, u0: np.ndarray, d_chi: float) -> np.ndarray:
+def global_minimum(
+    readout: Callable, y: np.ndarray, u0: np.ndarray, d_chi: float
+) -> np.ndarray:
     """v_star of Eq. (121), by search on ever finer grids. It costs no more than v = u0 does."""
     best, radius = u0, np.sqrt(d_chi) * np.abs(y - readout(u0))
     for count in (33, *[9] * 8):
@@ -134,9 +152,15 @@ def solve_identity(problem: Problem, pool: np.ndarray | None = None) -> SimpleNa
     c = mu2 * s + b
 
     # Every conjugate is a multiple of k = gamma / (1 + d_chi), and A = ridge + k c.
-    k = brentq(lambda k: k * (1 + weights @ (c / (ridge + k * c)) / kappa) - gamma, 1e-12, gamma)
+    k = brentq(
+        lambda k: k * (1 + weights @ (c / (ridge + k * c)) / kappa) - gamma, 1e-12, gamma
+    )
     a = ridge + k * c
-    m, mean, spread = k * mu2 * weights @ (s**2 / a), (k * mu2 * s / a) ** 2, c / (kappa * a**2)
+    m, mean, spread = (
+        k * mu2 * weights @ (s**2 / a),
+        (k * mu2 * s / a) ** 2,
+        c / (kappa * a**2),
+    )
     # R of Eq. (178) is linear in itself, through q and q_bar.
     loss = 1 + problem.noise - 2 * mu2 * m + weights @ (c * mean)
     noise = k**2 / gamma * loss / (1 - k**2 / gamma * weights @ (c * spread))
@@ -164,12 +188,16 @@ def smooth(teacher: Teacher, mean: np.ndarray, width: float) -> np.ndarray:
     return teacher(np.asarray(mean)[..., None] + width * psi) @ weights
 
 
-def shrinks(gaps: Sequence[float], sizes: Sequence[float], power: float, se: Any = 0.0) -> bool:
+def shrinks(
+    gaps: Sequence[float], sizes: Sequence[float], power: float, se: Any = 0.0
+) -> bool:
     """Whether gaps fall at least like size^-power, within a factor 1.5 and four standard errors."""
     gap, size = np.abs(gaps), np.asarray(sizes, dtype=float)
     allowed = 1.5 * gap[0] * (size[0] / size) ** power + 4 * np.asarray(se)
     return bool(np.all(gap <= allowed) and np.all(gap[1:] < gap[0]))
 
 
-def table(rows: Sequence[Sequence[Any]], headers: Sequence[str], formats: Any = ".3f") -> Markdown:
+def table(
+    rows: Sequence[Sequence[Any]], headers: Sequence[str], formats: Any = ".3f"
+) -> Markdown:
     return Markdown(tabulate(rows, headers, tablefmt="pipe", floatfmt=formats))

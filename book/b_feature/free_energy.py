@@ -127,14 +127,20 @@ assert np.isclose(G_n(m_hat, Q_hat, Q_bar_hat) - d * N0 * coupling, -penalty, rt
 
 # %% tags=["claim-B12"]
 names = "m q qbar chi_Q chi_Qbar mhat qhat_Q qhat_Qbar chihat_Q chihat_Qbar"
-m, q, q_bar, chi, chi_bar, m_hat, q_hat, q_bar_hat, chi_hat, chi_bar_hat = x = sp.symbols(names)
-mu, b, gamma, kappa, lam, beta_, n_ = sp.symbols("mu_1 b gamma kappa lambda beta n", positive=True)
+m, q, q_bar, chi, chi_bar, m_hat, q_hat, q_bar_hat, chi_hat, chi_bar_hat = x = sp.symbols(
+    names
+)
+mu, b, gamma, kappa, lam, beta_, n_ = sp.symbols(
+    "mu_1 b gamma kappa lambda beta n", positive=True
+)
 V, d_chi = mu**2 * (q - m**2) + b * q_bar, mu**2 * chi + b * chi_bar
 
 # The rows are g, u^1, u^2, u^3; the columns are G, Z, eta_1, eta_2, eta_3.
 fields = sp.Matrix([[1, 0]] + 3 * [[mu * m, sp.sqrt(V)]])
 fields = fields.row_join(sp.zeros(1, 3).col_join(sp.sqrt(d_chi / beta_) * sp.eye(3)))
-Q, Q_bar = (a * sp.ones(3) + c / beta_ * sp.eye(3) for a, c in ((q, chi), (q_bar, chi_bar)))
+Q, Q_bar = (
+    a * sp.ones(3) + c / beta_ * sp.eye(3) for a, c in ((q, chi), (q_bar, chi_bar))
+)
 C = fields * fields.T
 assert C[0, :] == sp.Matrix([[1] + 3 * [mu * m]])
 assert (C[1:, 1:] - mu**2 * Q - b * Q_bar).expand() == sp.zeros(3)
@@ -163,23 +169,37 @@ assert (C[1:, 1:] - mu**2 * Q - b * Q_bar).expand() == sp.zeros(3)
 def log_J(readout, y, u0, d_chi, beta):
     v, step = np.linspace(-12, 12, 24_001, retstep=True)
     Phi = (y - readout(v)) ** 2 / 2 + (v - u0) ** 2 / (2 * d_chi)
-    return logsumexp(-beta * Phi) + np.log(step * np.sqrt(beta / (2 * np.pi * d_chi))), Phi.min()
+    return logsumexp(-beta * Phi) + np.log(
+        step * np.sqrt(beta / (2 * np.pi * d_chi))
+    ), Phi.min()
 
 
 G, Z, weights = gaussian_grid(8, 8)
 labels, u0 = example(d).teacher(G), 0.8 * G + 0.5 * Z
-logs = np.array([log_J(np.tanh, y, u, 0.4, beta=1)[0] for y, u in zip(labels, u0, strict=True)])
+logs = np.array(
+    [log_J(np.tanh, y, u, 0.4, beta=1)[0] for y, u in zip(labels, u0, strict=True)]
+)
 ns = np.array([1e-2, 1e-3, 1e-4])
-assert shrinks([np.log(weights @ np.exp(n * logs)) / n - weights @ logs for n in ns], 1 / ns, 1)
+assert shrinks(
+    [np.log(weights @ np.exp(n * logs)) / n - weights @ logs for n in ns], 1 / ns, 1
+)
 
-betas, cases = [10, 100, 1000], [(lambda v: v, 1, 0.2), (np.tanh, 1, 0.2), (np.tanh, 3, -3.5)]
-values = np.array([[log_J(*case, d_chi=2, beta=beta) for case in cases] for beta in betas])
+betas, cases = (
+    [10, 100, 1000],
+    [(lambda v: v, 1, 0.2), (np.tanh, 1, 0.2), (np.tanh, 3, -3.5)],
+)
+values = np.array(
+    [[log_J(*case, d_chi=2, beta=beta) for case in cases] for beta in betas]
+)
 free, lowest = -values[..., 0] / np.array(betas)[:, None], values[0, :, 1]
 assert all(shrinks(gaps, betas, power=1) for gaps in (free - lowest).T)
 rows = [
-    (rf"$-\log J/\beta$ at $\beta = {beta}$", *row) for beta, row in zip(betas, free, strict=True)
+    (rf"$-\log J/\beta$ at $\beta = {beta}$", *row)
+    for beta, row in zip(betas, free, strict=True)
 ]
-table([*rows, (r"$\min\Phi$", *lowest)], ["", "identity", "tanh", "tanh, two minima"], ".4f")
+table(
+    [*rows, (r"$\min\Phi$", *lowest)], ["", "identity", "tanh", "tanh, two minima"], ".4f"
+)
 
 # %% [markdown]
 # ## The coupling term
@@ -194,10 +214,15 @@ def double_sum(q, chi, q_hat, chi_hat):
     return n_ * diagonal + n_ * (n_ - 1) * beta_**2 * q_hat * q
 
 
-sums = double_sum(q, chi, q_hat, chi_hat) + double_sum(q_bar, chi_bar, q_bar_hat, chi_bar_hat)
+sums = double_sum(q, chi, q_hat, chi_hat) + double_sum(
+    q_bar, chi_bar, q_bar_hat, chi_bar_hat
+)
 coupling = sp.expand((n_ * beta_ * m_hat * m + sums / 2) / (n_ * beta_))
 f2 = sp.limit(coupling.subs(n_, 0), beta_, sp.oo).expand()
-paper = m_hat * m + (q_hat * chi + q_bar_hat * chi_bar - chi_hat * q - chi_bar_hat * q_bar) / 2
+paper = (
+    m_hat * m
+    + (q_hat * chi + q_bar_hat * chi_bar - chi_hat * q - chi_bar_hat * q_bar) / 2
+)
 assert sp.expand(f2 - paper) == 0
 Math("f_2 = " + sp.latex(f2))
 
@@ -229,9 +254,15 @@ square = N0 * beta**2 / 2 * np.trace(W.sum(0) @ T @ W.sum(0).T)
 separate = sum(np.trace(w @ A @ w.T) / 2 - hat.m_hat * np.trace(w @ S) for w in W)
 Q_hat = beta**2 * hat.q_hat - beta * hat.chi_hat * np.eye(n)
 Q_bar_hat = beta**2 * hat.q_bar_hat - beta * hat.chi_bar_hat * np.eye(n)
-assert np.isclose(G_n([beta * hat.m_hat] * n, Q_hat, Q_bar_hat), square - beta * N0 * separate)
+assert np.isclose(
+    G_n([beta * hat.m_hat] * n, Q_hat, Q_bar_hat), square - beta * N0 * separate
+)
 
-Z, Sigma = rng.standard_normal((100_000, d, d)), W.sum(0) / np.sqrt(4 * square)  # a mild exponent
+# a mild exponent
+Z, Sigma = (
+    rng.standard_normal((100_000, d, d)),
+    W.sum(0) / np.sqrt(4 * square),
+)
 draws = np.exp(beta * np.sqrt(N0) * np.sum(Sigma @ sqrtm(T) * Z, axis=(1, 2)))
 assert abs(draws.mean() - np.exp(1 / 4)) < 4 * draws.std() / np.sqrt(len(Z))
 
@@ -289,13 +320,24 @@ G, Z, v, s, F, loss = sp.symbols("G Z v s F ell")
 V_ = sp.Symbol("V", positive=True)
 u0 = mu * m * G + sp.sqrt(V) * Z
 A, T = lam + chi_bar_hat + chi_hat * s, q_hat * s + q_bar_hat
-f = gamma * (loss + (v - u0) ** 2 / (2 * d_chi)) + f2 - (m_hat**2 * s**2 + T / kappa) / (2 * A)
+f = (
+    gamma * (loss + (v - u0) ** 2 / (2 * d_chi))
+    + f2
+    - (m_hat**2 * s**2 + T / kappa) / (2 * A)
+)
 
-pairs = [(m, m_hat), (q, chi_hat), (q_bar, chi_bar_hat), (chi, q_hat), (chi_bar, q_bar_hat)]
+pairs = [
+    (m, m_hat),
+    (q, chi_hat),
+    (q_bar, chi_bar_hat),
+    (chi, q_hat),
+    (chi_bar, q_bar_hat),
+]
 derived = {}
 for variable, partner in pairs + [pair[::-1] for pair in pairs]:
     slope = f.diff(variable).subs(v, u0 + d_chi * F).subs(V, V_)
-    derived[partner] = sp.factor(-slope.subs(partner, 0) / slope.diff(partner))  # it is linear
+    # it is linear
+    derived[partner] = sp.factor(-slope.subs(partner, 0) / slope.diff(partner))
 
 response, A2 = -gamma * F * Z / sp.sqrt(V_), kappa * A**2
 paper = {  # (166) and (167)
@@ -303,12 +345,17 @@ paper = {  # (166) and (167)
     **{chi_hat: mu**2 * response, chi_bar_hat: b * response},
     **{q_hat: mu**2 * gamma * F**2, q_bar_hat: b * gamma * F**2},
     **{m: m_hat * s**2 / A, chi: s / (kappa * A), chi_bar: 1 / (kappa * A)},
-    **{q: (kappa * m_hat**2 * s**3 + s * T) / A2, q_bar: (kappa * m_hat**2 * s**2 + T) / A2},
+    **{
+        q: (kappa * m_hat**2 * s**3 + s * T) / A2,
+        q_bar: (kappa * m_hat**2 * s**2 + T) / A2,
+    },
 }
 assert all(sp.simplify(derived[name] - paper[name]) == 0 for name in x)
 
 # %% tags=["remove-input"]
-lines = [rf"{sp.latex(k)} &= \E\left[{sp.latex(value)}\right]" for k, value in derived.items()]
+lines = [
+    rf"{sp.latex(k)} &= \E\left[{sp.latex(value)}\right]" for k, value in derived.items()
+]
 text = r" \cr ".join(lines).replace("Qbar", r"\bar Q")
 Math(r"\begin{aligned}" + text + r"\end{aligned}")
 
@@ -334,9 +381,14 @@ def free_energy(point, readout, spectrum):
     return np.array([np.sum(term * np.outer(spectrum[1], weights)) for term in terms])
 
 
-law, point = marchenko_pastur(2, count=40), np.array([0.7, 0.9, 0.8, 0.2, 0.3, 2, 1, 0.4, 1.5, 0.6])
+law, point = (
+    marchenko_pastur(2, count=40),
+    np.array([0.7, 0.9, 0.8, 0.2, 0.3, 2, 1, 0.4, 1.5, 0.6]),
+)
 steps = 1e-4 * np.eye(10)
-above, below = ([free_energy(point + h, np.tanh, law)[0] for h in hs] for hs in (steps, -steps))
+above, below = (
+    [free_energy(point + h, np.tanh, law)[0] for h in hs] for hs in (steps, -steps)
+)
 slopes = free_energy(point, np.tanh, law)[1:]
 np.testing.assert_allclose(np.subtract(above, below) / 2e-4, slopes, atol=1e-5)
 
@@ -360,7 +412,10 @@ def measured_and_predicted(d, seed):
     jitter = np.linalg.inv(H.T @ H + penalty * np.eye(d * d)).reshape(d, d, d, d)
     rows = np.einsum("ijik->jk", jitter) / d
 
-    theory, spectrum = solve_identity(problem, pool), (np.linalg.eigvalsh(S), np.full(d, 1 / d))
+    theory, spectrum = (
+        solve_identity(problem, pool),
+        (np.linalg.eigvalsh(S), np.full(d, 1 / d)),
+    )
     value, *slopes = free_energy(list(vars(theory).values()), lambda v: v, spectrum)
     assert np.abs(slopes).max() < 1e-4  # a stationary point
     measured = least / (d * len(pool)), np.sum(rows * S), np.trace(rows)
@@ -372,7 +427,11 @@ runs = np.array([[measured_and_predicted(d, seed) for seed in range(12)] for d i
 gaps = np.sqrt(np.mean((runs[:, :, 0] / runs[:, :, 1] - 1) ** 2, axis=1))
 assert all(shrinks(column, sizes, power=1) for column in gaps.T)
 rows = [(d, *row) for d, row in zip(sizes, gaps, strict=True)]
-table(rows, ["$d$", "typical gap of one run: least loss", r"$\chi_Q$", r"$\chi_{\bar Q}$"], ".1%")
+table(
+    rows,
+    ["$d$", "typical gap of one run: least loss", r"$\chi_Q$", r"$\chi_{\bar Q}$"],
+    ".1%",
+)
 
 # %% [markdown]
 # Each gap falls about like $1/d$. The equations are right for the identity readout;

@@ -25,7 +25,16 @@
 # %% tags=["hide-input"]
 import matplotlib.pyplot as plt
 import numpy as np
-from feature_tools import Prompts, draw, example, gaussian_grid, on_sphere, shrinks, table, train
+from feature_tools import (
+    Prompts,
+    draw,
+    example,
+    gaussian_grid,
+    on_sphere,
+    shrinks,
+    table,
+    train,
+)
 from scipy import stats
 
 from iclnb import sample
@@ -56,7 +65,9 @@ rng = np.random.default_rng(0)
 problem = example(d=3)
 W, pool, prompts = train(problem, seed=0)
 penalty, scale = problem.ridge * problem.n_tasks, problem.d * problem.n_tasks
-least = (np.sum((prompts.scores(W) - prompts.y0) ** 2) + penalty * np.sum(W**2)) / 2 / scale
+least = (
+    (np.sum((prompts.scores(W) - prompts.y0) ** 2) + penalty * np.sum(W**2)) / 2 / scale
+)
 
 H = np.einsum("ni,nj->nij", prompts.x0, prompts.v).reshape(-1, 9)
 hessian, y = H.T @ H + penalty * np.eye(9), prompts.y0
@@ -67,7 +78,9 @@ log_Z = np.array(
 )
 free = -log_Z / (betas * scale)
 # Each of the 9 weights adds log(beta) / (2 beta), and nothing else depends on beta.
-np.testing.assert_allclose(np.diff(betas * (free - least)), 9 / 2 * np.log(100) / scale, rtol=1e-5)
+np.testing.assert_allclose(
+    np.diff(betas * (free - least)), 9 / 2 * np.log(100) / scale, rtol=1e-5
+)
 rows = [(beta, value, least) for beta, value in zip(betas, free, strict=True)]
 table(rows, [r"$\beta$", "free energy", "least loss"], (",.0f", ".5f", ".5f"))
 
@@ -144,8 +157,15 @@ def covariance(problem, a, matrices, exact):
 def case(d):
     problem = example(d, n_tasks=1, context=2 * d)
     a = problem.tasks(seed=0)[0]
-    matrices = [w * np.eye(d) + 0.5 * rng.standard_normal((d, d)) / np.sqrt(d) for w in (0.8, 0.5)]
-    return problem, a, matrices, *(covariance(problem, a, matrices, e) for e in (True, False))
+    matrices = [
+        w * np.eye(d) + 0.5 * rng.standard_normal((d, d)) / np.sqrt(d) for w in (0.8, 0.5)
+    ]
+    return (
+        problem,
+        a,
+        matrices,
+        *(covariance(problem, a, matrices, e) for e in (True, False)),
+    )
 
 
 sizes, n, cases, rows = [8, 32, 128], 100_000, {}, []
@@ -159,14 +179,22 @@ for d in sizes:
     for prompts in samples:
         fields = np.stack([prompts.g, *(prompts.scores(W) for W in matrices)])
         products = fields[:, None] * fields[None]
-        assert np.all(np.abs(products.mean(-1) - exact) < 4 * products.std(-1) / np.sqrt(n))
+        assert np.all(
+            np.abs(products.mean(-1) - exact) < 4 * products.std(-1) / np.sqrt(n)
+        )
     cases[d] = (a, prompts, fields, limit)
-    rows.append((d, products[1, 2].mean(), exact[1, 2], limit[1, 2], np.abs(exact - limit).max()))
+    rows.append(
+        (d, products[1, 2].mean(), exact[1, 2], limit[1, 2], np.abs(exact - limit).max())
+    )
 
 # The exact formula needs no sampling, so it can go on to where the rate shows.
 large = [64, 256, 1024]
 assert shrinks([np.abs(np.subtract(*case(d)[3:])).max() for d in large], large, power=1)
-table(rows, ["$d$", r"$\E\, u^1u^2$: sampled", "exact", "(127)", "largest gap of (127)"], ".4f")
+table(
+    rows,
+    ["$d$", r"$\E\, u^1u^2$: sampled", "exact", "(127)", "largest gap of (127)"],
+    ".4f",
+)
 
 # %% [markdown]
 # ## From two moments to the whole law
@@ -193,7 +221,9 @@ hat, step = np.linspace(-25, 25, 251, retstep=True)
 characteristic = np.exp(-1j * np.outer(hat, g)) @ np.exp(-1j * np.outer(u, hat)) / len(g)
 back = np.exp(1j * np.outer(grid, hat) - (width * hat) ** 2 / 2) * step / (2 * np.pi)
 bumps_g, bumps_u = (stats.norm.pdf(grid[:, None], field, width) for field in (g, u))
-np.testing.assert_allclose(back @ characteristic @ back.T, bumps_g @ bumps_u.T / len(g), atol=1e-10)
+np.testing.assert_allclose(
+    back @ characteristic @ back.T, bumps_g @ bumps_u.T / len(g), atol=1e-10
+)
 
 # %% [markdown]
 # **[ansatz: Gaussian equivalence]** The paper's Assumption 1 is that this characteristic function is a
@@ -217,7 +247,9 @@ def distance_from_gaussian(g, u, C):
     """The largest gap in (137) on a grid of frequencies."""
     hat = np.linspace(-2, 2, 9)
     measured = np.exp(-1j * np.outer(hat, g)) @ np.exp(-1j * np.outer(u, hat)) / len(g)
-    exponent = C[0, 0] * hat[:, None] ** 2 + 2 * C[0, 1] * np.outer(hat, hat) + C[1, 1] * hat**2
+    exponent = (
+        C[0, 0] * hat[:, None] ** 2 + 2 * C[0, 1] * np.outer(hat, hat) + C[1, 1] * hat**2
+    )
     return np.abs(measured - np.exp(-exponent / 2)).max()
 
 
@@ -225,23 +257,47 @@ rows = []
 for d, (a, prompts, (g, u, _), C) in cases.items():
     e = np.linalg.qr(np.stack([a, on_sphere(rng, 1, d)[0]], axis=1))[0][:, 1]
     spike = prompts.scores(np.sqrt(d) * np.outer(e, e))
-    gaps = distance_from_gaussian(g, u, C), distance_from_gaussian(g, spike, np.cov(g, spike))
+    gaps = (
+        distance_from_gaussian(g, u, C),
+        distance_from_gaussian(g, spike, np.cov(g, spike)),
+    )
     rows.append((d, stats.kurtosis(u), gaps[0], stats.kurtosis(spike), gaps[1]))
 
 _, kurtosis, gap, spike_kurtosis, spike_gap = np.array(rows).T
-assert shrinks(kurtosis, sizes, 1, se=np.sqrt(24 / n)) and shrinks(gap, sizes, 1, se=n**-0.5)
+assert shrinks(kurtosis, sizes, 1, se=np.sqrt(24 / n)) and shrinks(
+    gap, sizes, 1, se=n**-0.5
+)
 assert np.all(spike_kurtosis > 4) and not shrinks(spike_gap, sizes, 1, se=n**-0.5)
-headers = ["$d$", "spread $W$: kurtosis", "gap in (137)", "rank one: kurtosis", "gap in (137)"]
+headers = [
+    "$d$",
+    "spread $W$: kurtosis",
+    "gap in (137)",
+    "rank one: kurtosis",
+    "gap in (137)",
+]
 table(rows, headers, ("g", ".2f", ".3f", ".2f", ".3f"))
 
 # %% tags=["hide-input"]
 fig, axes = plt.subplots(1, 2, figsize=(7.5, 2.9), sharey=True)
 edges = np.linspace(-5, 5, 51)
-for ax, score, title in zip(axes, (u, spike), ("$W$ spread out", "$W$ of rank one"), strict=True):
+for ax, score, title in zip(
+    axes, (u, spike), ("$W$ spread out", "$W$ of rank one"), strict=True
+):
     density = np.histogram(score / score.std(), edges)[0] / (n * np.diff(edges))
-    ax.stairs(density, edges, fill=True, color=COLORS["feature"], alpha=0.45, label="real scores")
-    plot_theory(ax, edges, stats.norm.pdf(edges), "black", label="Gaussian", linewidth=1.2)
-    ax.set(yscale="log", ylim=(1e-4, 3), xlabel="score, in standard deviations", title=title)
+    ax.stairs(
+        density,
+        edges,
+        fill=True,
+        color=COLORS["feature"],
+        alpha=0.45,
+        label="real scores",
+    )
+    plot_theory(
+        ax, edges, stats.norm.pdf(edges), "black", label="Gaussian", linewidth=1.2
+    )
+    ax.set(
+        yscale="log", ylim=(1e-4, 3), xlabel="score, in standard deviations", title=title
+    )
 axes[0].set(ylabel="density")
 axes[0].legend(loc="upper left")
 show(
@@ -268,10 +324,14 @@ rows = []
 for replicas in (1, 2):
     gaps, se = [], []
     for d, (_, prompts, fields, C) in cases.items():
-        real = np.exp(-np.sum((prompts.y0 - np.tanh(fields[1 : replicas + 1])) ** 2, axis=0) / 2)
+        real = np.exp(
+            -np.sum((prompts.y0 - np.tanh(fields[1 : replicas + 1])) ** 2, axis=0) / 2
+        )
         z = np.linalg.cholesky(C) @ normals
         y = problem.teacher(z[0]) + np.sqrt(problem.noise) * eps
-        gaussian = weights @ np.exp(-np.sum((y - np.tanh(z[1 : replicas + 1])) ** 2, axis=0) / 2)
+        gaussian = weights @ np.exp(
+            -np.sum((y - np.tanh(z[1 : replicas + 1])) ** 2, axis=0) / 2
+        )
         gaps.append(real.mean() - gaussian)
         se.append(real.std() / np.sqrt(n))
         rows.append((replicas, d, real.mean(), gaussian, gaps[-1], se[-1]))
@@ -304,7 +364,9 @@ for d in sizes:
     np.testing.assert_allclose([m_k.mean(), q_k.mean()], traces, rtol=1e-12)
     rows.append((d, m_k.mean(), m_k.std(), q_k.mean(), q_k.std()))
 
-assert all(shrinks([row[column] for row in rows], sizes, power=1 / 2) for column in (2, 4))
+assert all(
+    shrinks([row[column] for row in rows], sizes, power=1 / 2) for column in (2, 4)
+)
 table(rows, ["$d$", "$m$", "its spread over tasks", "$Q$", "its spread over tasks"])
 
 # %% [markdown]

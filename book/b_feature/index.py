@@ -16,7 +16,7 @@
 # ---
 
 # %% [markdown]
-# # Appendix B: the feature learner
+# # B. The feature learner
 #
 # The feature learner has $d^2$ attention weights, fitted to $N$ random prompts through a readout
 # that need not be linear. No formula gives those weights. **How can a handful of scalar equations
@@ -82,7 +82,9 @@ d = 32
 problem = example(d)
 learners = [LinearAttention(), FeatureLearner(readout_prompts=4096)]
 prompts = [256, 1024, 2048, 4096, 8192, 16_384]
-runs = sweep(problem, learners, over={"n_prompts": prompts}, seeds=[0], methods=(), progress=False)
+runs = sweep(
+    problem, learners, over={"n_prompts": prompts}, seeds=[0], methods=(), progress=False
+)
 
 for learner in learners:
     theory = predict(problem.replace(n_prompts=prompts), learner)
@@ -102,7 +104,9 @@ for learner in learners:
     trained, name = runs[runs.learner == learner.name], learner.name
     for ax, (error, title) in zip(axes, titles.items(), strict=True):
         plot_theory(ax, n / d**2, getattr(theory, error), name, label=labels[name])
-        plot_trained(ax, trained.n_prompts / d**2, trained[error], name, trained[f"{error}_se"])
+        plot_trained(
+            ax, trained.n_prompts / d**2, trained[error], name, trained[f"{error}_se"]
+        )
         ax.set(xscale="log", xlabel="prompts per weight, $N/d^2$", title=title)
 axes[0].set(ylabel="test error", ylim=(0, None))
 axes[0].legend()
@@ -127,7 +131,7 @@ show(
 # | [The free energy](free_energy.ipynb) | The average over weights leaves one function of ten scalars | (143)–(167) |
 # | [Solving the state equations](state_equations.ipynb) | A nonlinear $\sigma_0$, and where the solution stops being valid | (121) |
 # | [The learned readout](readout.ipynb) | From ten scalars to the test errors | (168)–(176) |
-# | [Many prompts, many tasks](limits.ipynb) | Closed forms, Theorem 1, a summary and exercises | (177)–(216) |
+# | [With plenty of data](limits.ipynb) | Closed forms, Theorem 1, a summary and exercises | (177)–(216) |
 #
 # Each step is marked **[exact]**, **[limit]** or **[ansatz]**. An ansatz is assumed and not proved,
 # so we test it where it is made. The derivation rests on four: that a formula for whole numbers $n$

@@ -16,7 +16,7 @@
 # ---
 
 # %% [markdown]
-# # Many prompts, many tasks
+# # With plenty of data
 #
 # With the identity as $\sigma_0$, the ten equations can be read without a computer. **What does the
 # learner become with unlimited prompts, and then with unlimited tasks?** This page covers (177)–(216),
@@ -75,7 +75,9 @@ learner, teacher = FeatureLearner(), example(d=32).teacher
 
 # %% tags=["claim-B18"]
 y, G, Z, v, m = sp.symbols("y G Z v m")
-mu, b, V, d_chi, gamma, R, lam, s = sp.symbols("mu_1 b V d_chi gamma R lambda s", positive=True)
+mu, b, V, d_chi, gamma, R, lam, s = sp.symbols(
+    "mu_1 b V d_chi gamma R lambda s", positive=True
+)
 u0, tau = mu * m * G + sp.sqrt(V) * Z, b / mu**2
 (v_star,) = sp.solve(sp.diff((y - v) ** 2 + (v - u0) ** 2 / d_chi, v), v)
 F = (v_star - u0) / d_chi
@@ -97,7 +99,9 @@ assert sp.simplify(T / m_hat**2 - R / (gamma * mu**2) * (s + tau)) == 0  # (182)
 # Three solvers: (178) by hand, the package's scalar equation, and its solver for any readout.
 by_hand = solve_identity(example(d=32))
 for result in predict(example(d=32), [learner, FeatureLearner(stage_one=lambda v: v)]):
-    np.testing.assert_allclose([result.m, result.q_bar], [by_hand.m, by_hand.q_bar], rtol=1e-6)
+    np.testing.assert_allclose(
+        [result.m, result.q_bar], [by_hand.m, by_hand.q_bar], rtol=1e-6
+    )
 
 # %% [markdown]
 # ## Unlimited prompts
@@ -116,13 +120,24 @@ for result in predict(example(d=32), [learner, FeatureLearner(stage_one=lambda v
 # %% tags=["claim-B19", "claim-B20"]
 gammas, rows = np.array([100, 1000, 10_000]), []
 for n_tasks in (16, 64):
-    problem = example(d=32, n_tasks=n_tasks, n_prompts=np.append(gammas, np.inf) * 32 * n_tasks)
+    problem = example(
+        d=32, n_tasks=n_tasks, n_prompts=np.append(gammas, np.inf) * 32 * n_tasks
+    )
     kappa, _, b = ratios(problem)
     s, law = marchenko_pastur(kappa)
     w = s / (s + b / teacher.hermite(1) ** 2)
-    limits = {"m": law @ (s * w), "q": law @ (s * w**2), "q_bar": law @ w**2, "r": law @ w}  # (193)
+    # (193)
+    limits = {
+        "m": law @ (s * w),
+        "q": law @ (s * w**2),
+        "q_bar": law @ w**2,
+        "r": law @ w,
+    }
     result = predict(problem, learner)
-    limits |= {"memorization": result.memorization[-1], "generalization": result.generalization[-1]}
+    limits |= {
+        "memorization": result.memorization[-1],
+        "generalization": result.generalization[-1],
+    }
     gaps = [np.abs(getattr(result, name)[:-1] - limit) for name, limit in limits.items()]
     slopes = np.polyfit(np.log(gammas), np.log(gaps).T, 1)[0]
     np.testing.assert_allclose(slopes, -1, atol=0.02)
@@ -148,13 +163,17 @@ def population_errors(seed, n=4000):
     W = S @ np.linalg.inv(S + ratios(problem)[2] / teacher.hermite(1) ** 2 * np.eye(32))
     fit = draw(problem, rng.choice(pool, n), rng)
     readout = np.polynomial.Polynomial.fit(fit.scores(W), fit.y0, deg=2)
-    tests = [draw(problem, t, rng, test=True) for t in (rng.choice(pool, n), on_sphere(rng, n, 32))]
+    tests = [
+        draw(problem, t, rng, test=True)
+        for t in (rng.choice(pool, n), on_sphere(rng, n, 32))
+    ]
     return [np.mean((test.y0 - readout(test.scores(W))) ** 2) for test in tests]
 
 
 theory = predict(problem, learner)
 limit = np.array([theory.memorization, theory.generalization])
-np.testing.assert_allclose(limit, [0.03536, 0.35682], atol=5e-6)  # as printed in Section 4.1
+# as printed in Section 4.1
+np.testing.assert_allclose(limit, [0.03536, 0.35682], atol=5e-6)
 runs = np.array([population_errors(seed) for seed in range(5)])
 mean, se = runs.mean(axis=0), runs.std(axis=0, ddof=1) / np.sqrt(5)
 assert np.all(np.abs(mean - limit) < 4 * se + limit / problem.d)
@@ -229,8 +248,15 @@ def rho(teacher, alpha):
 
 
 kappas, r = np.array([10, 100, 1000]), rho(teacher, 4) ** 2
-result = predict(example(d=32, gamma=np.inf, n_tasks=32 * kappas, noise=0, ridge=0), learner)
-for found, limit in ((result.m, r), (result.r, r), (result.q, r**2), (result.q_bar, r**2)):
+result = predict(
+    example(d=32, gamma=np.inf, n_tasks=32 * kappas, noise=0, ridge=0), learner
+)
+for found, limit in (
+    (result.m, r),
+    (result.r, r),
+    (result.q, r**2),
+    (result.q_bar, r**2),
+):
     assert shrinks(found - limit, kappas, power=1)  # (201)
 
 c, t, p = [RELU.hermite(k) for k in range(81)], np.linspace(-3, 3, 13), rho(RELU, 4)
@@ -318,11 +344,19 @@ def population(teacher, alpha, test_alpha, d=32):
 for alpha, test_alpha in ((4, 1), (1, 4), (4, 4)):
     p, p_test = rho(cubic, alpha), rho(cubic, test_alpha)
     T = p_test * G + np.sqrt(1 - p_test**2) * Z
-    direct = weights @ (cubic(G) - smooth(cubic, p**2 / p_test * T, np.sqrt(1 - p**2))) ** 2
+    direct = (
+        weights @ (cubic(G) - smooth(cubic, p**2 / p_test * T, np.sqrt(1 - p**2))) ** 2
+    )
     bayes, mismatch = series_error(cubic, cubic_c, alpha, test_alpha)
-    np.testing.assert_allclose([bayes + mismatch, population(cubic, alpha, test_alpha)], direct)
+    np.testing.assert_allclose(
+        [bayes + mismatch, population(cubic, alpha, test_alpha)], direct
+    )
     rows.append((alpha, test_alpha, bayes, mismatch, direct))
-table(rows, [r"$\alpha$", r"$\tilde\alpha$", "Bayes error", "mismatch", "double integral"], ".4f")
+table(
+    rows,
+    [r"$\alpha$", r"$\tilde\alpha$", "Bayes error", "mismatch", "double integral"],
+    ".4f",
+)
 
 # %% [markdown]
 # ### Do not sum the series for every teacher
@@ -337,7 +371,9 @@ table(rows, [r"$\alpha$", r"$\tilde\alpha$", "Bayes error", "mismatch", "double 
 rows = []
 for alpha, test_alpha in ((2, 1.5), (4, 1), (32, 1)):
     p, s = rho(RELU, alpha), rho(RELU, alpha) / rho(RELU, test_alpha)
-    sums = [sum(series_error(RELU, c[: top + 1], alpha, test_alpha)) for top in (10, 20, 40)]
+    sums = [
+        sum(series_error(RELU, c[: top + 1], alpha, test_alpha)) for top in (10, 20, 40)
+    ]
     tests, integral = (
         (p**2 * (s**2 - 1), p**2 * (2 * s**2 - 1)),
         population(RELU, alpha, test_alpha),
@@ -367,17 +403,27 @@ table(rows, headers, ("g", "g", ".2f", ".2f", ".3g", ".3g", ".3g", ".3g"))
 d, alpha, c1 = sp.symbols("d alpha c_1", positive=True)
 r = alpha * c1**2 / (1 + alpha * c1**2)
 for power, limit in ((sp.S(1) / 2, 0), (1, r), (sp.S(3) / 2, 1)):
-    assert sp.simplify(sp.limit(r.subs(alpha, alpha * d ** (power - 1)), d, sp.oo) - limit) == 0
+    assert (
+        sp.simplify(sp.limit(r.subs(alpha, alpha * d ** (power - 1)), d, sp.oo) - limit)
+        == 0
+    )
 
 sizes, powers = np.array([1e2, 1e4, 1e8]), np.linspace(0, 2, 101)
-errors = np.array([population(teacher, d ** (powers - 1), d ** (powers - 1), d) for d in sizes])
-assert shrinks(1 - errors[:, 25], sizes, power=1 / 2) and shrinks(errors[:, 75], sizes, power=1 / 2)
-np.testing.assert_allclose(errors[:, 50], 1 - 3 / 4 * (3 / 7) - 1 / 4 * (3 / 7) ** 2)  # r_1 = 3/7
+errors = np.array(
+    [population(teacher, d ** (powers - 1), d ** (powers - 1), d) for d in sizes]
+)
+assert shrinks(1 - errors[:, 25], sizes, power=1 / 2) and shrinks(
+    errors[:, 75], sizes, power=1 / 2
+)
+# r_1 = 3/7
+np.testing.assert_allclose(errors[:, 50], 1 - 3 / 4 * (3 / 7) - 1 / 4 * (3 / 7) ** 2)
 
 # %% tags=["hide-input"]
 fig, ax = plt.subplots()
 for d, error, style in zip(sizes, errors, ("dotted", "dashed", "solid"), strict=True):
-    plot_theory(ax, powers, error, "feature", linestyle=style, label=f"$d = 10^{np.log10(d):.0f}$")
+    plot_theory(
+        ax, powers, error, "feature", linestyle=style, label=f"$d = 10^{np.log10(d):.0f}$"
+    )
 ax.set(xlabel=r"$s = \log L \,/\, \log d$", ylabel="test error")
 ax.legend()
 show(
@@ -422,7 +468,10 @@ show(
 problem = example(d=32, gamma=np.inf, n_tasks=np.inf)
 plain, squashed = predict(problem, [learner, FeatureLearner(stage_one=np.tanh)])
 assert np.isclose(plain.generalization, squashed.generalization, rtol=1e-9)
-rows = [("identity", plain.r, plain.generalization), ("tanh", squashed.r, squashed.generalization)]
+rows = [
+    ("identity", plain.r, plain.generalization),
+    ("tanh", squashed.r, squashed.generalization),
+]
 table(rows, [r"$\sigma_0$", "multiple of $I$", "error"], ".4f")
 
 # %% [markdown]

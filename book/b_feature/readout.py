@@ -80,7 +80,10 @@ def columns(d, seed):
     W, pool, _ = train(problem, seed)
     hat = solve_identity(problem, pool)
     s, basis = np.linalg.eigh(pool.T @ pool / len(pool))
-    A, T = problem.ridge + hat.chi_bar_hat + hat.chi_hat * s, hat.q_hat * s + hat.q_bar_hat
+    A, T = (
+        problem.ridge + hat.chi_bar_hat + hat.chi_hat * s,
+        hat.q_hat * s + hat.q_bar_hat,
+    )
     W = basis.T @ W @ basis
     noise = np.sqrt((np.sum(W**2, axis=0) - np.diag(W) ** 2) / (d - 1))
     return s, np.diag(W), noise, hat.m_hat * s / A, np.sqrt(T / len(pool)) / A
@@ -188,7 +191,9 @@ def by_theory(problem):
 problem = example(d=32, test_context=64)
 package = predict(problem, FeatureLearner())
 errors = by_theory(problem)[1][2::3]
-np.testing.assert_allclose(errors, [package.memorization, package.generalization], rtol=1e-10)
+np.testing.assert_allclose(
+    errors, [package.memorization, package.generalization], rtol=1e-10
+)
 
 # %% [markdown]
 # Now for real scores. We train at $\alpha = 4$, test with contexts of half and of twice that length, and
@@ -205,8 +210,15 @@ def gaps_of_one_run(d, seed, n=10_000):
         for tasks in (rng.choice(pool, n), on_sphere(rng, n, d)):
             prompts = draw(problem, tasks, rng, test=True)
             u = prompts.scores(W)
-            samples += [prompts.g * u, u**2, (prompts.y0 - readout(teacher, u, *trained_on)) ** 2]
-        yield np.mean(samples, axis=1) / predicted - 1, np.std(samples, axis=1) / predicted / n**0.5
+            samples += [
+                prompts.g * u,
+                u**2,
+                (prompts.y0 - readout(teacher, u, *trained_on)) ** 2,
+            ]
+        yield (
+            np.mean(samples, axis=1) / predicted - 1,
+            np.std(samples, axis=1) / predicted / n**0.5,
+        )
 
 
 def root_mean_square(values):
@@ -215,7 +227,9 @@ def root_mean_square(values):
 
 sizes, rows = [8, 24, 64], []
 for d in sizes:
-    gaps, se = zip(*(pair for seed in range(3) for pair in gaps_of_one_run(d, seed)), strict=True)
+    gaps, se = zip(
+        *(pair for seed in range(3) for pair in gaps_of_one_run(d, seed)), strict=True
+    )
     rows.append((d, *root_mean_square(gaps), *root_mean_square(se)))
 for gaps, se in zip(np.transpose(rows)[1:4], np.transpose(rows)[4:], strict=True):
     assert shrinks(gaps, sizes, power=1, se=se / np.sqrt(12))
@@ -241,16 +255,21 @@ networks = [result.model(x, y) for result in results]
 
 distances = [np.mean((network - ideal) ** 2) for network in networks]
 assert distances[0] > distances[1] > distances[2]
-assert distances[2] < np.mean((y[:, 0] - ideal) ** 2) / problem.d  # of the order the theory drops
+# of the order the theory drops
+assert distances[2] < np.mean((y[:, 0] - ideal) ** 2) / problem.d
 
 # %% tags=["hide-input"]
 order = np.argsort(scores)
 fig, axes = plt.subplots(1, 3, figsize=(7.5, 2.9), sharex=True, sharey=True)
 for ax, count, network in zip(axes, counts, networks, strict=True):
     ax.scatter(scores, y[:, 0], s=3, color=COLORS["guide"], alpha=0.25, linewidths=0)
-    plot_theory(ax, scores[order], ideal[order], "black", label="(176)", linestyle="dashed")
+    plot_theory(
+        ax, scores[order], ideal[order], "black", label="(176)", linestyle="dashed"
+    )
     plot_theory(ax, scores[order], network[order], "feature", label="network")
-    ax.set(xlabel="score $u$", title=f"$N' = {count}$", xlim=(-2.3, 2.3), ylim=(-1.6, 4.6))
+    ax.set(
+        xlabel="score $u$", title=f"$N' = {count}$", xlim=(-2.3, 2.3), ylim=(-1.6, 4.6)
+    )
 axes[0].set(ylabel="label")
 axes[0].legend(loc="upper left")
 show(
@@ -294,7 +313,9 @@ def population(teacher, alpha, test_alpha):
 @cache
 def errors(teacher, alpha=None):
     """Along `curve`, after training at `alpha`, or else at each test length itself."""
-    return predict(population(teacher, alpha or curve, curve), FeatureLearner()).generalization
+    return predict(
+        population(teacher, alpha or curve, curve), FeatureLearner()
+    ).generalization
 
 
 @cache
@@ -305,12 +326,20 @@ def tuned_for(teacher, alpha):
 
 
 def mismatch(teacher, alpha, test_alpha):
-    frozen, retuned = (np.interp(test_alpha, curve, errors(teacher, a)) for a in (alpha, None))
+    frozen, retuned = (
+        np.interp(test_alpha, curve, errors(teacher, a)) for a in (alpha, None)
+    )
     return [
         Panel(
             Line(u, teacher(u), "teacher", "guide", "dotted"),
             Line(u, tuned_for(teacher, alpha), "learned", "feature"),
-            Line(u, tuned_for(teacher, test_alpha), "retuned for the test", "kernel", "dashed"),
+            Line(
+                u,
+                tuned_for(teacher, test_alpha),
+                "retuned for the test",
+                "kernel",
+                "dashed",
+            ),
             xlabel="score, in units of its signal",
             ylabel="prediction",
             title="the readout",

@@ -95,9 +95,13 @@ def solve_by_hand(problem, readout, state=(0.5, 0.5, 0.5, 0.2, 0.2), rounds=50):
         T = (mu**2 * s + b) * gamma * (weights @ F**2)
         power = ((m_hat * s) ** 2 + T / kappa) / A**2
         state = (
-            np.array([m_hat * s**2 / A, s * power, power, s / (kappa * A), 1 / (kappa * A)]) @ law
+            np.array(
+                [m_hat * s**2 / A, s * power, power, s / (kappa * A), 1 / (kappa * A)]
+            )
+            @ law
         )
-    gain = law @ ((mu**2 * s + b) / A) ** 2 * gamma / kappa  # for the stability test below
+    # for the stability test below
+    gain = law @ ((mu**2 * s + b) / A) ** 2 * gamma / kappa
     return state, (mu * m, V, d_chi, gain)
 
 
@@ -112,9 +116,20 @@ for name, readout in {"identity": lambda v: v, "tanh": np.tanh}.items():
     theory = predict(example(d=40), FeatureLearner(stage_one=readout))
     np.testing.assert_allclose(by_hand[:3], [theory.m, theory.q, theory.q_bar], atol=1e-4)
     rows.append(
-        (name, theory.m, theory.q, theory.q_bar, theory.memorization, theory.generalization)
+        (
+            name,
+            theory.m,
+            theory.q,
+            theory.q_bar,
+            theory.memorization,
+            theory.generalization,
+        )
     )
-table(rows, [r"$\sigma_0$", "$m$", "$q$", r"$\bar q$", r"$\mathcal E_M$", r"$\mathcal E_G$"], ".4f")
+table(
+    rows,
+    [r"$\sigma_0$", "$m$", "$q$", r"$\bar q$", r"$\mathcal E_M$", r"$\mathcal E_G$"],
+    ".4f",
+)
 
 # %% [markdown]
 # The weights come out larger with $\tanh$, which flattens what passes through it. Both errors, measured
@@ -128,7 +143,11 @@ table(rows, [r"$\sigma_0$", "$m$", "$q$", r"$\bar q$", r"$\mathcal E_M$", r"$\ma
 
 # %% tags=["claim-B1", "claim-M7"]
 learner = FeatureLearner(stage_one=np.tanh, readout_prompts=8192)
-fields, sizes, seeds = ("m", "q", "q_bar", "memorization", "generalization"), [10, 20, 40], range(6)
+fields, sizes, seeds = (
+    ("m", "q", "q_bar", "memorization", "generalization"),
+    [10, 20, 40],
+    range(6),
+)
 
 
 def relative_gaps(d, seed):
@@ -195,7 +214,9 @@ assert Phi[lower] < Phi[nearer] and abs(np.interp(u0, starts, best) - v[lower]) 
 
 fig, (left, right) = plt.subplots(1, 2, figsize=(7.5, 3))
 plot_theory(left, v, Phi, "feature")
-plot_trained(left, v[nearer], Phi[nearer], "guide", label="descent from $u_0$", markersize=8)
+plot_trained(
+    left, v[nearer], Phi[nearer], "guide", label="descent from $u_0$", markersize=8
+)
 plot_trained(left, v[lower], Phi[lower], "black", label="global minimum", markersize=8)
 left.set(xlabel="$v$", ylabel=r"$\Phi(v)$", ylim=(7, 9.6), title="$u_0 = -3.5$")
 left.legend(loc="upper left")
@@ -252,8 +273,14 @@ show(
 # %%
 def stability(problem, signal, V, d_chi, gain):
     """Lambda and delta_star / sqrt(V), from v_star on a grid of (y, u0)."""
-    labels, u, g = np.arange(-1.2, 10, 0.1), np.arange(-7, 7, 0.02), np.arange(-6, 6, 0.01)
-    of_y = norm.pdf(labels[:, None], problem.teacher(g), np.sqrt(problem.noise)) * norm.pdf(g)
+    labels, u, g = (
+        np.arange(-1.2, 10, 0.1),
+        np.arange(-7, 7, 0.02),
+        np.arange(-6, 6, 0.01),
+    )
+    of_y = norm.pdf(
+        labels[:, None], problem.teacher(g), np.sqrt(problem.noise)
+    ) * norm.pdf(g)
     density = of_y @ norm.pdf(u[1:] - 0.01, signal * g[:, None], np.sqrt(V))
     mass = density / density.sum()
     rise = np.diff([global_minimum(np.tanh, y + 0 * u, u, d_chi) for y in labels])

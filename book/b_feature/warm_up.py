@@ -97,7 +97,8 @@ w, step = np.linspace(-8, 8, 321, retstep=True)
 prior = np.exp(-(w**2) / 2) * step  # with beta = lambda = 1
 examples = [(1, 1.2), (-1, -0.7), (2, 1.5), (0.5, -0.4)]
 factors = np.array([np.exp(-((y - w * x) ** 2) / 2) for x, y in examples])
-Z = np.array([prior @ (a * b * c) for a, b, c in product(factors, repeat=3)])  # all 64 data sets
+# all 64 data sets
+Z = np.array([prior @ (a * b * c) for a, b, c in product(factors, repeat=3)])
 
 phi = factors.T @ factors / 4  # phi[i, j] for two replicas at w[i] and w[j]
 assert np.isclose(np.mean(Z**2), prior @ phi**3 @ prior, rtol=1e-12)
@@ -105,7 +106,9 @@ assert np.isclose(np.mean(Z**2), prior @ phi**3 @ prior, rtol=1e-12)
 ns = np.array([1, 0.1, 0.01, 0.001])
 estimates = np.array([np.log(np.mean(Z**n)) / n for n in ns])
 assert shrinks(estimates - np.log(Z).mean(), 1 / ns, power=1)
-rows = [(n, estimate, np.log(Z).mean()) for n, estimate in zip(ns, estimates, strict=True)]
+rows = [
+    (n, estimate, np.log(Z).mean()) for n, estimate in zip(ns, estimates, strict=True)
+]
 table(rows, ["$n$", r"$\frac1n \log \E Z^n$", r"$\E \log Z$"], ("g", ".5f", ".5f"))
 
 # %% [markdown]
@@ -246,7 +249,9 @@ def ridge_regression(p, ratio, noise=0.25, ridge=0.05):
     return np.mean((w - 1) ** 2), loss / p, np.trace(inverse) / p
 
 
-predicted = np.array([(1 - 2 * m + q).subs(solution), f.subs(solution), solution[chi]], dtype=float)
+predicted = np.array(
+    [(1 - 2 * m + q).subs(solution), f.subs(solution), solution[chi]], dtype=float
+)
 sizes = [25, 100, 400]
 runs = np.array([[ridge_regression(p, 2) for _ in range(30)] for p in sizes])
 gaps = np.sqrt(np.mean((runs / predicted - 1) ** 2, axis=1))
@@ -260,10 +265,19 @@ errors = np.array(
     [[ridge_regression(200, ratio, ridge=0.01)[0] for _ in range(8)] for ratio in dots]
 )
 fig, ax = plt.subplots()
-plot_theory(ax, curve, replica_theory(curve, 0.25, 0.01)[0], "linear", label="replica theory")
+plot_theory(
+    ax, curve, replica_theory(curve, 0.25, 0.01)[0], "linear", label="replica theory"
+)
 se = errors.std(axis=1, ddof=1) / np.sqrt(8)
-plot_trained(ax, dots, errors.mean(axis=1), "linear", se, label="ridge regression, $p = 200$")
-ax.set(xscale="log", xlabel=r"examples per weight, $\gamma$", ylabel="test error", ylim=(0, None))
+plot_trained(
+    ax, dots, errors.mean(axis=1), "linear", se, label="ridge regression, $p = 200$"
+)
+ax.set(
+    xscale="log",
+    xlabel=r"examples per weight, $\gamma$",
+    ylabel="test error",
+    ylim=(0, None),
+)
 ax.legend()
 show(
     fig,
@@ -284,7 +298,13 @@ show(
 def ridge_curves(ridge, noise):
     return Panel(
         Line(curve, replica_theory(curve, noise, ridge)[0], "this ridge", "linear"),
-        Line(curve, replica_theory(curve, noise, noise)[0], "the best ridge", "guide", "dashed"),
+        Line(
+            curve,
+            replica_theory(curve, noise, noise)[0],
+            "the best ridge",
+            "guide",
+            "dashed",
+        ),
         Guide(x=1),
         xlabel=r"examples per weight, $\gamma$",
         ylabel="test error",
@@ -295,7 +315,9 @@ def ridge_curves(ridge, noise):
 
 Explorer(
     ridge_curves,
-    ridge=Slider(r"Ridge $\lambda$", [0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3], start=0.01),
+    ridge=Slider(
+        r"Ridge $\lambda$", [0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3], start=0.01
+    ),
     noise=Slider(r"Label noise $\Delta$", [0.01, 0.03, 0.1, 0.3, 1], start=0.3),
 )
 

@@ -36,7 +36,16 @@ from sympy import stats
 
 from iclnb import FeatureLearner, KernelLearner, Problem, Teacher, predict
 from iclnb.harmonics import dimension, harmonics
-from iclnb.plotting import Explorer, Guide, Line, Panel, Slider, plot_theory, show, use_style
+from iclnb.plotting import (
+    Explorer,
+    Guide,
+    Line,
+    Panel,
+    Slider,
+    plot_theory,
+    show,
+    use_style,
+)
 
 use_style()
 
@@ -72,7 +81,9 @@ use_style()
 def memorization(kappa, alpha, learner, **changes):
     """E_M by the package. With N infinite and limiting spectra, it does not depend on d."""
     d = 1000
-    problem = Problem(d=d, n_tasks=kappa * d, n_prompts=np.inf, context=alpha * d, noise=0, ridge=0)
+    problem = Problem(
+        d=d, n_tasks=kappa * d, n_prompts=np.inf, context=alpha * d, noise=0, ridge=0
+    )
     return predict(problem.replace(**changes), learner).memorization
 
 
@@ -103,7 +114,8 @@ w = s / (s + tau)
 assert sp.simplify(s * w**2 + tau * w**2 - s * w) == 0  # (219), eigenvalue by eigenvalue
 
 t, T, Z = sp.Symbol("t"), stats.Normal("T", 0, 1), stats.Normal("Z", 0, 1)
-G = sp.sqrt(m) * t + sp.sqrt(1 - m) * Z  # the teacher's input, given the standardised score t
+# the teacher's input, given the standardised score t
+G = sp.sqrt(m) * t + sp.sqrt(1 - m) * Z
 label = sp.sqrt(3) / 2 * G + sp.sqrt(2) / 4 * (G**2 - 1)  # (24)
 readout = stats.E(sp.expand(label))
 error_given_score = sp.expand(stats.E(sp.expand((label - readout) ** 2)))
@@ -143,10 +155,17 @@ for ratio in (sp.Rational(1, 2), sp.Integer(1), sp.Integer(2)):
     sampled = [np.mean(eigenvalues / (eigenvalues + each)) for each in taus]
     formula = [float(spanned.subs({kappa: ratio, tau: each})) for each in taus]
     assert limit == min(1, ratio)
-    np.testing.assert_allclose(sampled, formula, atol=2 / d)  # such averages fluctuate as 1 / d
+    # such averages fluctuate as 1 / d
+    np.testing.assert_allclose(sampled, formula, atol=2 / d)
     rows.append((float(ratio), *sampled, float(limit)))
 columns = [rf"$\tau = {each:g}$" for each in taus]
-table(rows, r"$(1 - m)/\tau$ at $\kappa$", *columns, "limit", formats=["g", *[".3f"] * 3, "g"])
+table(
+    rows,
+    r"$(1 - m)/\tau$ at $\kappa$",
+    *columns,
+    "limit",
+    formats=["g", *[".3f"] * 3, "g"],
+)
 
 # %% [markdown]
 # The approach is slowest at $\kappa = 1$, where the spectrum reaches down to zero.
@@ -172,16 +191,23 @@ sizes = np.array([d, dimension(2, d)])
 D, b = sizes.sum(), sizes.sum() / L
 for n_tasks in (6, 60):
     tasks = Problem(d=d, n_tasks=n_tasks, n_prompts=1, context=L).tasks(seed=0)
-    theta = harmonics(tasks) * np.repeat(np.sqrt([3 / 4, 1 / 4] * (D / sizes)), sizes)  # (35)
+    # (35)
+    theta = harmonics(tasks) * np.repeat(np.sqrt([3 / 4, 1 / 4] * (D / sizes)), sizes)
     S = theta.T @ theta / n_tasks
-    by_111 = np.trace((b**2 * S + b * S @ S) @ np.linalg.matrix_power(S + b * np.eye(D), -2)) / D
+    by_111 = (
+        np.trace((b**2 * S + b * S @ S) @ np.linalg.matrix_power(S + b * np.eye(D), -2))
+        / D
+    )
 
     cosine = tasks @ tasks.T / d
-    gram = 3 / 4 * cosine + 1 / 4 * (d * cosine**2 - 1) / (d - 1)  # by the addition theorem (27)
+    # by the addition theorem (27)
+    gram = 3 / 4 * cosine + 1 / 4 * (d * cosine**2 - 1) / (d - 1)
     by_225 = np.trace(np.linalg.solve(gram + n_tasks / L * np.eye(n_tasks), gram)) / L
     np.testing.assert_allclose(by_225, by_111, rtol=1e-10)
     rows.append((n_tasks, by_111, by_225))
-table(rows, "$N_0$", r"(111), from $S_K$", "(225), from $G_K$", formats=["g", ".6f", ".6f"])
+table(
+    rows, "$N_0$", r"(111), from $S_K$", "(225), from $G_K$", formats=["g", ".6f", ".6f"]
+)
 
 # %% [markdown]
 # **[limit: $d \to \infty$]** In degree 2 the tasks become orthogonal, so by (46) the eigenvalues of
@@ -199,13 +225,15 @@ table(rows, "$N_0$", r"(111), from $S_K$", "(225), from $G_K$", formats=["g", ".
 # the package's errors, and compare it with the closed form.
 
 # %% tags=["claim-C9"]
-gram_resolvent = 4 * resolvent((1 + 4 * z) / 3, 1 / kappa) / 3  # as g + z = (3 s + 1 + 4 z) / 4
+# as g + z = (3 s + 1 + 4 z) / 4
+gram_resolvent = 4 * resolvent((1 + 4 * z) / 3, 1 / kappa) / 3
 alphas, rows = np.array([1e1, 1e2, 1e4]), []
 for ratio in (0.5, 1, 2, 16):
     shortfall = ratio / alphas - memorization(ratio, alphas, KernelLearner())
     recovered = shortfall * alphas**2 / ratio**2
     closed_form = sp.lambdify((z, kappa), gram_resolvent)(ratio / alphas, ratio)
-    np.testing.assert_allclose(recovered, closed_form, rtol=1e-6)  # rounding grows as alpha^2
+    # rounding grows as alpha^2
+    np.testing.assert_allclose(recovered, closed_form, rtol=1e-6)
     assert np.all((recovered > 0) & (recovered < 4))
     rows.append((ratio, *recovered))
 columns = [r"$\alpha = 10$", "$10^2$", "$10^4$"]
@@ -224,11 +252,20 @@ for name, learner in learners.items():
     for ratio in (0.5, 1, 2):
         scaled = alphas * memorization(ratio, alphas, learner)
         limit = float(leading[name].subs(kappa, ratio))
-        rate = 0.5 if (name, ratio) == ("feature", 1) else 1  # the gap falls as alpha^-rate
-        np.testing.assert_allclose(np.diff(np.log(limit - scaled)), -rate * np.log(100), rtol=0.05)
+        # the gap falls as alpha^-rate
+        rate = 0.5 if (name, ratio) == ("feature", 1) else 1
+        np.testing.assert_allclose(
+            np.diff(np.log(limit - scaled)), -rate * np.log(100), rtol=0.05
+        )
         rows.append((name, ratio, *scaled, limit))
 columns = [r"$\alpha = 10^2$", "$10^4$", "$10^6$", "(217)"]
-table(rows, r"$\alpha\,\mathcal{E}_M$", r"$\kappa$", *columns, formats=["", "g", *[".4f"] * 4])
+table(
+    rows,
+    r"$\alpha\,\mathcal{E}_M$",
+    r"$\kappa$",
+    *columns,
+    formats=["", "g", *[".4f"] * 4],
+)
 
 # %% tags=["hide-input"]
 ratios = np.linspace(0.02, 3, 150)
@@ -237,7 +274,9 @@ for ax, length in zip(axes, (4, 32, 1024), strict=True):
     for name, learner in learners.items():
         limit = [float(leading[name].subs(kappa, x)) for x in (0, 1, 3)]
         plot_theory(ax, [0, 1, 3], limit, name, linestyle="--", linewidth=1)
-        plot_theory(ax, ratios, length * memorization(ratios, length, learner), name, label=name)
+        plot_theory(
+            ax, ratios, length * memorization(ratios, length, learner), name, label=name
+        )
     ax.set(title=rf"$\alpha={length}$", xlabel=r"task diversity $\kappa=N_0/d$")
     ax.set_xticks([0, 1, 5 / 3, 3], ["0", "1", "5/3", "3"])
 axes[0].set_ylabel(r"$\alpha\,\mathcal{E}_M$")
@@ -271,8 +310,12 @@ taylor = [gap.diff(eps, n).subs(eps, 0) / sp.factorial(n) for n in range(3)]
 
 [root] = sp.solve(sp.factor(taylor[0].subs(kappa, 1 + excess), deep=True), excess)
 k0, (k1, k2) = 1 + root, sp.symbols("k_1 k_2")
-shifted = sum(c.subs(kappa, k0 + k1 * eps + k2 * eps**2) * eps**n for n, c in enumerate(taylor))
-orders = sp.solve([shifted.diff(eps, n).subs(eps, 0) for n in (1, 2)], [k1, k2], dict=True)[0]
+shifted = sum(
+    c.subs(kappa, k0 + k1 * eps + k2 * eps**2) * eps**n for n, c in enumerate(taylor)
+)
+orders = sp.solve(
+    [shifted.diff(eps, n).subs(eps, 0) for n in (1, 2)], [k1, k2], dict=True
+)[0]
 k1, k2 = (sp.radsimp(sp.expand(orders[k])) for k in (k1, k2))
 assert k0 == sp.Rational(5, 3)
 Math(
@@ -290,7 +333,8 @@ Math(
 def crossing(alpha, kernel=learners["kernel"], **changes):
     def gap(kappa):
         errors = [
-            memorization(kappa, alpha, each, **changes) for each in (kernel, FeatureLearner())
+            memorization(kappa, alpha, each, **changes)
+            for each in (kernel, FeatureLearner())
         ]
         return errors[0] - errors[1]
 
@@ -300,7 +344,9 @@ def crossing(alpha, kernel=learners["kernel"], **changes):
 alphas = np.array([32, 128, 512])
 found = np.array([crossing(each) for each in alphas])
 expansion = float(k0) + float(k1) / alphas + float(k2) / alphas**2
-np.testing.assert_allclose(np.diff(np.log(abs(found - expansion))), -3 * np.log(4), rtol=0.1)
+np.testing.assert_allclose(
+    np.diff(np.log(abs(found - expansion))), -3 * np.log(4), rtol=0.1
+)
 columns = [r"$\alpha$", r"crossing $\kappa$", "expansion", "$N_0$ at $d = 24$"]
 table(
     zip(alphas, found, expansion, 24 * found, strict=True),
@@ -324,7 +370,12 @@ def crossover_explorer(quadratic, alpha):
     teacher = Teacher.from_hermite({1: np.sqrt(1 - quadratic), 2: np.sqrt(quadratic)})
     ratios = np.geomspace(0.2, 10, 70)
     curves = [
-        Line(ratios, alpha * memorization(ratios, alpha, learner, teacher=teacher), name, name)
+        Line(
+            ratios,
+            alpha * memorization(ratios, alpha, learner, teacher=teacher),
+            name,
+            name,
+        )
         for name, learner in learners.items()
     ]
     limit = (1 + quadratic) / (1 - quadratic)
@@ -395,9 +446,13 @@ print(f"The errors cross at kappa = {found:.3f}.")
 
 # %% tags=["solution"]
 ratios = np.array([0.1, 1, 10])
-errors = [memorization(ratios, 1e3, learner, teacher=cubic) for learner in learners.values()]
+errors = [
+    memorization(ratios, 1e3, learner, teacher=cubic) for learner in learners.values()
+]
 assert np.all(errors[0] < 3.5e-3) and np.all(errors[1] > 1 / 4)
-table(zip(ratios, *errors, strict=True), r"$\kappa$", *learners, formats=["g", ".4f", ".4f"])
+table(
+    zip(ratios, *errors, strict=True), r"$\kappa$", *learners, formats=["g", ".4f", ".4f"]
+)
 
 # %% [markdown]
 # :::{admonition} Exercise 3
@@ -416,5 +471,7 @@ table(zip(ratios, *errors, strict=True), r"$\kappa$", *learners, formats=["g", "
 expansion = sp.series(spanned.subs(kappa, 1), tau, 0, 1)
 nodes, weights = marchenko_pastur(1)
 by_quadrature = weights @ (nodes / (nodes + 1e-4))
-np.testing.assert_allclose(by_quadrature, float(expansion.removeO().subs(tau, 1e-4)), atol=1e-4)
+np.testing.assert_allclose(
+    by_quadrature, float(expansion.removeO().subs(tau, 1e-4)), atol=1e-4
+)
 expansion

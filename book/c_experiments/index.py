@@ -18,7 +18,7 @@
 # ---
 
 # %% [markdown]
-# # Appendix C: further experiments
+# # C. Further experiments
 #
 # A theory can get an error right by luck, with two mistakes that cancel. **Does the replica theory
 # also describe the matrix that training finds, and what does that matrix do as the task pool
@@ -79,7 +79,9 @@ D = h.shape[-1]
 W = np.linalg.solve(H.T @ H + penalty, H.T @ y[:, 0]).reshape(D, D)
 
 sizes = np.array([6, dimension(2, 6)])
-theta = harmonics(problem.tasks(seed=0)) * np.repeat(np.sqrt([3 / 4, 1 / 4] * (D / sizes)), sizes)
+theta = harmonics(problem.tasks(seed=0)) * np.repeat(
+    np.sqrt([3 / 4, 1 / 4] * (D / sizes)), sizes
+)
 S = theta.T @ theta / problem.n_tasks  # (35) and (41)
 by_hand = [np.trace(product) / D for product in (W @ S, W @ S @ W.T, W @ W.T, W)]
 
@@ -109,7 +111,9 @@ np.testing.assert_allclose([getattr(trained, name) for name in NAMES], by_hand, 
 # %%
 theory, package = kernel_theory(problem), predict(problem, KernelLearner())
 predicted = [getattr(theory, name) for name in NAMES]
-np.testing.assert_allclose(predicted, [getattr(package, name) for name in NAMES], rtol=1e-9)
+np.testing.assert_allclose(
+    predicted, [getattr(package, name) for name in NAMES], rtol=1e-9
+)
 table(
     [("trained", *by_hand), ("theory", *predicted)],
     "kernel learner",
@@ -127,10 +131,13 @@ rows = []
 for d in (6, 12, 24):
     problem = Problem(d=d, n_tasks=2 * d, n_prompts=8 * d**2, context=4 * d)
     runs = [
-        simulate(problem, LinearAttention(), seed, n_test=2, progress=False) for seed in range(8)
+        simulate(problem, LinearAttention(), seed, n_test=2, progress=False)
+        for seed in range(8)
     ]
     theory = feature_theory(problem)
-    gaps = [[getattr(run, name) / getattr(theory, name) - 1 for name in NAMES] for run in runs]
+    gaps = [
+        [getattr(run, name) / getattr(theory, name) - 1 for name in NAMES] for run in runs
+    ]
     rows.append((d, *np.sqrt(np.mean(np.square(gaps), axis=0))))
 assert np.all(np.diff(np.array(rows)[:, 1:], axis=0) < 0)
 table(rows, "$d$", *NAMES.values(), formats=["g", *[".0%"] * 4])
@@ -188,9 +195,13 @@ def compare(panels):
     d = int(runs.d.iloc[0])
     for name, degrees in (("feature", (1,)), ("kernel", (1, 2))):
         own = runs[runs.learner == name]
-        sizes = {field: own[field].to_numpy() for field in ("n_tasks", "n_prompts", "context")}
+        sizes = {
+            field: own[field].to_numpy() for field in ("n_tasks", "n_prompts", "context")
+        }
         for method in ("asymptotic", "finite"):
-            theory = predict(Problem(d=d, **sizes), KernelLearner(degrees), method, seed=0)
+            theory = predict(
+                Problem(d=d, **sizes), KernelLearner(degrees), method, seed=0
+            )
             gaps = [abs(own[each] / getattr(theory, each) - 1) for each in NAMES]
             runs.loc[own.index, method] = np.max(gaps, axis=0)
         threshold = sum(dimension(k, d) for k in degrees) ** 2
@@ -230,8 +241,12 @@ table(sorted(rows), "panels A, B", "runs", *columns, formats=".0%")
 # %% tags=["claim-C2"]
 runs, rows = compare("CD"), []
 for run in runs.sort_values(["learner", "n_tasks"]).itertuples():
-    problem = Problem(d=24, n_tasks=run.n_tasks, n_prompts=run.n_prompts, context=run.context)
-    theory = {"feature": feature_theory, "kernel": kernel_theory}[run.learner](problem, seed=0)
+    problem = Problem(
+        d=24, n_tasks=run.n_tasks, n_prompts=run.n_prompts, context=run.context
+    )
+    theory = {"feature": feature_theory, "kernel": kernel_theory}[run.learner](
+        problem, seed=0
+    )
     real_pool = max(abs(getattr(run, name) / getattr(theory, name) - 1) for name in NAMES)
     assert run.finite < run.scatter and real_pool < run.scatter + 4 / 24
     rows.append((run.learner, run.n_tasks, run.asymptotic, real_pool, run.finite))

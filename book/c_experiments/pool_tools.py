@@ -49,7 +49,9 @@ def marchenko_pastur(kappa: float, nodes: int = 2000) -> tuple[np.ndarray, np.nd
 def pool_spectrum(problem: Problem, degrees: tuple[int, ...], seed: int) -> Spectrum:
     """The spectrum of S for the real pool `problem.tasks(seed)`, Eqs. (35) and (41)."""
     sizes = [dimension(k, problem.d) for k in degrees]
-    s_pop = np.repeat([VARIANCE[k] * sum(sizes) / dimension(k, problem.d) for k in degrees], sizes)
+    s_pop = np.repeat(
+        [VARIANCE[k] * sum(sizes) / dimension(k, problem.d) for k in degrees], sizes
+    )
     theta = harmonics(problem.tasks(seed), degrees) * np.sqrt(s_pop)
     values, vectors = np.linalg.eigh(theta.T @ theta / problem.n_tasks)
     return Spectrum(values.clip(0), np.ones_like(values), s_pop @ vectors**2)
@@ -82,7 +84,9 @@ def kernel_theory(
     """Result 1 through Eqs. (95)-(100), on the pool of `seed`, or else in the limit (43)."""
     limit = seed is None
     s, count, fresh = (
-        limit_spectrum(problem, degrees) if limit else pool_spectrum(problem, degrees, seed)
+        limit_spectrum(problem, degrees)
+        if limit
+        else pool_spectrum(problem, degrees, seed)
     )
     width, n = count.sum(), problem.n_prompts
     b = (1 + problem.noise) * width / problem.context
@@ -101,21 +105,31 @@ def kernel_theory(
     square = mean**2 + spread * risk / (1 - count @ ((s + b) * spread) / width)
 
     def error(test: np.ndarray) -> float:  # Eq. (95)
-        return 1 + count @ (test * (square - 2 * mean) / width + square / problem.test_length)
+        return 1 + count @ (
+            test * (square - 2 * mean) / width + square / problem.test_length
+        )
 
     overlaps = [count @ (s * w) / (count @ s) for w in (mean, square)]
-    return Theory(error(s), error(fresh), *overlaps, count @ square / width, count @ mean / width)
+    return Theory(
+        error(s), error(fresh), *overlaps, count @ square / width, count @ mean / width
+    )
 
 
 def feature_theory(problem: Problem, seed: int | None = None) -> Theory:
     """Result 2 for the identity in Stage I. For a quadratic teacher, Eq. (19) is a polynomial."""
     _, _, m, q, q_bar, r = kernel_theory(problem, seed, degrees=(1,))
     mu, blur = np.sqrt(VARIANCE[1]), problem.d / problem.test_length
-    slope = mu * m / (mu**2 * q + (1 + problem.noise) * problem.d / problem.context * q_bar)
+    slope = (
+        mu * m / (mu**2 * q + (1 + problem.noise) * problem.d / problem.context * q_bar)
+    )
 
     def error(signal: float, variance: float) -> float:
         # The readout (18) is c_1 g + c_2 (g^2 - E_train g^2) / sqrt(2), with g = slope * score.
-        overlap, power, trained_power = slope * signal, slope**2 * variance, slope * mu * m
+        overlap, power, trained_power = (
+            slope * signal,
+            slope**2 * variance,
+            slope * mu * m,
+        )
         second = power**2 - 2 * overlap**2 + (power - trained_power) ** 2 / 2
         return 1 + VARIANCE[1] * (power - 2 * overlap) + VARIANCE[2] * second
 

@@ -69,11 +69,21 @@ for n_tasks in (24, 96, 192):
     covered = shares / [d, dimension(2, d)]
     limit = variances @ (1 - covered)
 
-    errors = [kernel_theory(problem.replace(context=d * a), seed=0)[1] for a in (32, 320, 3200)]
+    errors = [
+        kernel_theory(problem.replace(context=d * a), seed=0)[1] for a in (32, 320, 3200)
+    ]
     gaps = np.array(errors) - limit
-    assert np.all(gaps > 0) and np.all(gaps[1:] < gaps[:-1] / 5)  # they fall about as 1 / alpha
+    # they fall about as 1 / alpha
+    assert np.all(gaps > 0) and np.all(gaps[1:] < gaps[:-1] / 5)
     rows.append((n_tasks, *covered, *errors, limit))
-columns = ["$n_1/d$", "$n_2/D_{2,d}$", r"$\mathcal{E}_G$ at $\alpha = 32$", "320", "3200", "limit"]
+columns = [
+    "$n_1/d$",
+    "$n_2/D_{2,d}$",
+    r"$\mathcal{E}_G$ at $\alpha = 32$",
+    "320",
+    "3200",
+    "limit",
+]
 table(rows, "$N_0$", *columns, formats=["g", ".0%", ".0%", *[".3f"] * 4])
 
 # %% [markdown]
@@ -110,11 +120,16 @@ show(
 
 # %% tags=["claim-C3"]
 pools, rows = np.unique(data.n_tasks[data.method == "simulation"]), []
-for (name, method), curve in data[data.learner != "linear"].groupby(["learner", "method"]):
+for (name, method), curve in data[data.learner != "linear"].groupby(
+    ["learner", "method"]
+):
     curve = curve.set_index("n_tasks").loc[pools]
     known, fresh = curve.memorization.to_numpy(), curve.generalization.to_numpy()
-    noise = 4 * np.hypot(curve.memorization_se, curve.generalization_se).fillna(0).to_numpy()
-    assert np.all(np.diff(fresh - known) < np.hypot(noise[1:], noise[:-1]))  # the gap never widens
+    noise = (
+        4 * np.hypot(curve.memorization_se, curve.generalization_se).fillna(0).to_numpy()
+    )
+    # the gap never widens
+    assert np.all(np.diff(fresh - known) < np.hypot(noise[1:], noise[:-1]))
     cost, gain = known[-1] - known[0], fresh[0] - fresh[-1]
     assert gain > cost
     assert known[-1] > 2 * known[0] if name == "kernel" else gain > 5 * abs(cost)
@@ -206,10 +221,15 @@ def diversity(n_prompts, alpha):
     pools = np.geomspace(4, 256, 60)
     problem = Problem(d=24, n_tasks=pools, n_prompts=n_prompts, context=24 * alpha)
     learners = [FeatureLearner(), LinearAttention(), KernelLearner()]
-    results = dict(zip([each.name for each in learners], predict(problem, learners), strict=True))
+    results = dict(
+        zip([each.name for each in learners], predict(problem, learners), strict=True)
+    )
     return [
         Panel(
-            *(Line(pools, getattr(result, error), name, name) for name, result in results.items()),
+            *(
+                Line(pools, getattr(result, error), name, name)
+                for name, result in results.items()
+            ),
             xlabel="tasks in the pool $N_0$",
             ylabel=f"{error} error",
             xscale="log",

@@ -132,7 +132,10 @@ best_weight = sp.lambdify((a, D, v, L), best)
 # %% tags=["claim-E6"]
 rows = []
 for d, n_train, n_test in [(6, 10, 20), (16, 16, 16)]:
-    sizes, variance = [dimension(k, d) for k in degrees], tools.sphere_moments(PAPER, d)[1]
+    sizes, variance = (
+        [dimension(k, d) for k in degrees],
+        tools.sphere_moments(PAPER, d)[1],
+    )
     _, x, y = tools.real_prompts(rng, PAPER, d, n_test, 60_000)
     cosines, guess = np.einsum("pi,pli->pl", x[:, 0], x[:, 1:]) / d, 0
     for k, size in zip(degrees, sizes, strict=True):
@@ -147,7 +150,15 @@ for d, n_train, n_test in [(6, 10, 20), (16, 16, 16)]:
 
 # %% tags=["remove-input"]
 table(
-    ["$d$", "$L$", r"$\widetilde L$", "measured", "standard error", "exact (283)", "limit (247)"],
+    [
+        "$d$",
+        "$L$",
+        r"$\widetilde L$",
+        "measured",
+        "standard error",
+        "exact (283)",
+        "limit (247)",
+    ],
     rows,
     ".4f",
 )
@@ -203,7 +214,9 @@ for (name, curve), color in zip(curves.items(), ("m", "r"), strict=True):
     plot_theory(left, x, curve(shifts[0] * x), color, linestyle=":")
     plot_theory(right, dims, gaps, color, label=name)
 left.set(xscale="log", xlabel="signal-to-noise ratio $x$", ylabel="term of (286)")
-right.set(xscale="log", yscale="log", xlabel="dimension $d$", ylabel="largest gap over all $x$")
+right.set(
+    xscale="log", yscale="log", xlabel="dimension $d$", ylabel="largest gap over all $x$"
+)
 left.legend()
 show(
     fig,

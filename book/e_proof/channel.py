@@ -116,7 +116,9 @@ rows = []
 for eta in (1e-1, 1e-2, 1e-4, 1e-6):
     R = brentq(lambda R, eta=eta: tail(R) - eta, 1, 20)
     C_R = np.exp(R**2 / 4) / np.sqrt(2)  # the largest density ratio: w = 2 and x = R
-    h = brentq(lambda h, R=R, target=eta / C_R: ramp_error(h, R, 1) - target, 0, 1, xtol=1e-30)
+    h = brentq(
+        lambda h, R=R, target=eta / C_R: ramp_error(h, R, 1) - target, 0, 1, xtol=1e-30
+    )
     repaired = max(ramp_error(h, R, w) for w in np.linspace(1 / 2, 2, 7))
     assert repaired <= eta
     rows.append([eta, R, C_R * eta, repaired])
@@ -173,7 +175,9 @@ points = np.stack(np.meshgrid(unit, unit, stretches), axis=-1).reshape(-1, 3)
 deltas, modulus = np.geomspace(1e-2, 1e-6, 5), []
 for delta in deltas:
     moved = [np.clip(points + step, -1, [1, 1, 2]) for step in -delta * np.eye(3)]
-    modulus.append(max(np.abs(sign_error(*m.T) - sign_error(*points.T)).max() for m in moved))
+    modulus.append(
+        max(np.abs(sign_error(*m.T) - sign_error(*points.T)).max() for m in moved)
+    )
 assert tools.shrinks(modulus) and abs(tools.slope(deltas, modulus) - 1 / 2) < 0.05
 
 # %% tags=["hide-input"]
@@ -184,8 +188,15 @@ for u, color in [(0.6, "r"), (0.9, "m"), (1, "linear")]:
 left.set(xlabel=r"training overlap $\rho$", ylabel="error, at $s = 1$")
 plot_trained(right, deltas, modulus, "feature", label="measured")
 root = modulus[-1] * np.sqrt(deltas / deltas[-1])
-plot_theory(right, deltas, root, "guide", linestyle="--", label=r"$\propto \sqrt{\delta}$")
-right.set(xscale="log", yscale="log", xlabel=r"step $\delta$", ylabel="largest change of the error")
+plot_theory(
+    right, deltas, root, "guide", linestyle="--", label=r"$\propto \sqrt{\delta}$"
+)
+right.set(
+    xscale="log",
+    yscale="log",
+    xlabel=r"step $\delta$",
+    ylabel="largest change of the error",
+)
 left.legend(), right.legend()
 show(
     fig,
@@ -206,7 +217,9 @@ show(
 # %% tags=["claim-E21"]
 signal, noise, r = sp.symbols("signal noise r", positive=True)
 weight = signal / (signal + noise)
-assert sp.cancel((signal + r * noise) / (signal + noise) - (weight + (1 - weight) * r)) == 0
+assert (
+    sp.cancel((signal + r * noise) / (signal + noise) - (weight + (1 - weight) * r)) == 0
+)
 
 alphas, dims, gaps = np.geomspace(1e-3, 1e6, 200), [16, 128, 1024], []
 limit, limit_test = (tools.limit_correlation(SIGN, alphas / r) for r in (1, 4))
@@ -278,7 +291,13 @@ ax.bar(
     color=COLORS["guide"],
     label=r"best for the test, $c_\ell \rho_{\tilde\alpha}^\ell$",
 )
-ax.bar(degrees[:7] + 0.2, A[:7], 0.4, color=COLORS["feature"], label=r"frozen readout, $A_\ell$")
+ax.bar(
+    degrees[:7] + 0.2,
+    A[:7],
+    0.4,
+    color=COLORS["feature"],
+    label=r"frozen readout, $A_\ell$",
+)
 ax.set(xlabel=r"degree $\ell$", ylabel="Hermite coefficient")
 ax.legend()
 show(
@@ -313,7 +332,9 @@ show(
 rows = []
 for n, contexts in tools.sample_contexts(rng, RELU, 4, [16, 128, 1024], 2000).items():
     rho = tools.scale_and_correlation(RELU, 4, n)[1]
-    deviation = np.sqrt(np.mean((contexts.A - 1) ** 2)) + np.sqrt(np.mean((contexts.q - rho) ** 2))
+    deviation = np.sqrt(np.mean((contexts.A - 1) ** 2)) + np.sqrt(
+        np.mean((contexts.q - rho) ** 2)
+    )
     rows.append([n, np.sqrt(n) * deviation])
 assert tools.slope(*np.transpose(rows)) < 0.05
 table(["$n$", r"$\sqrt n$ times the deviation, at $d = 4$"], rows, ".1f")
@@ -349,7 +370,13 @@ assert abs(sign_error(1 - 1e-6, 0.9, 1e-9) - 1) < 1e-5
 # %% tags=["solution"]
 from iclnb import KernelLearner, Teacher
 
-sizes = Teacher.from_hermite({1: 1}), 50, np.array([20, 100, 700]), np.array([[30], [400]])
+sizes = (
+    Teacher.from_hermite({1: 1}),
+    50,
+    np.array([20, 100, 700]),
+    np.array([[30], [400]]),
+)
 assert np.allclose(
-    tools.theorem(FeatureLearner(), *sizes), tools.theorem(KernelLearner(degrees=(1,)), *sizes)
+    tools.theorem(FeatureLearner(), *sizes),
+    tools.theorem(KernelLearner(degrees=(1,)), *sizes),
 )

@@ -37,7 +37,16 @@ from IPython.display import Markdown
 from proof_tools import PAPER, agrees, mean_and_error, table
 from scipy import stats
 
-from iclnb.plotting import Choice, Explorer, Line, Panel, Slider, plot_trained, show, use_style
+from iclnb.plotting import (
+    Choice,
+    Explorer,
+    Line,
+    Panel,
+    Slider,
+    plot_trained,
+    show,
+    use_style,
+)
 
 use_style()
 rng = np.random.default_rng(0)
@@ -123,7 +132,9 @@ def clouds(teacher, d):
 def concentration(teacher, d, n):
     contexts, (B, rho) = clouds(teacher, d)[n], tools.scale_and_correlation(teacher, d, n)
     angle, score = np.linspace(0, np.pi, 41), np.linspace(-5, 5, 81)
-    density = np.mean(tools.sphere_density(d, score[:, None] / contexts.A) / contexts.A, axis=1)
+    density = np.mean(
+        tools.sphere_density(d, score[:, None] / contexts.A) / contexts.A, axis=1
+    )
     cloud = Panel(
         Line(contexts.along / B, contexts.across / B, "contexts", "kernel", "dots"),
         Line(np.cos(angle), np.sin(angle), "$A = 1$", "guide", "dashed"),
@@ -180,7 +191,9 @@ for ax, r in zip(axes, deviation, strict=True):
     for d, bounds, row, color in zip(
         sizes, rate, deviation[r], ("kernel", "m", "linear", "feature"), strict=True
     ):
-        plot_trained(ax, bounds, row, color, linestyle="-", linewidth=1, label=f"$d = {d}$")
+        plot_trained(
+            ax, bounds, row, color, linestyle="-", linewidth=1, label=f"$d = {d}$"
+        )
     ends = np.array([rate.min(), rate.max()])
     ax.plot(
         ends,
@@ -189,7 +202,12 @@ for ax, r in zip(axes, deviation, strict=True):
         color="black",
         label=rf"{ratio[r].max():.1f} $\times$ rate",
     )
-    ax.set(xscale="log", yscale="log", xlabel="rate $n^{-1/2} + d^{-1/2}$", title=f"$r = {r}$")
+    ax.set(
+        xscale="log",
+        yscale="log",
+        xlabel="rate $n^{-1/2} + d^{-1/2}$",
+        title=f"$r = {r}$",
+    )
     ax.set_xticks([0.1, 0.2, 0.4, 0.7], labels=[0.1, 0.2, 0.4, 0.7])
     ax.minorticks_off()
     ax.legend(loc="upper left", fontsize=8)

@@ -129,7 +129,8 @@ mu = tools.sphere_moments(RELU, d)[0]
 for n, contexts in tools.sample_contexts(rng, RELU, d, lengths, 20_000).items():
     scalar = n * (contexts.along - mu) ** 2  # n U^2
     vector = (scalar + n * contexts.across**2) / d  # |sum of eta|^2 / (n d)
-    assert agrees(*mean_and_error(scalar), spectrum[0])  # at r = 2 the bounds are equalities
+    # at r = 2 the bounds are equalities
+    assert agrees(*mean_and_error(scalar), spectrum[0])
     assert agrees(*mean_and_error(vector), spectrum.mean())
     paired = spectrum.sum() ** 2 + 2 * spectrum @ spectrum
     many = np.array([3 * spectrum[0] ** 2, paired / d**2])
@@ -142,11 +143,16 @@ for n, contexts in tools.sample_contexts(rng, RELU, d, lengths, 20_000).items():
 # %% tags=["hide-input"]
 fig, ax = plt.subplots(figsize=(5.6, 2.9))
 labels = [r"$\|U\|_4 \cdot \sqrt{n}$", r"$\|\sum \eta\|_4 \,/\, \sqrt{n d}$"]
-for (measured, exact), label, color in zip(np.transpose(scaled), labels, ("m", "r"), strict=True):
+for (measured, exact), label, color in zip(
+    np.transpose(scaled), labels, ("m", "r"), strict=True
+):
     plot_theory(ax, lengths, exact, color, label=label)
     plot_trained(ax, lengths, measured, color)
 ax.set(
-    xscale="log", xlabel="demonstrations $n$", ylabel="scaled fourth-moment norm", ylim=(0, None)
+    xscale="log",
+    xlabel="demonstrations $n$",
+    ylabel="scaled fourth-moment norm",
+    ylim=(0, None),
 )
 ax.legend()
 show(
@@ -189,7 +195,9 @@ eta = y[:, 1:, None] * x[:, 1:] - mu * e[:, None]
 diagonal = np.sum(np.sum(eta**2, axis=2) - (d * v - mu**2), axis=1) / n**2
 steps = np.sum((np.cumsum(eta, axis=1) - eta) * eta, axis=2)  # M_j
 cross = 2 * steps.sum(axis=1) / n**2
-assert np.allclose(np.sum((V - mu * e) ** 2, axis=1) - (d * v - mu**2) / n, diagonal + cross)
+assert np.allclose(
+    np.sum((V - mu * e) ** 2, axis=1) - (d * v - mu**2) / n, diagonal + cross
+)
 assert agrees(*mean_and_error(steps[:, -1] * steps[:, -2]), 0)  # uncorrelated steps
 
 # %% [markdown]
@@ -226,7 +234,14 @@ for d in sizes:
         assert agrees(*mean_and_error(terms**2), variances)
         fourth = np.mean(terms**4, axis=0) ** 0.25
         rows.append(
-            [d, n, fourth[1], fourth[1] / (d / n**1.5), fourth[2], fourth[2] / (d**0.5 / n)]
+            [
+                d,
+                n,
+                fourth[1],
+                fourth[1] / (d / n**1.5),
+                fourth[2],
+                fourth[2] / (d**0.5 / n),
+            ]
         )
 assert all(max(column) < 2 * min(column) for column in np.transpose(rows)[[3, 5]])
 
@@ -288,10 +303,17 @@ for ax, d in zip(axes, (8, 128), strict=True):
     parts = [three_terms(d, n, grid[d][n]) for n in lengths]
     for i, (name, color) in enumerate(names.items()):
         plot_theory(
-            ax, lengths, np.sqrt([exact[i] for _, exact in parts]) / scale, color, label=name
+            ax,
+            lengths,
+            np.sqrt([exact[i] for _, exact in parts]) / scale,
+            color,
+            label=name,
         )
         plot_trained(
-            ax, lengths, np.array([terms[:, i].std() for terms, _ in parts]) / scale, color
+            ax,
+            lengths,
+            np.array([terms[:, i].std() for terms, _ in parts]) / scale,
+            color,
         )
     whole = [np.sqrt(np.mean((grid[d][n].A ** 2 - 1) ** 2)) for n in lengths]
     plot_trained(ax, lengths, whole, "black", linestyle="--", label="all, $A^2 - 1$")
@@ -330,7 +352,8 @@ assert 0 < good.mean() < 1  # the sample holds both cases
 assert np.allclose(q - rho, U / (A * B) + rho * (1 / A - 1))  # (341)
 assert np.all((np.abs(1 / A - 1) <= 2 * np.abs(A - 1))[good])  # (342)
 assert np.all(
-    np.abs(q - rho) <= np.where(good, 2 * np.abs(U) / B + 2 * np.abs(A - 1), 4 * np.abs(A - 1))
+    np.abs(q - rho)
+    <= np.where(good, 2 * np.abs(U) / B + 2 * np.abs(A - 1), 4 * np.abs(A - 1))
 )
 
 rows = []
@@ -345,11 +368,17 @@ for size in sizes:
         ]
     )
 _, angle, short, markov = np.transpose(rows)
-assert abs(tools.slope(sizes, angle) + 1 / 2) < 0.1 and np.all(short <= markov)  # (346), (345)
+# (346), (345)
+assert abs(tools.slope(sizes, angle) + 1 / 2) < 0.1 and np.all(short <= markov)
 
 # %% tags=["remove-input"]
 table(
-    ["$d = n$", r"$\lVert q - \rho \rVert_2$", "share with $A < 1/2$", "Markov's bound on it"],
+    [
+        "$d = n$",
+        r"$\lVert q - \rho \rVert_2$",
+        "share with $A < 1/2$",
+        "Markov's bound on it",
+    ],
     rows,
     ".4f",
 )

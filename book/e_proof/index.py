@@ -20,7 +20,7 @@
 # ---
 
 # %% [markdown]
-# # The proof of Theorem 2
+# # E. The proof of Theorem 2
 #
 # [Theorem 2](../d_statement.ipynb) says that the feature learner, with its prompts, its attention matrix and its trained readout, has the same error as someone who makes
 # one noisy Gaussian measurement. **Why should that be?** This chapter follows the paper's proof (Appendix E, Eqs. 253–441), and measures each step on the way.
@@ -66,7 +66,13 @@ STEPS = {
     "lemma 4": (2, 2, "r", "Lemma 4", "score averages\nare Gaussian"),
     "lemma 7": (3, 3.6, "q_bar", "Lemma 7", "the channel's error\nis continuous"),
     "lemma 5": (1, 3.6, "feature", "Lemma 5", "also on test\nscores (405)"),
-    "channel": (2, 3.6, "feature", "Gaussian channel", "with finite-$d$\nparameters (412)"),
+    "channel": (
+        2,
+        3.6,
+        "feature",
+        "Gaussian channel",
+        "with finite-$d$\nparameters (412)",
+    ),
     "lemma 3": (1, 4.8, "r", "Lemma 3", "the parameters\nconverge"),
     "kernel": (0, 4.8, "kernel", "Theorem 2, kernel", "shrinkage in each\ndegree (247)"),
     "feature": (2, 4.8, "q_bar", "Theorem 2, feature", "floor plus\nmismatch (250)"),
@@ -83,7 +89,15 @@ NEEDS = {
     "kernel": ["exact"],
     "feature": ["channel", "lemma 3", "lemma 7"],
 }
-USES_LEMMA_1 = ["kernel", "lemma 2", "lemma 3", "lemma 4", "squeeze", "lemma 5", "channel"]
+USES_LEMMA_1 = [
+    "kernel",
+    "lemma 2",
+    "lemma 3",
+    "lemma 4",
+    "squeeze",
+    "lemma 5",
+    "channel",
+]
 
 fig, ax = plt.subplots(figsize=(7.5, 5.8))
 boxes = {}
@@ -158,7 +172,9 @@ show(
 rng = np.random.default_rng(0)
 dims, chain = [16, 64, 256], []
 for d in dims:
-    train, test = (tools.sample_contexts(rng, PAPER, d, [n], 30_000)[n] for n in (2 * d, d))
+    train, test = (
+        tools.sample_contexts(rng, PAPER, d, [n], 30_000)[n] for n in (2 * d, d)
+    )
     (B, rho), (B_test, u) = (tools.scale_and_correlation(PAPER, d, n) for n in (2 * d, d))
     test = test._replace(A=B_test / B * test.A)  # test scores, on the scale of training
     readouts = tools.best_readout(PAPER, d, train), partial(tools.smoothed, PAPER, rho)
@@ -174,7 +190,12 @@ for d, errors, color in zip(dims, chain, ("r", "m", "feature"), strict=True):
     plot_trained(ax, range(4), errors, color, linestyle="-", label=f"$d = {d}$")
 ax.set_xticks(
     range(4),
-    ["true error", "1. explicit\nreadout", "2. Gaussian\nscore", "3. limiting\nparameters"],
+    [
+        "true error",
+        "1. explicit\nreadout",
+        "2. Gaussian\nscore",
+        "3. limiting\nparameters",
+    ],
 )
 ax.set(ylabel="test error")
 ax.legend(loc="lower right")

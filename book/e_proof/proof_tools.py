@@ -41,7 +41,9 @@ def coordinate(rng: Generator, d: int, shape: Any) -> np.ndarray:
     return first * np.sqrt(d / (first**2 + rng.chisquare(d - 1, shape)))
 
 
-def second_projection(rng: Generator, d: int, first: np.ndarray, q: ArrayLike) -> np.ndarray:
+def second_projection(
+    rng: Generator, d: int, first: np.ndarray, q: ArrayLike
+) -> np.ndarray:
     """Draws of b.x given e.x = `first`, for unit vectors with e.b = q."""
     cosine = coordinate(rng, d - 1, first.shape) / np.sqrt(d - 1)
     return q * first + np.sqrt((1 - np.square(q)) * (d - first**2)) * cosine
@@ -83,7 +85,9 @@ def sphere_moments(teacher: Teacher, d: int) -> tuple[float, float]:
 @cache
 def coefficients(teacher: Teacher, d: int) -> np.ndarray:
     """c_{k,d} for k from 0 to the teacher's degree, or to TOP_DEGREE."""
-    return np.array([teacher.gegenbauer(k, d) for k in range((teacher.degree or TOP_DEGREE) + 1)])
+    return np.array(
+        [teacher.gegenbauer(k, d) for k in range((teacher.degree or TOP_DEGREE) + 1)]
+    )
 
 
 # ---- Contexts, and averages over the query ----
@@ -121,7 +125,9 @@ def sample_contexts(
         y = teacher(g)
         step_squared = y**2 * (d - g**2)
         cosine = coordinate(rng, d - 1, count) / np.sqrt(d - 1)
-        across_squared += step_squared + 2 * np.sqrt(across_squared * step_squared) * cosine
+        across_squared += (
+            step_squared + 2 * np.sqrt(across_squared * step_squared) * cosine
+        )
         along += y * g
         energy += y**2
         if n in lengths:
@@ -147,7 +153,9 @@ def best_readout(teacher: Teacher, d: int, contexts: Contexts) -> Function:
         S = x / contexts.A  # the query that each context needs to give the score x
         likelihood = sphere_density(d, S) / contexts.A
         if likelihood.any():
-            values[i] = np.average(rich_regression(teacher, d, contexts.q, S), weights=likelihood)
+            values[i] = np.average(
+                rich_regression(teacher, d, contexts.q, S), weights=likelihood
+            )
     return lambda x: np.interp(x, grid, values)
 
 
@@ -173,7 +181,9 @@ def risks(teacher: Teacher, d: int, contexts: Contexts, readout: Function) -> np
     return sphere_moments(teacher, d)[1] - 2 * cross + square
 
 
-def squared_distances(d: int, contexts: Contexts, first: Function, second: Function) -> np.ndarray:
+def squared_distances(
+    d: int, contexts: Contexts, first: Function, second: Function
+) -> np.ndarray:
     """The mean of (first(X) - second(X))^2 over the query, for each context."""
     S, weights = query_rule(d)
     X = contexts.A[:, None] * S
@@ -231,7 +241,10 @@ def smoothed(teacher: Teacher, rho: float, x: ArrayLike) -> np.ndarray:
     for end in (-10, 10):
         half = (end - kink) / 2
         z = kink + half * (1 + nodes)
-        total = total + (teacher(mean + width * z) * gaussian_density(z) * np.abs(half)) @ weights
+        total = (
+            total
+            + (teacher(mean + width * z) * gaussian_density(z) * np.abs(half)) @ weights
+        )
     return total
 
 

@@ -136,7 +136,12 @@ assert all(tools.shrinks(gap) and tools.slope(dims, gap) < -0.4 for gap in gaps.
 fig, (left, right) = plt.subplots(1, 2, figsize=(7.5, 3))
 for (name, gap), color in zip(gaps.items(), ("m", "r", "linear"), strict=True):
     plot_trained(left, dims, gap, color, linestyle="-", label=name)
-left.set(xscale="log", yscale="log", xlabel="$d = n$", ylabel=r"gap (359), largest for $k \leq 3$")
+left.set(
+    xscale="log",
+    yscale="log",
+    xlabel="$d = n$",
+    ylabel=r"gap (359), largest for $k \leq 3$",
+)
 left.set_xticks(dims, labels=dims)
 left.tick_params(axis="x", which="minor", bottom=False, labelbottom=False)
 x, huge = np.linspace(-15, 15, 3001), np.geomspace(1e2, 1e8, 7)
@@ -144,14 +149,17 @@ for k in (0, 1, 3):
     distances = []
     for d in huge:
         a = 1 + d**-0.2
-        difference = gegenbauer(k, d, x / a) * tools.sphere_density(d, x / a) / a - hermite(
-            k, x
-        ) * tools.gaussian_density(x)
+        difference = gegenbauer(k, d, x / a) * tools.sphere_density(
+            d, x / a
+        ) / a - hermite(k, x) * tools.gaussian_density(x)
         distances.append(np.trapezoid((1 + x**2) * np.abs(difference), x))
     assert tools.shrinks(distances)
     plot_theory(right, huge, distances, label=f"$k = {k}$")
 right.set(
-    xscale="log", yscale="log", xlabel="dimension $d$", ylabel="distance (362) of the weights"
+    xscale="log",
+    yscale="log",
+    xlabel="dimension $d$",
+    ylabel="distance (362) of the weights",
 )
 left.legend(), right.legend()
 show(
@@ -254,7 +262,10 @@ rows = []
 for d in (16, 64):
     contexts = tools.sample_contexts(rng, RELU, d, [2 * d], 500)[2 * d]
     (S, weights), c = tools.query_rule(d), tools.coefficients(RELU, d)
-    rho, v = tools.scale_and_correlation(RELU, d, 2 * d)[1], tools.sphere_moments(RELU, d)[1]
+    rho, v = (
+        tools.scale_and_correlation(RELU, d, 2 * d)[1],
+        tools.sphere_moments(RELU, d)[1],
+    )
     readout = tools.smoothed(RELU, rho, contexts.A[:, None] * S)
     J = [readout @ (weights * gegenbauer(k, d, S)) for k in range(len(c))]
     terms = [c[k] * np.mean(damping(k, d, contexts.q) * J[k]) for k in range(len(c))]
@@ -292,7 +303,8 @@ for d, contexts in training.items():
     distance.append(squared.mean())
     assert agrees(*mean_and_error(pretend - optimal - squared), 0)  # (386)
 assert np.all(np.diff(three_risks) > 0)  # (384)
-assert tools.shrinks(np.ptp(three_risks, axis=1)) and tools.shrinks(distance)  # (385), (387)
+# (385), (387)
+assert tools.shrinks(np.ptp(three_risks, axis=1)) and tools.shrinks(distance)
 
 # %% [markdown]
 # As a check on $g$ that uses neither Bayes' rule nor (368), we sort a million sampled scores into bins and average their labels.
@@ -311,7 +323,11 @@ assert agrees(residual_means, standard_errors, 0)
 
 # %% tags=["hide-input"]
 fig, (left, right) = plt.subplots(1, 2, figsize=(7.5, 3.3))
-names = {"told the overlap": "m", "best readout $g$": "feature", r"pretends, $\Phi_\rho$": "r"}
+names = {
+    "told the overlap": "m",
+    "best readout $g$": "feature",
+    r"pretends, $\Phi_\rho$": "r",
+}
 for (name, color), risk in zip(names.items(), np.transpose(three_risks), strict=True):
     plot_trained(left, dims, risk, color, linestyle="-", label=name)
 plot_theory(

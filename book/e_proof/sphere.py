@@ -35,7 +35,15 @@ import matplotlib.pyplot as plt
 import numpy as np
 import proof_tools as tools
 import sympy as sp
-from proof_tools import RELU, SIGN, agrees, damping, gaussian_density, sphere_density, table
+from proof_tools import (
+    RELU,
+    SIGN,
+    agrees,
+    damping,
+    gaussian_density,
+    sphere_density,
+    table,
+)
 
 from iclnb.harmonics import gegenbauer
 from iclnb.plotting import plot_theory, plot_trained, show, use_style
@@ -104,7 +112,8 @@ for k in range(1, 6):
 
 def limit_of_coefficients(polynomial, x):
     return sum(
-        sp.limit(sp.factor(c), d, sp.oo) * x**n for (n,), c in sp.Poly(polynomial, x).terms()
+        sp.limit(sp.factor(c), d, sp.oo) * x**n
+        for (n,), c in sp.Poly(polynomial, x).terms()
     )
 
 
@@ -133,7 +142,12 @@ for k, color in [(2, "m"), (4, "r"), (6, "q_bar")]:
     gaps = [np.abs(damping(k, d, q) - q**k).max() for d in dims]
     assert tools.shrinks(gaps) and abs(tools.slope(dims, gaps) + 1) < 0.1
     plot_theory(right, dims, gaps, color, label=f"$k = {k}$")
-right.set(xscale="log", yscale="log", xlabel="dimension $d$", ylabel="largest $|Q_{k,d}(q) - q^k|$")
+right.set(
+    xscale="log",
+    yscale="log",
+    xlabel="dimension $d$",
+    ylabel="largest $|Q_{k,d}(q) - q^k|$",
+)
 left.legend(), right.legend()
 show(
     fig,
@@ -183,7 +197,9 @@ fig, (left, right) = plt.subplots(1, 2, figsize=(7.5, 3))
 for d, color in [(4, "kernel"), (6, "feature"), (30, "linear")]:
     plot_theory(left, t, sphere_density(d, t), color, label=f"$d = {d}$")
 plot_theory(left, t, gaussian_density(t), "black", linestyle="--", label="Gaussian")
-plot_trained(left, fine.mean(axis=1), counts / len(x) / np.diff(edges), "feature", markersize=4.5)
+plot_trained(
+    left, fine.mean(axis=1), counts / len(x) / np.diff(edges), "feature", markersize=4.5
+)
 left.set(xlabel="coordinate $t$", ylabel="density $p_d(t)$", xlim=(-3.5, 4.8))
 left.legend(loc="upper right")
 plot_theory(right, dims, ratios, "m", marker="o")
@@ -246,7 +262,9 @@ for ax, (name, teacher) in zip(axes, {"ReLU": RELU, "sign": SIGN}.items(), stric
         tails = tools.sphere_moments(teacher, d)[1] - np.cumsum(squares[name, d])
         plot_theory(ax, np.arange(1, top + 1), tails[1:], label=f"$d = {d}$")
     tails = 1 - np.cumsum(squares[name, np.inf])
-    plot_theory(ax, np.arange(1, top + 1), tails[1:], "black", linestyle="--", label="Gaussian")
+    plot_theory(
+        ax, np.arange(1, top + 1), tails[1:], "black", linestyle="--", label="Gaussian"
+    )
     ax.set(xscale="log", yscale="log", xlabel="degree $M$", title=f"{name} teacher")
 axes[0].set_ylabel("variance above degree $M$")
 axes[0].legend()

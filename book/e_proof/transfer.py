@@ -100,7 +100,9 @@ def ratio_moment(s, r, reach):
 for s in (1.2, 1.5, 2):
     critical = s**2 / (s**2 - 1)
     r = 0.9 * critical
-    assert np.isclose(ratio_moment(s, r, 40), s ** (1 - r) / np.sqrt(s**2 - r * (s**2 - 1)))
+    assert np.isclose(
+        ratio_moment(s, r, 40), s ** (1 - r) / np.sqrt(s**2 - r * (s**2 - 1))
+    )
     assert ratio_moment(s, 1.1 * critical, 40) > 1e6 * ratio_moment(s, 1.1 * critical, 20)
 
 # %% tags=["hide-input"]
@@ -112,7 +114,9 @@ left.set(xlabel="score $x$", ylabel="density", yscale="log", title=f"stretch $s 
 stretches = np.linspace(1.1, 3, 100)
 critical = stretches**2 / (stretches**2 - 1)
 plot_theory(right, stretches, critical, "m")
-right.fill_between([1, *stretches], 1, [6, *critical], color=COLORS["m"], alpha=0.15, linewidth=0)
+right.fill_between(
+    [1, *stretches], 1, [6, *critical], color=COLORS["m"], alpha=0.15, linewidth=0
+)
 right.text(1.08, 1.25, "finite")
 right.text(2, 2.5, "infinite")
 right.set(
@@ -155,8 +159,11 @@ for d in dims:
         stretched = contexts._replace(A=B_test / B * contexts.A)  # its scores are s X
         defect[r].append(tools.squared_distances(d, stretched, g, Phi).mean())
         error[r].append(mean_and_error(tools.risks(PAPER, d, stretched, g)))  # (353)
-        channel[r].append(tools.channel_error(PAPER, rho, u, B_test / B))  # (412), for later
-assert all(tools.shrinks(defect[r]) and tools.slope(dims, defect[r]) < -1 / 2 for r in ratios)
+        # (412), for later
+        channel[r].append(tools.channel_error(PAPER, rho, u, B_test / B))
+assert all(
+    tools.shrinks(defect[r]) and tools.slope(dims, defect[r]) < -1 / 2 for r in ratios
+)
 
 # %% [markdown]
 # ## The test error is a Gaussian integral
@@ -187,7 +194,9 @@ grid = np.linspace(-40, 40, 40_001)
 F = partial(np.interp, xp=grid, fp=tools.smoothed(RELU, rho, s * grid))
 T = u * G[:, None] + np.sqrt(1 - u**2) * Z
 integral = (G_weights * RELU(G)) @ F(T) @ Z_weights / Z_weights.sum()
-series = sum(RELU.hermite(k) * u**k * G_weights @ (hermite(k, G) * F(G)) for k in range(30))
+series = sum(
+    RELU.hermite(k) * u**k * G_weights @ (hermite(k, G) * F(G)) for k in range(30)
+)
 assert abs(integral - series) < 1e-6  # (411), to the accuracy of the interpolation
 
 gaps = {r: np.subtract(channel[r], np.transpose(error[r])[0]) for r in ratios}
@@ -197,10 +206,15 @@ for gap in gaps.values():  # (412)
 # %% tags=["hide-input"]
 fig, (left, right) = plt.subplots(1, 2, figsize=(7.5, 3.2))
 for r, label, color in zip(
-    ratios, ("half as long", "as long", "twice as long"), ("r", "feature", "m"), strict=True
+    ratios,
+    ("half as long", "as long", "twice as long"),
+    ("r", "feature", "m"),
+    strict=True,
 ):
     plot_trained(left, dims, defect[r], color, linestyle="-", label=label)
-    plot_trained(right, dims, gaps[r], color, error=2 * np.transpose(error[r])[1], linestyle="-")
+    plot_trained(
+        right, dims, gaps[r], color, error=2 * np.transpose(error[r])[1], linestyle="-"
+    )
 left.set(ylabel="squared defect (405)")
 right.set(ylabel="(412) minus the test error")
 for ax in (left, right):

@@ -11,13 +11,19 @@ from iclnb.simulation.prompts import Chunk
 
 
 def summarise_every_demonstration(chunk: Chunk) -> np.ndarray:
-    """v = mean y h(x), with the package's own vectorised float32 h, one prompt at a time."""
+    """v = mean y h(x), with the package's own vectorised float32 h on a whole chunk at once."""
     x, y = chunk.inputs()[:, 1:], chunk.y[:, 1:] / (chunk.y.shape[1] - 1)
-    return np.stack([labels @ harmonic_basis(xs, (1, 2)) for xs, labels in zip(x, y, strict=True)])
+    features = harmonic_basis(x.reshape(-1, x.shape[-1]), (1, 2)).reshape(*y.shape, -1)
+    return (y[:, None] @ features)[:, 0]
 
 
 def lbfgs(
-    h: np.ndarray, v: np.ndarray, y: np.ndarray, penalty: float, exact: np.ndarray, distance: float
+    h: np.ndarray,
+    v: np.ndarray,
+    y: np.ndarray,
+    penalty: float,
+    exact: np.ndarray,
+    distance: float,
 ) -> None:
     """Full-batch float32 L-BFGS on Eq. (6), until within a relative `distance` of `exact`.
 
@@ -25,10 +31,14 @@ def lbfgs(
     """
     queries, summaries, labels = (torch.tensor(a, dtype=torch.float32) for a in (h, v, y))
     weights = torch.zeros(exact.shape, requires_grad=True)
-    optimizer = torch.optim.LBFGS([weights], max_iter=1000, tolerance_grad=0, tolerance_change=0)
+    optimizer = torch.optim.LBFGS(
+        [weights], max_iter=1000, tolerance_grad=0, tolerance_change=0
+    )
 
     def loss() -> torch.Tensor:
-        if np.linalg.norm(weights.detach().numpy() - exact) <= distance * np.linalg.norm(exact):
+        if np.linalg.norm(weights.detach().numpy() - exact) <= distance * np.linalg.norm(
+            exact
+        ):
             raise StopIteration
         optimizer.zero_grad()
         errors = ((queries @ weights) * summaries).sum(dim=1) - labels
@@ -56,11 +66,15 @@ def dense_normal_equations(
         target += y[part].astype(np.float32) @ rows
     gram[np.diag_indices(size)] += penalty
     factor = scipy.linalg.cho_factor(gram, overwrite_a=True, check_finite=False)
-    solution = scipy.linalg.cho_solve(factor, target.astype(np.float32), check_finite=False)
+    solution = scipy.linalg.cho_solve(
+        factor, target.astype(np.float32), check_finite=False
+    )
     return solution.reshape(h.shape[1], -1)
 
 
-def damped_iteration(n: float, n_tasks: float, kernel: bool, tolerance: float = 1e-10) -> float:
+def damped_iteration(
+    n: float, n_tasks: float, kernel: bool, tolerance: float = 1e-10
+) -> float:
     """q_bar from Eq. (40) at Figure 3's defaults, by iterating all its equations at damping 1/2.
 
     It runs on Python floats, which for one point is several times faster than NumPy.
@@ -87,10 +101,17 @@ def damped_iteration(n: float, n_tasks: float, kernel: bool, tolerance: float = 
         q = (nu - 2 * zeta + 3 * zeta**2 * r - zeta**3 * t) / nu
         q += noise_share * (1 + (beta - 2 * zeta) * r + (zeta - beta) * zeta * t)
         q_bar = kappa * (1 - 2 * zeta * r + zeta**2 * t)
-        q_bar += nu * noise_share * ((1 - kappa) * beta / zeta**2 + kappa * (r + (beta - zeta) * t))
+        q_bar += (
+            nu
+            * noise_share
+            * ((1 - kappa) * beta / zeta**2 + kappa * (r + (beta - zeta) * t))
+        )
         denominator = nu * (1 + chi) + b * chi_bar
         step = gamma * nu / denominator - hat
-        q_step = gamma * nu * (1 + noise - 2 * nu * m + nu * q + b * q_bar) / denominator**2 - q_hat
+        q_step = (
+            gamma * nu * (1 + noise - 2 * nu * m + nu * q + b * q_bar) / denominator**2
+            - q_hat
+        )
         if abs(step) <= tolerance * hat and abs(q_step) <= tolerance * q_hat:
             return q_bar
         hat, q_hat = hat + step / 2, q_hat + q_step / 2

@@ -18,7 +18,14 @@ import baselines
 import numpy as np
 import torch
 
-from iclnb import FeatureLearner, KernelLearner, LinearAttention, Problem, predict, simulate
+from iclnb import (
+    FeatureLearner,
+    KernelLearner,
+    LinearAttention,
+    Problem,
+    predict,
+    simulate,
+)
 from iclnb.learners import FeatureMap
 from iclnb.simulation import regression
 from iclnb.simulation.design import Design
@@ -41,7 +48,11 @@ class Pair(NamedTuple):
 
     def row(self) -> str:
         def words(speed_up: float) -> str:
-            return f"{speed_up:.3g}× faster" if speed_up >= 1 else f"{1 / speed_up:.3g}× the time"
+            return (
+                f"{speed_up:.3g}× faster"
+                if speed_up >= 1
+                else f"{1 / speed_up:.3g}× the time"
+            )
 
         ratio = self.theirs / self.ours
         goal = "none"
@@ -73,7 +84,10 @@ def draw(problem: Problem, feature_map: FeatureMap) -> Summaries:
 
 def fit(drawn: Summaries, problem: Problem) -> np.ndarray:
     ((feature_map, v),), n = drawn.v.items(), problem.n_prompts
-    design, penalty = Design(drawn.x0[:n], v[:n], feature_map), problem.ridge * problem.n_tasks
+    design, penalty = (
+        Design(drawn.x0[:n], v[:n], feature_map),
+        problem.ridge * problem.n_tasks,
+    )
     return regression.fit_ridge(design, drawn.y0[:n], penalty, drawn.task[:n]).weights
 
 
@@ -93,14 +107,20 @@ def context_summaries() -> Iterator[Pair]:
     work = "Drawing and summarising 4096 prompts, $d=32$, $L=1024$"
     yield Pair(work, "$h$ on every demonstration", ours, theirs, 15)
 
-    normals, _ = timed(lambda: each(lambda i: standard_normals(stream.bits(i), count).size))
+    normals, _ = timed(
+        lambda: each(lambda i: standard_normals(stream.bits(i), count).size)
+    )
     yield Pair("The same", "its normals alone", ours, normals, 1 / 1.5)
 
     def torch_normals(i: int) -> int:
         return torch.randn(count, generator=torch.Generator().manual_seed(i)).numel()
 
     yield Pair(
-        "The same", "as many of torch's normals", ours, timed(lambda: each(torch_normals))[0], None
+        "The same",
+        "as many of torch's normals",
+        ours,
+        timed(lambda: each(torch_normals))[0],
+        None,
     )
 
     chunk = stream.chunk(0, np.float32)
@@ -118,9 +138,16 @@ def kernel_fits() -> Iterator[Pair]:
     with mock.patch.object(regression, "TOLERANCE", 1e-8):
         exact = fit(drawn, above)
     ours, found = timed(lambda: fit(drawn, above))
-    data = KERNEL(drawn.x0[:n]), drawn.v[KERNEL][:n], drawn.y0[:n], above.ridge * above.n_tasks
+    data = (
+        KERNEL(drawn.x0[:n]),
+        drawn.v[KERNEL][:n],
+        drawn.y0[:n],
+        above.ridge * above.n_tasks,
+    )
     theirs, _ = timed(lambda: baselines.lbfgs(*data, exact, distance(found, exact)))
-    yield Pair("Kernel fit, $d=16$, $N=4D^2$", "full-batch L-BFGS in torch", ours, theirs, 6)
+    yield Pair(
+        "Kernel fit, $d=16$, $N=4D^2$", "full-batch L-BFGS in torch", ours, theirs, 6
+    )
 
     ours, found = timed(lambda: fit(drawn, below))
     with mock.patch.object(TaskPreconditioner, "pays_off", return_value=False):
@@ -146,11 +173,18 @@ def phase_diagram() -> Iterator[Pair]:
     grid = PAPER.replace(n_prompts=prompts, n_tasks=pools[:, None])
     ours, results = timed(lambda: predict(grid, [KernelLearner(), FeatureLearner()]))
     points = [
-        (n, pool, k) for k in (True, False) for pool in pools.tolist() for n in prompts.tolist()
+        (n, pool, k)
+        for k in (True, False)
+        for pool in pools.tolist()
+        for n in prompts.tolist()
     ]
-    theirs, q_bar = timed(lambda: [baselines.damped_iteration(*point) for point in points])
+    theirs, q_bar = timed(
+        lambda: [baselines.damped_iteration(*point) for point in points]
+    )
     np.testing.assert_allclose(q_bar, np.ravel([r.q_bar for r in results]), rtol=1e-5)
-    yield Pair("Phase diagram, 100 × 100", "damped iteration, point by point", ours, theirs, 100)
+    yield Pair(
+        "Phase diagram, 100 × 100", "damped iteration, point by point", ours, theirs, 100
+    )
 
 
 def growth() -> str:
@@ -170,7 +204,9 @@ def growth() -> str:
 def hardware() -> str:
     info = Path("/proc/cpuinfo")
     lines = info.read_text().splitlines() if info.exists() else []
-    names = [line.split(":")[1].strip() for line in lines if line.startswith("model name")]
+    names = [
+        line.split(":")[1].strip() for line in lines if line.startswith("model name")
+    ]
     return (
         f"Measured on {names[0] if names else platform.processor()}, with "
         f"{torch.get_num_threads()} of its {os.cpu_count()} cores; Python "
@@ -179,10 +215,15 @@ def hardware() -> str:
 
 
 if __name__ == "__main__":
-    table = ["| Work | Against | ours | theirs | Result | Goal |", "|---|---|--:|--:|---|---|"]
+    table = [
+        "| Work | Against | ours | theirs | Result | Goal |",
+        "|---|---|--:|--:|---|---|",
+    ]
     for measure in (context_summaries, kernel_fits, linear_fit, phase_diagram):
         for pair in measure():
             table.append(pair.row())
             print(table[-1], flush=True)
-    OUT.write_text("\n\n".join(["\n".join(table), growth(), hardware()]) + "\n", encoding="utf-8")
+    OUT.write_text(
+        "\n\n".join(["\n".join(table), growth(), hardware()]) + "\n", encoding="utf-8"
+    )
     print(f"Wrote {OUT}")

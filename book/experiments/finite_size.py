@@ -27,9 +27,18 @@ OUT = Path(__file__).parent / "results" / "finite_size"
 def run(methods: tuple[str, ...]) -> None:
     for (d, n_tasks), n_seeds in N_SEEDS.items():
         for name, teacher in TEACHERS.items():
-            problem = Problem(d=d, n_tasks=n_tasks, n_prompts=1, context=1, teacher=teacher)
+            problem = Problem(
+                d=d, n_tasks=n_tasks, n_prompts=1, context=1, teacher=teacher
+            )
             over = {"n_prompts": N_PROMPTS[d], "context": [2 * d, 8 * d]}
-            sweep(problem, LEARNERS, over, seeds=range(n_seeds), methods=methods, out=OUT / name)
+            sweep(
+                problem,
+                LEARNERS,
+                over,
+                seeds=range(n_seeds),
+                methods=methods,
+                out=OUT / name,
+            )
 
 
 if __name__ == "__main__":

@@ -33,7 +33,9 @@ SPOT_CHECK_SEEDS = range(3)  # for longer training on the even teacher
 RELU_WIDTHS = (26, 52)  # as many as the harmonics of degrees 1 and 2, and twice that
 READOUT_SHARE = 1 / 4  # of the feature learner's N prompts, those that go to Stage II
 
-JOINT = ModuleLearner(JointReadout, steps=500, batch_size=128, learning_rate=0.03, name="joint")
+JOINT = ModuleLearner(
+    JointReadout, steps=500, batch_size=128, learning_rate=0.03, name="joint"
+)
 SOFTMAX, NO_GAIN = (
     ModuleLearner(build, steps=500, batch_size=128, learning_rate=0.1, name=name)
     for name, build in [
@@ -74,7 +76,8 @@ def run(problem: Problem, learners: list, seed: int) -> None:
 def load() -> pd.DataFrame:
     """All stored rows, with a column `teacher`, and with Stage II counted in `n_prompts`."""
     tables = [
-        pd.read_csv(path / "table.csv").assign(teacher=name) for name, path in FOLDERS.items()
+        pd.read_csv(path / "table.csv").assign(teacher=name)
+        for name, path in FOLDERS.items()
     ]
     table = pd.concat(tables, ignore_index=True)
     table[["learner", "suffix"]] = table.learner.str.split("/", expand=True)
@@ -89,14 +92,18 @@ def main() -> None:
     for seed in SEEDS:
         relu = [relu_learner(width, seed) for width in RELU_WIDTHS]
         for problem in cross + even:
-            run(problem, [LinearAttention(), KernelLearner(), *relu, JOINT, SOFTMAX], seed)
+            run(
+                problem, [LinearAttention(), KernelLearner(), *relu, JOINT, SOFTMAX], seed
+            )
             stage_one, feature = two_stages(problem)
             run(stage_one, [feature], seed)
         for problem in along(BASE, "context"):
             run(problem, [NO_GAIN], seed)
     for seed in SEEDS:
         for problem in [*cross, EVEN]:
-            if problem.context <= 128:  # the cost of a step grows as the square of the context
+            if (
+                problem.context <= 128
+            ):  # the cost of a step grows as the square of the context
                 run(problem, [TRANSFORMER], seed)
     for seed in SEEDS:
         run(BASE, [TRANSFORMER_LONG], seed)

@@ -22,12 +22,16 @@ from matplotlib.ticker import NullLocator
 
 from iclnb import FeatureLearner, KernelLearner, Problem, predict
 from iclnb.harmonics import dimension
-from iclnb.learners import Learner
+from iclnb.learners import AttentionLearner
 from iclnb.plotting import COLORS, plot_phase_map, plot_theory, plot_trained
 
 Drawn = tuple[Figure, pd.DataFrame]
 
-LEARNERS = {"feature": "feature learner", "linear": "linear attention", "kernel": "kernel learner"}
+LEARNERS = {
+    "feature": "feature learner",
+    "linear": "linear attention",
+    "kernel": "kernel learner",
+}
 ERRORS = {
     "memorization": r"memorization error $\mathcal{E}_M$",
     "generalization": r"generalization error $\mathcal{E}_G$",
@@ -45,7 +49,7 @@ def stored_runs(run: ModuleType) -> pd.DataFrame:
 
 
 def theory_table(
-    problem: Problem, learners: Sequence[Learner], **curve: np.ndarray
+    problem: Problem, learners: Sequence[AttentionLearner], **curve: np.ndarray
 ) -> pd.DataFrame:
     """`predict` along one array-valued field, with the columns of the stored runs."""
     results = predict(problem.replace(**curve), learners)
@@ -69,7 +73,9 @@ def draw_errors(ax: Axes, data: pd.DataFrame, x: str, error: str) -> None:
     for learner in data.learner.unique():
         theory, trained = _split(data, learner)
         plot_theory(ax, theory[x], theory[error], learner, label=LEARNERS[learner])
-        plot_trained(ax, trained[x], trained[error], learner, error=trained[f"{error}_se"])
+        plot_trained(
+            ax, trained[x], trained[error], learner, error=trained[f"{error}_se"]
+        )
     ax.set_ylabel(ERRORS[error])
 
 
@@ -95,7 +101,9 @@ def _mark_thresholds(ax: Axes, unit: float = 1, color: str = COLORS["guide"]) ->
 
 
 def _legend(fig: Figure, ax: Axes, trained: str, marker: str = "o") -> None:
-    dot = Line2D([], [], color=COLORS["guide"], marker=marker, linestyle="none", label=trained)
+    dot = Line2D(
+        [], [], color=COLORS["guide"], marker=marker, linestyle="none", label=trained
+    )
     handles = [*ax.get_legend_handles_labels()[0], dot]
     fig.legend(handles=handles, loc="outside upper center", ncols=len(handles))
 
@@ -142,7 +150,9 @@ def figure1() -> Drawn:
     fig, axes = plt.subplots(2, 1, figsize=(7.5, 2.9))
     for ax, (learner, stages) in zip(axes, pipelines.items(), strict=True):
         draw_pipeline(ax, learner, stages)
-    rows = [(learner, *stage) for learner, stages in pipelines.items() for stage in stages]
+    rows = [
+        (learner, *stage) for learner, stages in pipelines.items() for stage in stages
+    ]
     return fig, pd.DataFrame(rows, columns=["learner", "stage", "formula", "trained"])
 
 
@@ -172,8 +182,13 @@ def figure2() -> Drawn:
 
 def log_ratio(problem: Problem) -> dict[str, np.ndarray]:
     """log2 of the kernel learner's error over the feature learner's, for each of the two errors."""
-    kernel, feature = predict(problem, [KernelLearner(), FeatureLearner()], check_domain=False)
-    return {error: np.log2(getattr(kernel, error) / getattr(feature, error)) for error in ERRORS}
+    kernel, feature = predict(
+        problem, [KernelLearner(), FeatureLearner()], check_domain=False
+    )
+    return {
+        error: np.log2(getattr(kernel, error) / getattr(feature, error))
+        for error in ERRORS
+    }
 
 
 def figure3() -> Drawn:
@@ -183,8 +198,16 @@ def figure3() -> Drawn:
     prompts, pools = np.geomspace(0.1, 1e4, cells), np.geomspace(1 / 16, 32, cells)
     lengths = np.geomspace(0.25, 4096, cells)
     planes = [
-        (prompts, pools, star.replace(n_prompts=prompts * d**2, n_tasks=pools[:, None] * d)),
-        (lengths, lengths, star.replace(context=lengths * d, test_context=lengths[:, None] * d)),
+        (
+            prompts,
+            pools,
+            star.replace(n_prompts=prompts * d**2, n_tasks=pools[:, None] * d),
+        ),
+        (
+            lengths,
+            lengths,
+            star.replace(context=lengths * d, test_context=lengths[:, None] * d),
+        ),
     ]
 
     fig, axes = plt.subplots(2, 2, figsize=(7.5, 6.2))
@@ -195,8 +218,14 @@ def figure3() -> Drawn:
             letter = next(letters)
             ax.set(xscale="log", yscale="log", title=f"({letter}) {ERRORS[error]}")
             mesh = plot_phase_map(ax, x, y, z, limit=3, hatch=crowded)
-            columns = {"x": np.tile(x, cells), "y": np.repeat(y, cells), "log2_ratio": z.ravel()}
-            tables.append(pd.DataFrame({"panel": letter, **columns, "hatched": crowded.ravel()}))
+            columns = {
+                "x": np.tile(x, cells),
+                "y": np.repeat(y, cells),
+                "log2_ratio": z.ravel(),
+            }
+            tables.append(
+                pd.DataFrame({"panel": letter, **columns, "hatched": crowded.ravel()})
+            )
 
     gold = {"marker": "*", "color": "gold", "markeredgecolor": "black", "markersize": 14}
     alpha = star.context / d
@@ -231,11 +260,15 @@ def figure4() -> Drawn:
     fig, ax = plt.subplots(figsize=(6.6, 3.7))
     draw_errors(ax, data[data.d == run4.PROBLEM.d], "s", "generalization")
     for learner, rows in data[data.d == 10**6].groupby("learner"):
-        plot_theory(ax, rows.s, rows.generalization, learner, linestyle="--", linewidth=1.3)
+        plot_theory(
+            ax, rows.s, rows.generalization, learner, linestyle="--", linewidth=1.3
+        )
     grey = {"color": COLORS["guide"]}
     key = [
         Line2D([], [], label="Theorem 1, $d=16$", **grey),
-        Line2D([], [], label="Theorem 1, $d=10^6$", linestyle="--", linewidth=1.3, **grey),
+        Line2D(
+            [], [], label="Theorem 1, $d=10^6$", linestyle="--", linewidth=1.3, **grey
+        ),
         Line2D([], [], label="trained, $d=16$", marker="o", linestyle="none", **grey),
     ]
     ax.legend(handles=[*ax.get_legend_handles_labels()[0], *key])

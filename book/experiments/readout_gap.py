@@ -22,7 +22,9 @@ from iclnb.theory.finite import sampling
 from iclnb.theory.finite.moments import harmonic_moments
 
 D, N_TASKS, CONTEXT, NOISE = 32, 24, 1024, 0.01
-PROBLEM = Problem(d=D, n_tasks=N_TASKS, n_prompts=[np.inf, 1.2e6], context=CONTEXT, noise=NOISE)
+PROBLEM = Problem(
+    d=D, n_tasks=N_TASKS, n_prompts=[np.inf, 1.2e6], context=CONTEXT, noise=NOISE
+)
 SEEDS = range(20)
 N_TEST = 32_768
 OUT = Path(__file__).parent / "results" / "readout_gap.csv"
@@ -38,14 +40,20 @@ def draw_scores(
     direction -= np.sum(direction * tasks, axis=1, keepdims=True) * tasks
     v = along * tasks + across * sampling.normalised(direction)
     query = np.sqrt(D) * sampling.unit_vectors(rng, n, D)
-    return np.sum(query @ weights * v, axis=1), PROBLEM.teacher(np.sum(query * tasks, axis=1))
+    return np.sum(query @ weights * v, axis=1), PROBLEM.teacher(
+        np.sum(query * tasks, axis=1)
+    )
 
 
-def train_on(readout: Readout, scores: np.ndarray, labels: np.ndarray, steps: int) -> Readout:
+def train_on(
+    readout: Readout, scores: np.ndarray, labels: np.ndarray, steps: int
+) -> Readout:
     """The network after `steps` of AdamW, then as many of L-BFGS or until that stalls."""
     u, y = torch.from_numpy(scores / readout.scale), torch.from_numpy(labels)
     start = (readout.slope, readout.offset, readout.output, readout.bias)
-    slope, offset, output, bias = parameters = [torch.tensor(p, requires_grad=True) for p in start]
+    slope, offset, output, bias = parameters = [
+        torch.tensor(p, requires_grad=True) for p in start
+    ]
     adamw = torch.optim.AdamW(parameters, lr=ADAMW_RATE)
     lbfgs = torch.optim.LBFGS(
         parameters, max_iter=steps, tolerance_change=0, line_search_fn="strong_wolfe"
@@ -53,7 +61,9 @@ def train_on(readout: Readout, scores: np.ndarray, labels: np.ndarray, steps: in
 
     def loss() -> torch.Tensor:
         adamw.zero_grad()
-        value = torch.mean((torch.relu(torch.addr(offset, u, slope)) @ output + bias - y) ** 2)
+        value = torch.mean(
+            (torch.relu(torch.addr(offset, u, slope)) @ output + bias - y) ** 2
+        )
         value.backward()
         return value
 
@@ -72,13 +82,20 @@ def rows(seed: int) -> Iterator[dict[str, object]]:
 
     rng, pool = np.random.default_rng([1, seed]), PROBLEM.tasks(seed)
     moments = harmonic_moments(PROBLEM.teacher, (1,), pool).pool
-    weights = moments.signal @ np.linalg.inv(moments.summary(CONTEXT) + NOISE / CONTEXT * np.eye(D))
+    weights = moments.signal @ np.linalg.inv(
+        moments.summary(CONTEXT) + NOISE / CONTEXT * np.eye(D)
+    )
     noisy, clean = (
         sampling.draw_contexts(PROBLEM.teacher, D, CONTEXT, n, seed) for n in (NOISE, 0)
     )
-    seen, fresh = rng.choice(pool, N_TEST) / np.sqrt(D), sampling.unit_vectors(rng, N_TEST, D)
+    seen, fresh = (
+        rng.choice(pool, N_TEST) / np.sqrt(D),
+        sampling.unit_vectors(rng, N_TEST, D),
+    )
     tests = {"memorization": seen, "generalization": fresh}
-    test_scores = {name: draw_scores(weights, tasks, clean, rng) for name, tasks in tests.items()}
+    test_scores = {
+        name: draw_scores(weights, tasks, clean, rng) for name, tasks in tests.items()
+    }
 
     u, y = draw_scores(weights, rng.choice(pool, 8192) / np.sqrt(D), noisy, rng)
     y += np.sqrt(NOISE) * rng.standard_normal(len(y))
@@ -102,6 +119,14 @@ def rows(seed: int) -> Iterator[dict[str, object]]:
 
 
 if __name__ == "__main__":
-    sizes = {"d": D, "n_tasks": N_TASKS, "context": CONTEXT, "noise": NOISE, "ridge": PROBLEM.ridge}
-    table = pd.DataFrame([{"seed": seed, **sizes, **row} for seed in SEEDS for row in rows(seed)])
+    sizes = {
+        "d": D,
+        "n_tasks": N_TASKS,
+        "context": CONTEXT,
+        "noise": NOISE,
+        "ridge": PROBLEM.ridge,
+    }
+    table = pd.DataFrame(
+        [{"seed": seed, **sizes, **row} for seed in SEEDS for row in rows(seed)]
+    )
     table.to_csv(OUT, index=False)

@@ -12,8 +12,16 @@ from iclnb import FeatureLearner, KernelLearner, LinearAttention, Problem, Teach
 from iclnb.harmonics import dimension, harmonics
 
 ERRORS = ("memorization", "generalization")
-LEARNERS = {"feature": FeatureLearner(), "linear": LinearAttention(), "kernel": KernelLearner()}
-NAMES = {"feature": "feature learner", "linear": "linear attention", "kernel": "kernel learner"}
+LEARNERS = {
+    "feature": FeatureLearner(),
+    "linear": LinearAttention(),
+    "kernel": KernelLearner(),
+}
+NAMES = {
+    "feature": "feature learner",
+    "linear": "linear attention",
+    "kernel": "kernel learner",
+}
 TEACHERS = {
     "quadratic": Teacher.from_hermite({1: np.sqrt(3) / 2, 2: 1 / 2}),
     "relu": Teacher(lambda t: np.maximum(t, 0), kinks=(0,), normalize=True),
@@ -46,9 +54,15 @@ def kernel_moments(problem: Problem, seed: int, points: int = 2**16) -> list[Mom
     t, identity = scales * harmonics(pool), np.eye(sum(sizes))
 
     x = sphere(np.random.default_rng(0), points, d)
-    h, excess = harmonics(x), np.mean(teacher(x @ pool.T / np.sqrt(d)) ** 2, axis=1) - power
+    h, excess = (
+        harmonics(x),
+        np.mean(teacher(x @ pool.T / np.sqrt(d)) ** 2, axis=1) - power,
+    )
     single = power * identity + (h.T * (excess - excess.mean())) @ h / points
-    return [(power, t.T @ t / len(t), single), (power, np.diag(scales**2), power * identity)]
+    return [
+        (power, t.T @ t / len(t), single),
+        (power, np.diag(scales**2), power * identity),
+    ]
 
 
 def draw_summaries(

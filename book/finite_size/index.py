@@ -34,7 +34,15 @@ import numpy as np
 from finite_tools import ERRORS, errors, plain_log_ticks, table
 from IPython.display import Markdown
 
-from iclnb import FeatureLearner, KernelLearner, LinearAttention, Problem, predict, sample, sweep
+from iclnb import (
+    FeatureLearner,
+    KernelLearner,
+    LinearAttention,
+    Problem,
+    predict,
+    sample,
+    sweep,
+)
 from iclnb.harmonics import dimension
 from iclnb.plotting import (
     Choice,
@@ -56,13 +64,21 @@ use_style()
 problem = Problem(d=6, n_tasks=9, n_prompts=100, context=24, ridge=0.01)
 seeds, sizes = range(6), [50, 100, 200, 340, 1350, 2700, 10_000]
 trained = sweep(
-    problem, KernelLearner(), {"n_prompts": sizes}, seeds, methods=(), n_test=8192, progress=False
+    problem,
+    KernelLearner(),
+    {"n_prompts": sizes},
+    seeds,
+    methods=(),
+    n_test=8192,
+    progress=False,
 )
 
 grid = np.union1d(sizes, [70, 140, 270, 420, 500, 580, 676, 780, 900, 1100, 1800, 5000])
 curve = problem.replace(n_prompts=grid)
 paper = errors(predict(curve, KernelLearner()))
-finite = np.array([errors(predict(curve, KernelLearner(), method="finite", seed=s)) for s in seeds])
+finite = np.array(
+    [errors(predict(curve, KernelLearner(), method="finite", seed=s)) for s in seeds]
+)
 
 # %% tags=["hide-input"]
 fig, axes = plt.subplots(1, 2, figsize=(7.5, 3), sharey=True)
@@ -159,7 +175,9 @@ pool = small.tasks(seed=0)
 seen, fresh = moments(pool.T @ pool / (d * len(pool))), moments(identity / d)
 W = seen[0] @ np.linalg.inv(seen[1] + small.noise / L * identity)
 by_hand = [v_d - 2 * np.trace(W @ M) + np.trace(W @ A @ W.T) for M, A in (seen, fresh)]
-np.testing.assert_allclose(by_hand, errors(predict(small, LinearAttention(), method="finite")))
+np.testing.assert_allclose(
+    by_hand, errors(predict(small, LinearAttention(), method="finite"))
+)
 
 # %% [markdown]
 # The package agrees. As an independent check, apply this $W$ to real prompts.
@@ -172,7 +190,9 @@ for split, exact, asymptotic in zip(ERRORS, by_hand, limit, strict=True):
     loss = (y[:, 0] - np.sum(x[:, 0] @ W * v, axis=1)) ** 2
     se = loss.std() / np.sqrt(len(loss))
     assert abs(loss.mean() - exact) < 4 * se
-    rows.append([split, f"{loss.mean():.3f} ± {se:.3f}", f"{exact:.3f}", f"{asymptotic:.3f}"])
+    rows.append(
+        [split, f"{loss.mean():.3f} ± {se:.3f}", f"{exact:.3f}", f"{asymptotic:.3f}"]
+    )
 table(rows, ["error", "real prompts", "(S2)", "the paper's limit"])
 
 # %% tags=["remove-input"]
@@ -280,8 +300,12 @@ Markdown(
 # All the sampling is seeded, and its standard error comes with the result:
 
 # %%
-result = predict(problem.replace(n_prompts=1000), FeatureLearner(), method="finite", seed=0)
-print(f"generalization error {result.generalization:.3f} ± {result.generalization_se:.3f}")
+result = predict(
+    problem.replace(n_prompts=1000), FeatureLearner(), method="finite", seed=0
+)
+print(
+    f"generalization error {result.generalization:.3f} ± {result.generalization_se:.3f}"
+)
 
 # %% [markdown]
 # That error bar covers the sampling alone. What the two ansätze cost is the subject of
@@ -298,7 +322,11 @@ FRACTIONS = np.array([0.03, 0.1, 0.25, 0.5, 0.75, 1, 1.35, 2, 4, 10, 30])
 
 def both_theories(d, ratio, crowded):
     D = d + dimension(2, d)
-    sizes = {"n_tasks": D if crowded else d, "n_prompts": FRACTIONS * D**2, "context": ratio * d}
+    sizes = {
+        "n_tasks": D if crowded else d,
+        "n_prompts": FRACTIONS * D**2,
+        "context": ratio * d,
+    }
     problem = Problem(d=d, ridge=0.01, **sizes)
     paper = errors(predict(problem, KernelLearner(), check_domain=False))
     finite = errors(predict(problem, KernelLearner(), method="finite"))
@@ -384,6 +412,8 @@ print(f"{found:.4f}")
 # %% tags=["solution"]
 at = Problem(d=6, n_tasks=4, n_prompts=20, context=24, ridge=0.81)
 scaled = predict(at, KernelLearner(features=lambda x: 3 * x), method="finite")
-plain = predict(at.replace(ridge=0.01), KernelLearner(features=lambda x: x), method="finite")
+plain = predict(
+    at.replace(ridge=0.01), KernelLearner(features=lambda x: x), method="finite"
+)
 np.testing.assert_allclose(errors(scaled), errors(plain), rtol=1e-6)
 print(f"{scaled.generalization:.3f} and {plain.generalization:.3f}")

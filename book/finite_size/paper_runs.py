@@ -40,7 +40,9 @@ RESULTS = Path("../experiments/results")
 gaps = {}  # for each figure and learner: the gaps of the two theories, and the runs' test noise
 
 
-def compare(figure, problem, field, xlabel, learners, alt, caption, paper=None, shown=ERRORS):
+def compare(
+    figure, problem, field, xlabel, learners, alt, caption, paper=None, shown=ERRORS
+):
     """Draw both theories along `field`, which must hold every stored value, and the stored runs."""
     path, x = RESULTS / f"figure{figure}" / "table.csv", getattr(problem, field)
     columns = ["learner", "method", field, *ERRORS, *(f"{error}_se" for error in ERRORS)]
@@ -63,17 +65,23 @@ def compare(figure, problem, field, xlabel, learners, alt, caption, paper=None, 
             j = ERRORS.index(error)
             plot_theory(ax, x, limit[j], name, linestyle=":", linewidth=1.2)
             plot_theory(ax, x, finite[j], name, linewidth=1.4, label=NAMES[name])
-            plot_trained(ax, runs[field], trained[j], name, runs[f"{error}_se"], markersize=5)
+            plot_trained(
+                ax, runs[field], trained[j], name, runs[f"{error}_se"], markersize=5
+            )
             ax.set(xscale="log", yscale="log", xlabel=xlabel, title=error)
             plain_log_ticks(ax)
             if field == "n_tasks":
                 ax.set_xticks([24, 48, 96, 192], ["24", "48", "96", "192"])
                 ax.set_xticks([], minor=True)
     axes[0, 0].set_ylabel("test error")
-    fig.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
+    fig.legend(
+        *axes[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=3
+    )
     key = " Solid lines are the finite-size theory and dotted lines the paper's. "
     key += (
-        "Dots are trained." if len(stored) else "No runs are stored: `make figures` adds the dots."
+        "Dots are trained."
+        if len(stored)
+        else "No runs are stored: `make figures` adds the dots."
     )
     return show(fig, alt=alt, caption=caption + key, tolerance=0.01)
 
@@ -85,33 +93,63 @@ def compare(figure, problem, field, xlabel, learners, alt, caption, paper=None, 
 # pool.
 
 # %% tags=["hide-input"]
-sizes = [288, 512, 800, 900, 1024, 1280, 1600, 2048, 4096, 12_288, 36_864, 73_728, 147_456]
+sizes = [
+    288,
+    512,
+    800,
+    900,
+    1024,
+    1280,
+    1600,
+    2048,
+    4096,
+    12_288,
+    36_864,
+    73_728,
+    147_456,
+]
 sizes += [200_000, 245_760, 280_000, 312_481, 350_000, 393_216, 589_824, 1_200_000]
 figure2 = Problem(d=32, n_tasks=24, n_prompts=sizes, context=1024)
+# fmt: skip
 compare(
-    2, figure2, "n_prompts", "training prompts $N$", LEARNERS,
+    2,
+    figure2,
+    "n_prompts",
+    "training prompts $N$",
+    LEARNERS,
     alt="Double-descent curves of three learners. The two theories nearly coincide, and the dots follow them.",
     caption="**Figure 2 again**, at $d = 32$ with 24 tasks.",
-)  # fmt: skip
+)
 
 # %% tags=["hide-input"]
 figure4 = Problem(
     d=16, n_tasks=8192, n_prompts=1.2e6, context=2 ** np.arange(1, 11), noise=0, ridge=0
 )
+# fmt: skip
 compare(
-    4, figure4, "context", "context length $L$", ["feature", "kernel"], shown=ERRORS[1:],
+    4,
+    figure4,
+    "context",
+    "context length $L$",
+    ["feature", "kernel"],
+    shown=ERRORS[1:],
     paper=figure4.replace(n_tasks=np.inf, n_prompts=np.inf),
     alt="Both errors fall with the context length. The finite-size curves lie below the paper's.",
     caption="**Figure 4 again**, at $d = 16$ with 8192 tasks. Here the paper's curves are Theorem 1.",
-)  # fmt: skip
+)
 
 # %% tags=["hide-input"]
 figure6 = Problem(d=24, n_tasks=[24, 34, 48, 96, 144, 192], n_prompts=1.2e6, context=768)
+# fmt: skip
 compare(
-    6, figure6, "n_tasks", "tasks in the pool $N_0$", LEARNERS,
+    6,
+    figure6,
+    "n_tasks",
+    "tasks in the pool $N_0$",
+    LEARNERS,
     alt="Memorization errors rise and generalization errors fall as the pool grows. The dots lie near the finite-size curves.",
     caption="**Figure 6 again**, at $d = 24$.",
-)  # fmt: skip
+)
 
 # %% [markdown]
 # Logarithmic axes hide a few percent, so here are the gaps to the dots, over both errors.
@@ -119,9 +157,13 @@ compare(
 # %% tags=["hide-input"]
 rows = []
 for (figure, name), (paper, finite, noise) in gaps.items():
-    summary = [f"{np.median(abs(gap)):.1%} / {abs(gap).max():.0%}" for gap in (paper, finite)]
+    summary = [
+        f"{np.median(abs(gap)):.1%} / {abs(gap).max():.0%}" for gap in (paper, finite)
+    ]
     rows.append([figure, NAMES[name], *summary, f"{np.median(noise):.1%}"])
-paper, finite = (np.concatenate([abs(each[i]).ravel() for each in gaps.values()]) for i in (0, 1))
+paper, finite = (
+    np.concatenate([abs(each[i]).ravel() for each in gaps.values()]) for i in (0, 1)
+)
 assert np.median(finite) < np.median(paper)
 linear = [each for (_, name), each in gaps.items() if name != "feature"]
 assert all(np.median(abs(gap)) < 1.5 * np.median(noise) for _, gap, noise in linear)
@@ -169,7 +211,9 @@ table(
 # %% tags=["hide-input"]
 stored = pd.read_csv(RESULTS / "readout_gap.csv").fillna({"readout_prompts": 0})
 by_seed = stored.pivot(
-    index="seed", columns=["readout", "readout_prompts", "n_prompts"], values="memorization"
+    index="seed",
+    columns=["readout", "readout_prompts", "n_prompts"],
+    values="memorization",
 )
 ideal = by_seed["ideal", 0, np.inf]
 finite_n = by_seed["ideal", 0, 1.2e6] - ideal
@@ -208,7 +252,9 @@ show(
 # %% tags=["remove-input"]
 start, best, _, ours, longer, copies = stages.values()
 full = (
-    pd.read_csv(RESULTS / "figure2" / "table.csv").set_index(["learner", "n_prompts"]).memorization
+    pd.read_csv(RESULTS / "figure2" / "table.csv")
+    .set_index(["learner", "n_prompts"])
+    .memorization
 )
 share = (best.mean() - limit) / (QUOTED - limit)
 assert share < 0.2 and ours.max() < QUOTED < copies.min()
@@ -254,8 +300,16 @@ learner, which has no readout, has 0.088 against our {full["kernel", 36_864]:.3f
 # :::
 
 # %% tags=["solution"]
-at = figure4.replace(context=16, n_tasks=[np.inf, 8192, 8192], n_prompts=[np.inf, np.inf, 1.2e6])
-theorem = predict(at.replace(n_tasks=np.inf, n_prompts=np.inf), LEARNERS["kernel"]).generalization
+at = figure4.replace(
+    context=16, n_tasks=[np.inf, 8192, 8192], n_prompts=[np.inf, np.inf, 1.2e6]
+)
+theorem = predict(
+    at.replace(n_tasks=np.inf, n_prompts=np.inf), LEARNERS["kernel"]
+).generalization
 steps = [theorem, *predict(at, LEARNERS["kernel"], method="finite").generalization]
 assert np.argmax(np.abs(np.diff(steps))) == 0
-print("Theorem 1: {:.3f}, finite d: {:.3f}, finite pool: {:.3f}, finite N: {:.3f}".format(*steps))
+print(
+    "Theorem 1: {:.3f}, finite d: {:.3f}, finite pool: {:.3f}, finite N: {:.3f}".format(
+        *steps
+    )
+)

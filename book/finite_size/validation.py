@@ -55,9 +55,12 @@ POINT = ["teacher", "learner", *SIZES, "error"]
 def load(folder):
     """One row for each point, error and seed, with the trained and the predicted value."""
     tables = [
-        pd.read_csv(RESULTS / folder / name / "table.csv").assign(teacher=name) for name in TEACHERS
+        pd.read_csv(RESULTS / folder / name / "table.csv").assign(teacher=name)
+        for name in TEACHERS
     ]
-    rows = pd.concat(tables).melt([*POINT[:-1], "seed", "method"], ERRORS, var_name="error")
+    rows = pd.concat(tables).melt(
+        [*POINT[:-1], "seed", "method"], ERRORS, var_name="error"
+    )
     return rows.pivot(index=[*POINT, "seed"], columns="method", values="value")
 
 
@@ -95,7 +98,9 @@ assert len(points) == 48 * 3 * 2
 for (teacher, learner, error), rows in points.groupby(["teacher", "learner", "error"]):
     # The paper's kernel spectrum is undefined for the largest pool.
     rows = rows[(learner != "kernel") | (rows.n_tasks <= dimension(2, rows.d))]
-    problem = Problem(teacher=TEACHERS[teacher], **{name: rows[name].to_numpy() for name in SIZES})
+    problem = Problem(
+        teacher=TEACHERS[teacher], **{name: rows[name].to_numpy() for name in SIZES}
+    )
     limit = getattr(predict(problem, LEARNERS[learner]), error)
     points.loc[rows.index, "paper_gap"] = limit / rows.simulation - 1
 
@@ -106,10 +111,16 @@ for ax, column, title in zip(
     ax.axhspan(-6, 6, color=COLORS["guide"], alpha=0.15, linewidth=0)
     for (learner, d), rows in points.groupby(["learner", "d"]):
         color = COLORS[learner]
+        # fmt: skip
         ax.scatter(
-            rows.simulation, 100 * rows[column], s=14, linewidths=0.8, edgecolors=color,
-            facecolors=color if d == 16 else "none", label=NAMES[learner] if d == 16 else None,
-        )  # fmt: skip
+            rows.simulation,
+            100 * rows[column],
+            s=14,
+            linewidths=0.8,
+            edgecolors=color,
+            facecolors=color if d == 16 else "none",
+            label=NAMES[learner] if d == 16 else None,
+        )
     ax.set(xlabel="trained error", title=title)
 axes[0].set_ylabel("gap (%)")
 axes[1].legend(loc="upper right")
@@ -127,14 +138,21 @@ def spread(gaps):
     return f"{gaps.abs().median():.1%} / {gaps.abs().max():.1%}"
 
 
-groups = [(NAMES[learner], d, rows) for (learner, d), rows in points.groupby(["learner", "d"])]
+groups = [
+    (NAMES[learner], d, rows) for (learner, d), rows in points.groupby(["learner", "d"])
+]
 assert points.gap.abs().median() < 0.02
 table(
     [
         [name, d, spread(rows.paper_gap), spread(rows.gap)]
         for name, d, rows in [*groups, ("**all**", "", points)]
     ],
-    ["learner", "$d$", "the paper's gap: median / worst", "finite-size gap: median / worst"],
+    [
+        "learner",
+        "$d$",
+        "the paper's gap: median / worst",
+        "finite-size gap: median / worst",
+    ],
 )
 
 # %% tags=["remove-input"]
@@ -157,7 +175,9 @@ problem = Problem(d=8, n_tasks=16, n_prompts=3900, context=16, teacher=TEACHERS[
 stored = runs.loc["relu", "kernel", 8, 16, 3900, 16].xs(0, level="seed").loc[list(ERRORS)]
 trained = errors(simulate(problem, KernelLearner(), seed=0, progress=False))
 predicted = errors(predict(problem, KernelLearner(), method="finite", seed=0))
-np.testing.assert_allclose([trained, predicted], [stored.simulation, stored.finite], rtol=1e-3)
+np.testing.assert_allclose(
+    [trained, predicted], [stored.simulation, stored.finite], rtol=1e-3
+)
 print(f"trained {trained.round(2)}, predicted {predicted.round(2)}")
 
 # %% [markdown]
@@ -186,7 +206,9 @@ table(
 )
 
 # %% tags=["remove-input"]
-assert np.all(again.gap_new.abs() < 0.06) and np.all(again.gap_new.abs() < 4 * again.se_new)
+assert np.all(again.gap_new.abs() < 0.06) and np.all(
+    again.gap_new.abs() < 4 * again.se_new
+)
 scatter = (again.se_new * np.sqrt(again.seeds_new)).mean()
 Markdown(
     "With more seeds the misses fall inside the 6%, and no bias can be told from the noise. They were "
@@ -209,11 +231,14 @@ def equal_say_theory(problem, moments):
     v_d, M, B = moments[0]
     D = len(M)
     s, basis = np.linalg.eigh(M + (B - M + problem.noise * np.eye(D)) / L)  # Eq. (S1)
-    delta = brentq(lambda delta: penalty / delta + D * np.sum(s / (s + delta)) - N, 1e-12, 1e3)
+    delta = brentq(
+        lambda delta: penalty / delta + D * np.sum(s / (s + delta)) - N, 1e-12, 1e3
+    )
     W = M @ (basis / (s + delta)) @ basis.T
     risk = v_d + problem.noise - 2 * np.sum(W * M) + np.sum((W @ basis) ** 2 * s)
     size = D * risk / (N - D * np.sum((s / (s + delta)) ** 2))
-    noise = size * (basis * s / (s + delta) ** 2) @ basis.T  # its part of the mean of W^T W
+    # its part of the mean of W^T W
+    noise = size * (basis * s / (s + delta) ** 2) @ basis.T
     return exact_errors(W, W.T @ W + noise, moments, L)
 
 
@@ -244,7 +269,9 @@ def train_many(problem, moments, repeats, rng):
 
 rng, found = np.random.default_rng(0), {}
 for d, L, repeats in [(6, 6, 100), (6, 24, 60), (6, 96, 50), (4, 16, 400), (9, 36, 12)]:
-    problem = Problem(d=d, n_tasks=2 * d, n_prompts=(d + dimension(2, d)) ** 2 // 2, context=L)
+    problem = Problem(
+        d=d, n_tasks=2 * d, n_prompts=(d + dimension(2, d)) ** 2 // 2, context=L
+    )
     moments = kernel_moments(problem, seed=0)
     losses, variation = train_many(problem, moments, repeats, rng)
     equal = equal_say_theory(problem, moments)[0]
@@ -268,7 +295,14 @@ table(
         ]
         for d, L in order
     ],
-    ["$d$", "$L$", "spread of $\\omega$", "gap, equal says", "gap, own says", "standard error"],
+    [
+        "$d$",
+        "$L$",
+        "spread of $\\omega$",
+        "gap, equal says",
+        "gap, own says",
+        "standard error",
+    ],
 )
 
 # %% [markdown]

@@ -63,7 +63,9 @@ listing(architectures.Block, architectures.Transformer)
 # %%
 learner = experiment.TRANSFORMER
 run = simulate(BASE, learner, seed=0, n_test=4096, progress=False)
-print(f"{run.weights.size:,} weights, {learner.steps} steps of {learner.batch_size} prompts")
+print(
+    f"{run.weights.size:,} weights, {learner.steps} steps of {learner.batch_size} prompts"
+)
 
 assert stored("transformer").min() / 2 < run.generalization < stored("feature")[0] / 2
 print("Its error on fresh tasks is under half of the feature learner's.")
@@ -95,7 +97,10 @@ assert (before != after).float().mean() > 0.99
 
 # %%
 x_swapped, y_swapped = x.copy(), y.copy()
-x_swapped[:, 1:], y_swapped[:, 1:] = np.roll(x[:, 1:], 1, axis=0), np.roll(y[:, 1:], 1, axis=0)
+x_swapped[:, 1:], y_swapped[:, 1:] = (
+    np.roll(x[:, 1:], 1, axis=0),
+    np.roll(y[:, 1:], 1, axis=0),
+)
 excess = (run.model(x_swapped, y_swapped) - y[:, 0]) ** 2 - y[:, 0] ** 2
 assert excess.mean() > 4 * excess.std() / np.sqrt(len(excess))
 print("With another task's demonstrations it is worse than predicting zero.")
@@ -122,7 +127,9 @@ changes = {"base point": {}}
 changes |= {f"$N = {n}$": {"n_prompts": n} for n in (128, 512, 2048)}
 changes |= {f"$N_0 = {n}$": {"n_tasks": n} for n in (2, 8, 32)}
 changes |= {f"$L = {n}$": {"context": n} for n in (8, 128)}
-versus = {label: ratio("transformer", "feature", **where) for label, where in changes.items()}
+versus = {
+    label: ratio("transformer", "feature", **where) for label, where in changes.items()
+}
 table(
     [
         {
@@ -136,7 +143,9 @@ table(
 )
 
 # %% tags=["hide-input"]
-assert all(versus[at].high < 1 for at in ("base point", "$N = 2048$", "$N_0 = 32$", "$L = 128$"))
+assert all(
+    versus[at].high < 1 for at in ("base point", "$N = 2048$", "$N_0 = 32$", "$L = 128$")
+)
 assert all(versus[at].low > 1 for at in ("$N = 128$", "$N_0 = 2$"))
 assert versus["$N = 512$"].low < 1 < versus["$N = 512$"].high
 assert stored("transformer", "residual", n_prompts=512).max() ** 2 < 0.01
@@ -200,14 +209,19 @@ names = ["kernel", "relu 52", "softmax", "linear", "feature", "joint", "transfor
 even = {name: paired(stored(name, teacher="even"), zero) for name in names}
 table(
     [
-        {"learner, at $L = 32$": STYLES[name][0], "error, as a share of predicting zero": share}
+        {
+            "learner, at $L = 32$": STYLES[name][0],
+            "error, as a share of predicting zero": share,
+        }
         for name, share in even.items()
     ]
 )
 
 # %% tags=["hide-input"]
 assert all(even[name].high < 0.8 for name in ("kernel", "relu 52", "softmax"))
-assert all(even[name].low > 0.97 for name in even if name not in ("kernel", "relu 52", "softmax"))
+assert all(
+    even[name].low > 0.97 for name in even if name not in ("kernel", "relu 52", "softmax")
+)
 long_runs = TABLE[(TABLE.learner == "transformer, long") & (TABLE.teacher == "even")]
 assert (long_runs.generalization > 0.97 * zero[long_runs.seed]).all()
 reversal = ratio("kernel", "feature", teacher="even", context=128)
@@ -289,7 +303,9 @@ beta = 1e-6
 softmax = architectures.SoftmaxAttention(BASE.d).double().requires_grad_(False)
 softmax.weights += beta * torch.eye(BASE.d)
 y_bar = y[:, 1:].mean(axis=1)
-centred = np.einsum("nd,nld,nl->n", x[:, 0], x[:, 1:], y[:, 1:] - y_bar[:, None]) / BASE.context
+centred = (
+    np.einsum("nd,nld,nl->n", x[:, 0], x[:, 1:], y[:, 1:] - y_bar[:, None]) / BASE.context
+)
 output = softmax(torch.tensor(x), torch.tensor(y)).numpy()
 np.testing.assert_allclose((output - y_bar) / beta, centred, atol=1e-4)
 assert ratio("softmax", "linear", context=8).low > 1

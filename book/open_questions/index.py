@@ -122,10 +122,15 @@ build = architectures.JointReadout
 joint = ModuleLearner(build, steps=500, batch_size=128, learning_rate=0.03)
 joint_run, kernel_run = simulate(BASE, [joint, KernelLearner()], seed=0, n_test=4096)
 
-stage_one, feature = experiment.two_stages(BASE)  # splits the N prompts between the stages
+# splits the N prompts between the stages
+stage_one, feature = experiment.two_stages(BASE)
 feature_run = simulate(stage_one, feature, seed=0, n_test=4096)
 
-for name, run in {"kernel": kernel_run, "feature": feature_run, "joint": joint_run}.items():
+for name, run in {
+    "kernel": kernel_run,
+    "feature": feature_run,
+    "joint": joint_run,
+}.items():
     assert np.isclose(run.generalization, stored(name)[0], rtol=0.01)
     print(f"{name:8} error on fresh tasks: within 1% of the stored {stored(name)[0]:.3f}")
 
@@ -139,14 +144,25 @@ for name, run in {"kernel": kernel_run, "feature": feature_run, "joint": joint_r
 # At the base point, each learner compares with the paper's feature learner as follows.
 
 # %% tags=["hide-input"]
-LEARNERS = ["linear", "kernel", "relu 26", "relu 52", "softmax", "feature", "joint", "transformer"]
+LEARNERS = [
+    "linear",
+    "kernel",
+    "relu 26",
+    "relu 52",
+    "softmax",
+    "feature",
+    "joint",
+    "transformer",
+]
 table(
     [
         {
             "learner": STYLES[name][0],
             ERROR_LABELS["memorization"]: f"{stored(name, 'memorization').mean():.3f}",
             ERROR_LABELS["generalization"]: f"{stored(name).mean():.3f}",
-            "ratio to the feature learner": ratio(name, "feature") if name != "feature" else "1",
+            "ratio to the feature learner": ratio(name, "feature")
+            if name != "feature"
+            else "1",
         }
         for name in LEARNERS
     ]
@@ -173,7 +189,11 @@ def against_the_paper(learner, field):
 
 
 others = {STYLES[name][0]: name for name in LEARNERS if name not in ("kernel", "feature")}
-fields = {"training prompts": "n_prompts", "task pool": "n_tasks", "context length": "context"}
+fields = {
+    "training prompts": "n_prompts",
+    "task pool": "n_tasks",
+    "context length": "context",
+}
 Explorer(
     against_the_paper,
     learner=Choice("Learner", others, start="Transformer"),

@@ -67,7 +67,11 @@ listing(architectures.RandomReLU)
 
 # %%
 theory = {}
-for name, width, points in [("kernel", None, 61), ("relu 26", 26, 13), ("relu 52", 52, 13)]:
+for name, width, points in [
+    ("kernel", None, 61),
+    ("relu 26", 26, 13),
+    ("relu 52", 52, 13),
+]:
     n, contexts = np.geomspace(128, 8192, points), np.array(AXES["context"])
     both_axes = BASE.replace(
         n_prompts=np.r_[n, [BASE.n_prompts] * len(contexts)],
@@ -77,7 +81,9 @@ for name, width, points in [("kernel", None, 61), ("relu 26", 26, 13), ("relu 52
     for seed in SEEDS:  # the pool and the features of each stored run
         features = architectures.RandomReLU(width, seed) if width else None
         learner = KernelLearner(features=features)
-        errors.append(predict(both_axes, learner, method="finite", seed=seed).generalization)
+        errors.append(
+            predict(both_axes, learner, method="finite", seed=seed).generalization
+        )
     mean = np.mean(errors, axis=0)
     theory[name] = {"n_prompts": (n, mean[:points]), "context": (contexts, mean[points:])}
 
@@ -105,7 +111,8 @@ for name in ("relu 26", "relu 52"):
         for n, trained, se in curve(name, field, "generalization").T:
             predicted = errors[np.isclose(sizes, n)].item()
             assert abs(predicted - trained) < 4 * se
-            gaps[name, trained] = abs(predicted / trained - 1)  # counts the base point once
+            # counts the base point once
+            gaps[name, trained] = abs(predicted / trained - 1)
     assert all(ratio(name, "feature", **{f: n}).low > 1 for f in AXES for n in AXES[f])
 narrow, wide = (ratio(name, "kernel", context=512) for name in ("relu 26", "relu 52"))
 wider_at_base = ratio("relu 52", "relu 26")
@@ -132,7 +139,11 @@ error."""
 # %% tags=["hide-input"]
 changes = [("base point", {})]
 for field, symbol in {"n_prompts": "N", "n_tasks": "N_0", "context": "L"}.items():
-    changes += [(f"${symbol} = {n}$", {field: n}) for n in AXES[field] if n != getattr(BASE, field)]
+    changes += [
+        (f"${symbol} = {n}$", {field: n})
+        for n in AXES[field]
+        if n != getattr(BASE, field)
+    ]
 table(
     [
         {
@@ -146,10 +157,18 @@ table(
 )
 
 # %% tags=["hide-input"]
-few, long = ratio("joint", "feature", n_prompts=512), ratio("joint", "feature", context=512)
+few, long = (
+    ratio("joint", "feature", n_prompts=512),
+    ratio("joint", "feature", context=512),
+)
 fewest = ratio("joint", "feature", n_prompts=128)
 no_readout = ratio("linear", "feature", n_prompts=128)
-assert few.high < 1 and long.high < 1 and fewest.low < 1 < fewest.high and no_readout.high < 1
+assert (
+    few.high < 1
+    and long.high < 1
+    and fewest.low < 1 < fewest.high
+    and no_readout.high < 1
+)
 assert min(ratio("joint", "feature", **where).value for _, where in changes) == few.value
 Markdown(
     f"""**The two stages lose little.** At most points the errors agree to a few percent. Joint
@@ -206,7 +225,9 @@ for context in (64, 256, 1024):
     one_task = BASE.replace(n_tasks=1, context=context)
     x, y = sample(one_task, 2000, "memorization")
     t = x[:, 0] @ one_task.tasks()[0] / np.sqrt(d)
-    formula = sum(rho[k] * BASE.teacher.gegenbauer(k, d) * gegenbauer(k, d, t) for k in rho)
+    formula = sum(
+        rho[k] * BASE.teacher.gegenbauer(k, d) * gegenbauer(k, d, t) for k in rho
+    )
     distances[context] = (module(torch.tensor(x), torch.tensor(y)).numpy() - formula) ** 2
     print(f"L = {context:4}: mean squared distance {distances[context].mean():.4f}")
 
@@ -242,7 +263,10 @@ to_feature = [ratio("softmax", "feature", context=n) for n in AXES["context"]]
 to_kernel = {n: ratio("softmax", "kernel", context=n) for n in (8, 128)}
 early = ratio("softmax", "kernel", n_prompts=512)
 gain = ratio("softmax", "softmax, no gain", context=512)
-assert all(each.low > 1 for each in to_feature) and to_kernel[8].low > 1 > to_kernel[128].high
+assert (
+    all(each.low > 1 for each in to_feature)
+    and to_kernel[8].low > 1 > to_kernel[128].high
+)
 assert early.high < 1 and gain.high < 1
 Markdown(
     f"""**Half of the separation survives.** Softmax attention has few weights, so it escapes the kernel

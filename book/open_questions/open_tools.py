@@ -26,7 +26,10 @@ AXIS_LABELS = {
     "n_tasks": "tasks in the pool $N_0$",
     "context": "context length $L$",
 }
-ERROR_LABELS = {"generalization": "error on fresh tasks", "memorization": "error on the pool"}
+ERROR_LABELS = {
+    "generalization": "error on fresh tasks",
+    "memorization": "error on the pool",
+}
 STYLES = {  # name in the table: label, colour, marker
     "linear": ("linear attention", "linear", "o"),
     "kernel": ("kernel learner", "kernel", "o"),
@@ -54,13 +57,17 @@ def stored(
     rows = TABLE[(TABLE.learner == learner) & (TABLE.teacher == teacher)]
     for field in AXIS_LABELS:
         rows = rows[rows[field] == sizes.get(field, getattr(BASE, field))]
-    assert len(rows) in (0, len(experiment.SEEDS)), "run book/experiments/open_questions.py"
+    assert len(rows) in (0, len(experiment.SEEDS)), (
+        "run book/experiments/open_questions.py"
+    )
     return rows.sort_values("seed")[error].to_numpy()
 
 
 def curve(learner: str, field: str, error: str, teacher: str = "paper") -> np.ndarray:
     """Three rows: the stored sizes along one axis, the mean over seeds, and its standard error."""
-    runs = {n: stored(learner, error, teacher, **{field: n}) for n in experiment.AXES[field]}
+    runs = {
+        n: stored(learner, error, teacher, **{field: n}) for n in experiment.AXES[field]
+    }
     return np.array([(n, e.mean(), stats.sem(e)) for n, e in runs.items() if len(e)]).T
 
 
@@ -89,7 +96,9 @@ def ratio(learner: str, other: str, error: str = "generalization", **where: Any)
 
 def table(rows: list[dict[str, Any]]) -> Markdown:
     """A table with a line for each dict, whose values are shown as text."""
-    frame = pd.DataFrame([{key: str(value) for key, value in row.items()} for row in rows])
+    frame = pd.DataFrame(
+        [{key: str(value) for key, value in row.items()} for row in rows]
+    )
     return Markdown(frame.to_markdown(index=False, disable_numparse=True))
 
 

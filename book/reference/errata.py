@@ -84,9 +84,14 @@ population = many_prompts.replace(n_tasks=np.inf, noise=0)  # the setting of The
 teacher = base.teacher
 
 for problem in (base, many_prompts):
-    for by_hand, learner in ((kernel_theory, KernelLearner()), (feature_theory, FeatureLearner())):
+    for by_hand, learner in (
+        (kernel_theory, KernelLearner()),
+        (feature_theory, FeatureLearner()),
+    ):
         for name, value in by_hand(problem)._asdict().items():
-            np.testing.assert_allclose(getattr(predict(problem, learner), name), value, rtol=1e-9)
+            np.testing.assert_allclose(
+                getattr(predict(problem, learner), name), value, rtol=1e-9
+            )
 
 # %% [markdown]
 # ## X1. The series (21) can diverge
@@ -149,13 +154,25 @@ for label, which, alpha in (("$A_0$", 0, 32), ("error", 1, 4), ("error", 1, 1.5)
     sums = [by_series(alpha, 1, degree)[which] for degree in (20, 40, 80)]
     right = by_quadrature(alpha, 1)
     assert (
-        (abs(sums[-1] - right[which]) > 0.5) if growth > 1 else np.isclose(sums[-1], right[which])
+        (abs(sums[-1] - right[which]) > 0.5)
+        if growth > 1
+        else np.isclose(sums[-1], right[which])
     )
 
     problem = population.replace(teacher=relu, context=32 * alpha, test_context=32)
-    np.testing.assert_allclose(predict(problem, FeatureLearner()).generalization, right[1])
+    np.testing.assert_allclose(
+        predict(problem, FeatureLearner()).generalization, right[1]
+    )
     rows.append((label, alpha, growth, *sums, right[which]))
-columns = ["ReLU, $\\tilde\\alpha = 1$", r"$\alpha$", "growth", "degree 20", "40", "80", "integral"]
+columns = [
+    "ReLU, $\\tilde\\alpha = 1$",
+    r"$\alpha$",
+    "growth",
+    "degree 20",
+    "40",
+    "80",
+    "integral",
+]
 table(rows, *columns, formats=["", "g", ".2f", ".3g", ".3g", ".3g", ".5f"])
 
 # %% [markdown]
@@ -182,10 +199,14 @@ for n_tasks in (2, 4, 8, 12, 16, 24):
         for n in (36_864, np.inf)
         for theory in (kernel_theory, feature_theory)
     ]
-    assert (errors[0] < errors[1]) == (n_tasks <= 12) and (errors[2] < errors[3]) == (n_tasks <= 8)
+    assert (errors[0] < errors[1]) == (n_tasks <= 12) and (errors[2] < errors[3]) == (
+        n_tasks <= 8
+    )
     rows.append((n_tasks, *errors))
 columns = [
-    f"{name}, {n}" for n in ("$N = 36864$", r"$N = \infty$") for name in ("kernel", "feature")
+    f"{name}, {n}"
+    for n in ("$N = 36864$", r"$N = \infty$")
+    for name in ("kernel", "feature")
 ]
 table(rows, r"$\mathcal{E}_G$ at $N_0$", *columns, formats=["g", *[".4f"] * 4])
 
@@ -201,7 +222,9 @@ x, y = sample(small, 4096, "generalization")
 kernel_loss, feature_loss = ((run.model(x, y) - y[:, 0]) ** 2 for run in trained)
 advantage, se = np.mean(feature_loss - kernel_loss), stats.sem(feature_loss - kernel_loss)
 assert advantage > 4 * se
-print(f"The trained kernel's E_G is lower by {advantage:.2f}, with standard error {se:.2f}.")
+print(
+    f"The trained kernel's E_G is lower by {advantage:.2f}, with standard error {se:.2f}."
+)
 
 # %% [markdown]
 # **What to do.** Read the sentence as a statement about pools of at least $d/2$ tasks or so.
@@ -229,7 +252,9 @@ fig, axes = plt.subplots(1, 4, figsize=(7.5, 2.8), sharey=True)
 for ax, (title, problem) in zip(axes, settings.items(), strict=False):
     last = {}
     for name, theory in (("kernel", kernel_theory), ("feature", feature_theory)):
-        errors = [theory(problem.replace(context=32 * alpha)).generalization for alpha in alphas]
+        errors = [
+            theory(problem.replace(context=32 * alpha)).generalization for alpha in alphas
+        ]
         plot_theory(ax, alphas, errors, name)
         last[name] = errors[-1]
     assert (last["kernel"] < last["feature"]) == (problem is base)
@@ -262,10 +287,17 @@ rows = []
 for alpha in (8, 64, 512):
     small = Problem(d=8, n_tasks=6, n_prompts=768, context=8 * alpha, ridge=0)
     W = simulate(small, LinearAttention(), n_test=2, progress=False).weights
-    span = np.linalg.pinv(small.tasks()) @ small.tasks()  # the projector on the pool's span
+    # the projector on the pool's span
+    span = np.linalg.pinv(small.tasks()) @ small.tasks()
     rows.append((alpha, np.sum((W @ span) ** 2), np.sum((W - W @ span) ** 2)))
 assert rows[2][2] > 10 * rows[0][2] and rows[2][1] < 3 * rows[0][1]
-table(rows, r"$\alpha$", "squared norm inside the span", "outside", formats=["g", ".1f", ".1f"])
+table(
+    rows,
+    r"$\alpha$",
+    "squared norm inside the span",
+    "outside",
+    formats=["g", ".1f", ".1f"],
+)
 
 # %% [markdown]
 # **What to do.** Attribute this region to overfitting by the feature learner at $N_0 < d$.
@@ -346,7 +378,9 @@ derivative
 # %%
 quadratic = Teacher.from_hermite({1: np.sqrt(0.02), 2: np.sqrt(0.98)})
 test_alphas = np.array([10, 30, 63, 300, 1e6])
-problem = population.replace(teacher=quadratic, context=320, test_context=32 * test_alphas)
+problem = population.replace(
+    teacher=quadratic, context=320, test_context=32 * test_alphas
+)
 errors = predict(problem, FeatureLearner()).generalization
 
 by_21 = sp.lambdify((c1, c2, rho, s), error)
@@ -354,7 +388,14 @@ stretch = np.sqrt((0.02 + 1 / test_alphas) / (0.02 + 1 / 10))
 np.testing.assert_allclose(errors, by_21(0.02**0.5, 0.98**0.5, (1 / 6) ** 0.5, stretch))
 assert errors.argmin() == 2
 table(
-    [("error (21)", *errors)], r"$\tilde\alpha$", "10", "30", "63", "300", "$10^6$", formats=".5f"
+    [("error (21)", *errors)],
+    r"$\tilde\alpha$",
+    "10",
+    "30",
+    "63",
+    "300",
+    "$10^6$",
+    formats=".5f",
 )
 
 # %% [markdown]
@@ -376,10 +417,23 @@ rows = []
 for d, n_tasks, n in ((24, 24, 1.2e6), (24, 192, 1.2e6), (32, 1024, np.inf)):
     problem = Problem(d=d, n_tasks=n_tasks, n_prompts=n, context=32 * d)
     limit, pool = kernel_theory(problem), kernel_theory(problem, seed=0)
-    floor = predict(population.replace(d=d, context=32 * d), KernelLearner()).generalization
-    assert pool.generalization > floor and (limit.generalization < floor) == (n_tasks == 1024)
+    floor = predict(
+        population.replace(d=d, context=32 * d), KernelLearner()
+    ).generalization
+    assert pool.generalization > floor and (limit.generalization < floor) == (
+        n_tasks == 1024
+    )
     rows.append(
-        (d, n_tasks, n_tasks / dimension(2, d), limit[0], pool[0], limit[1], pool[1], floor)
+        (
+            d,
+            n_tasks,
+            n_tasks / dimension(2, d),
+            limit[0],
+            pool[0],
+            limit[1],
+            pool[1],
+            floor,
+        )
     )
 columns = [
     f"{error}, {route}"
@@ -387,7 +441,13 @@ columns = [
     for route in ("(43)", "real pool")
 ]
 table(
-    rows, "$d$", "$N_0$", "$N_0/D_{2,d}$", *columns, "(20)", formats=["g", "g", ".2f", *[".3f"] * 5]
+    rows,
+    "$d$",
+    "$N_0$",
+    "$N_0/D_{2,d}$",
+    *columns,
+    "(20)",
+    formats=["g", "g", ".2f", *[".3f"] * 5],
 )
 
 # %% [markdown]
@@ -428,7 +488,9 @@ def pool_average_of_B(tasks):
             basis = np.array([h * (degree == k) for k in (1, 2)])
             basis /= np.linalg.norm(basis, axis=-1, keepdims=True)
             excess = (profile * y2) @ profile.T - quadratic * np.eye(2)
-            B += np.einsum("kl,kni,lnj->ij", excess, basis, basis, optimize=True) / len(tasks)
+            B += np.einsum("kl,kni,lnj->ij", excess, basis, basis, optimize=True) / len(
+                tasks
+            )
     return B
 
 
@@ -451,7 +513,9 @@ for d in (8, 16, 32):
     ansatz = population_error(problem, M, on_sphere @ on_sphere * np.eye(len(M)))
     finite = predict(problem, KernelLearner(), method="finite", seed=0)
     np.testing.assert_allclose(finite.memorization, true, rtol=1e-6)
-    rows.append((d, len(tasks), true, ansatz, true / ansatz - 1, kernel_theory(problem)[0]))
+    rows.append(
+        (d, len(tasks), true, ansatz, true / ansatz - 1, kernel_theory(problem)[0])
+    )
 
 assert rows[0][4] > rows[1][4] > rows[2][4] > 0.1
 columns = ["$d$", "$N_0$", "true $B$", "isotropic $B$", "excess", "replica (111)"]
@@ -485,9 +549,14 @@ overlap = np.einsum("pi,pli->pl", x[:, 0], x[:, 1:]) / np.sqrt(d)
 scores, kernel_prediction, by_283 = {}, 0, v
 for k in (1, 2):
     size, variance = dimension(k, d), teacher.gegenbauer(k, d) ** 2
-    scores[k] = np.mean(y[:, 1:] * np.sqrt(size) * gegenbauer(k, d, overlap), axis=1)  # by (27)
-    weight = d * variance / (v * size + (d - 1) * variance)  # the block of (281), at L = d
-    kernel_prediction, by_283 = kernel_prediction + weight * scores[k], by_283 - weight * variance
+    # by (27)
+    scores[k] = np.mean(y[:, 1:] * np.sqrt(size) * gegenbauer(k, d, overlap), axis=1)
+    # the block of (281), at L = d
+    weight = d * variance / (v * size + (d - 1) * variance)
+    kernel_prediction, by_283 = (
+        kernel_prediction + weight * scores[k],
+        by_283 - weight * variance,
+    )
 readout = np.polynomial.Polynomial.fit(scores[1], y[:, 0], deg=6)
 
 losses = (y[:, 0] - kernel_prediction) ** 2, (y[:, 0] - readout(scores[1])) ** 2
@@ -522,14 +591,23 @@ Markdown(
 
 # %%
 def tail(R):  # (415), which is largest at variance 2
-    return 2 * stats.norm(scale=np.sqrt(2)).expect(lambda x: 1 + x**2, lb=R, ub=R + 20, epsabs=0)
+    return 2 * stats.norm(scale=np.sqrt(2)).expect(
+        lambda x: 1 + x**2, lb=R, ub=R + 20, epsabs=0
+    )
 
 
 radii = np.array([4, 6, 8, 10])
 eta, constant = np.array([tail(R) for R in radii]), np.exp(radii**2 / 4) / np.sqrt(2)
 assert np.all(np.diff(eta) < 0) and np.all(np.diff(constant * eta) > 0)
 rows = zip(eta, radii, constant, constant * eta, strict=True)
-table(rows, r"$\eta$", "smallest $R$", "$C_R$", r"$C_R\,\eta$", formats=[".1e", "g", ".1e", ".1f"])
+table(
+    rows,
+    r"$\eta$",
+    "smallest $R$",
+    "$C_R$",
+    r"$C_R\,\eta$",
+    formats=[".1e", "g", ".1e", ".1f"],
+)
 
 # %% [markdown]
 # **What to do.** Choose $R$ from $\eta$ as before, and only then choose $g$, with $\eta/C_R$ on the
@@ -554,7 +632,10 @@ def objective(v, y=3.0, u0=-3.5, d_chi=2.0):
 grid = np.linspace(-6, 6, 120_001)
 local, best = optimize.minimize(objective, x0=-3.5).x[0], grid[objective(grid).argmin()]
 assert objective(best) < objective(local) - 0.5
-rows = [("descent from $u_0$", local, objective(local)), ("global search", best, objective(best))]
+rows = [
+    ("descent from $u_0$", local, objective(local)),
+    ("global search", best, objective(best)),
+]
 table(rows, r"$\sigma_0 = \tanh$", "$v$", "objective", formats=".2f")
 
 # %% [markdown]
@@ -585,7 +666,8 @@ covariance = mu**2 * eigenvalue + 1.01 / 4
 def one_pass(m, V, d_chi, gamma, nodes=61):
     """New (m, V, d_chi) from (121), then Lambda and the weight of the jumps."""
     g = np.repeat(np.linspace(-6, 6, nodes), 3)[:, None]
-    epsilon = np.tile([-np.sqrt(3), 0, np.sqrt(3)], nodes)[:, None]  # a three-point Gaussian rule
+    # a three-point Gaussian rule
+    epsilon = np.tile([-np.sqrt(3), 0, np.sqrt(3)], nodes)[:, None]
     weight = np.exp(-(g**2) / 2) * np.where(epsilon == 0, 4, 1)
     weight /= weight.sum()
     loss_slope = (np.tanh(v_grid) - teacher(g) - 0.1 * epsilon) / np.cosh(v_grid) ** 2
@@ -601,7 +683,9 @@ def one_pass(m, V, d_chi, gamma, nodes=61):
 
     a = 1e-3 + chi_hat * covariance
     m = m_hat * nu @ (eigenvalue**2 / a)
-    power = nu @ (covariance * ((m_hat * eigenvalue) ** 2 + q_hat * covariance / kappa) / a**2)
+    power = nu @ (
+        covariance * ((m_hat * eigenvalue) ** 2 + q_hat * covariance / kappa) / a**2
+    )
     smooth = du == np.diff(curve)  # the cells that were not flattened
     response = np.sum((density * (dv - du) ** 2)[smooth] / du[smooth]) / d_chi**2
     stability = gamma / kappa * response * nu @ (covariance / a) ** 2
@@ -610,7 +694,9 @@ def one_pass(m, V, d_chi, gamma, nodes=61):
 
 
 def solve_121(gamma, start):
-    root = optimize.root(lambda x: np.log(one_pass(*np.exp(x), gamma)[0]) - x, np.log(start))
+    root = optimize.root(
+        lambda x: np.log(one_pass(*np.exp(x), gamma)[0]) - x, np.log(start)
+    )
     assert np.abs(root.fun).max() < 1e-6
     # Lambda's integrand is singular where a jump is born, so it needs a finer rule.
     return one_pass(*np.exp(root.x), gamma, nodes=601)
@@ -700,7 +786,10 @@ quoted = {  # Section 4.1: E_M and E_G, at N = 36,864 and at N = 1,200,000
     "kernel": [(0.088, 0.675), (0.037, 0.657)],
 }
 prompts, rows = [36_864, 1_200_000], []
-for learner, theory in ((FeatureLearner(), feature_theory), (KernelLearner(), kernel_theory)):
+for learner, theory in (
+    (FeatureLearner(), feature_theory),
+    (KernelLearner(), kernel_theory),
+):
     finite = predict(base.replace(n_prompts=prompts), learner, method="finite", seed=0)
     limit = theory(many_prompts)
     for i, (n, pair) in enumerate(zip(prompts, quoted[learner.name], strict=True)):
@@ -708,9 +797,20 @@ for learner, theory in ((FeatureLearner(), feature_theory), (KernelLearner(), ke
         assert abs(pair[1] - replica.generalization) > 0.005  # ten times the rounding
         errors = finite.memorization[i], finite.generalization[i]
         for k, symbol in enumerate((r"$\mathcal{E}_M$", r"$\mathcal{E}_G$")):
-            rows.append((learner.name, n, symbol, pair[k], replica[k], errors[k], limit[k]))
+            rows.append(
+                (learner.name, n, symbol, pair[k], replica[k], errors[k], limit[k])
+            )
     assert max(pair[1], errors[1]) < limit.generalization  # at the larger N
-table(rows, "learner", "$N$", "error", "quoted", "replica", "finite size", r"replica, $N = \infty$")
+table(
+    rows,
+    "learner",
+    "$N$",
+    "error",
+    "quoted",
+    "replica",
+    "finite size",
+    r"replica, $N = \infty$",
+)
 
 # %% [markdown]
 # Two things may puzzle a reader. At $N = 1.2 \times 10^6$ both quoted $\EG$ lie below their limits
@@ -752,7 +852,13 @@ rows = [
     (rf"$\alpha_K = L/D = {1024 / D:.2f}$", *right[:2]),
     (r"$\alpha_K$ mistaken for $L/d = 32$", *wrong[:2]),
 ]
-table(rows, r"kernel learner, $N = \infty$", r"$\mathcal{E}_M$", r"$\mathcal{E}_G$", formats=".5f")
+table(
+    rows,
+    r"kernel learner, $N = \infty$",
+    r"$\mathcal{E}_M$",
+    r"$\mathcal{E}_G$",
+    formats=".5f",
+)
 
 # %% [markdown]
 # **What to do.** Read Result 1 as a formula at finite sizes, and form every ratio from the raw

@@ -65,7 +65,9 @@ star = Problem(d=32, n_tasks=24, n_prompts=12_288, context=1024)
 
 
 def kernel_wins(error, **changes):
-    kernel, feature = predict(star.replace(**changes), [KernelLearner(), FeatureLearner()])
+    kernel, feature = predict(
+        star.replace(**changes), [KernelLearner(), FeatureLearner()]
+    )
     return getattr(kernel, error) < getattr(feature, error)
 
 
@@ -77,7 +79,9 @@ assert not kernel_wins("generalization", n_prompts=np.geomspace(2e4, 1e7, 50)).a
 pools = np.arange(1, 33)
 still_wins = pools[kernel_wins("generalization", n_prompts=np.inf, n_tasks=pools)]
 assert 4 in still_wins
-print(f"With unlimited prompts the kernel learner generalizes better for N0 <= {still_wins.max()}.")
+print(
+    f"With unlimited prompts the kernel learner generalizes better for N0 <= {still_wins.max()}."
+)
 
 # %% [markdown]
 # **Try it.** Shorten the context. Does the blue region at the right of the memorization map grow or shrink? Then raise the ridge: which features of the maps were due to the two peaks?
@@ -88,7 +92,7 @@ def maps(problem, x, y, *guides, **labels):
     crowded = np.broadcast_to(problem.n_tasks > dimension(2, problem.d), (len(y), len(x)))
     return [
         Panel(
-            HeatMap(x, y, z, r"$\log_2$(kernel error / feature error)", limit=3, hatch=crowded),
+            HeatMap(x, y, z, r"$\log_2$(kernel / feature)", limit=3, hatch=crowded),
             *guides,
             title=error,
             xscale="log",
@@ -110,7 +114,12 @@ def prompts_and_tasks(alpha, test_alpha, ridge):
     )
     guides = Guide(x=1, label="$d^2$"), Guide(x=(559 / 32) ** 2, label="$D^2$")
     return maps(
-        problem, x, y, *guides, xlabel="training prompts $N/d^2$", ylabel="task diversity $N_0/d$"
+        problem,
+        x,
+        y,
+        *guides,
+        xlabel="training prompts $N/d^2$",
+        ylabel="task diversity $N_0/d$",
     )
 
 
@@ -147,14 +156,23 @@ errors = {
     name: [r.generalization for r in predict(case, [KernelLearner(), FeatureLearner()])]
     for name, case in cases.items()
 }
-assert [kernel < feature for kernel, feature in errors.values()] == [True, False, False, False]
+assert [kernel < feature for kernel, feature in errors.values()] == [
+    True,
+    False,
+    False,
+    False,
+]
 
 # %% tags=["remove-input"]
 lines = [
     r"| $\mathcal E_G$ at $\alpha=\tilde\alpha=1024$ | kernel learner | feature learner |",
     "|---|--:|--:|",
 ]
-Markdown("\n".join(lines + [f"| {name} | {k:.3g} | {f:.3g} |" for name, (k, f) in errors.items()]))
+Markdown(
+    "\n".join(
+        lines + [f"| {name} | {k:.3g} | {f:.3g} |" for name, (k, f) in errors.items()]
+    )
+)
 
 # %% [markdown]
 # Either change ends the kernel's win. With 24 tasks in 32 dimensions, eight directions hold nothing but the noise of the context. The longer the context, the fainter that noise, and the larger the weights
@@ -172,7 +190,9 @@ def two_lengths(n_prompts, n_tasks):
         context=32 * lengths,
         test_context=32 * lengths[:, None],
     )
-    diagonal = Line(lengths[[0, -1]], lengths[[0, -1]], "equal lengths", "black", "dotted")
+    diagonal = Line(
+        lengths[[0, -1]], lengths[[0, -1]], "equal lengths", "black", "dotted"
+    )
     return maps(
         problem,
         lengths,
@@ -186,7 +206,9 @@ def two_lengths(n_prompts, n_tasks):
 Explorer(
     two_lengths,
     n_prompts=Slider(
-        "Training prompts $N$", [512, 2048, 12_288, 100_000, 1_200_000, 10**8], start=12_288
+        "Training prompts $N$",
+        [512, 2048, 12_288, 100_000, 1_200_000, 10**8],
+        start=12_288,
     ),
     n_tasks=Slider("Tasks in the pool $N_0$", [4, 12, 24, 32, 48, 96, 384], start=24),
 )
@@ -226,6 +248,8 @@ assert not kernel_wins("generalization", context=32 * 1024, ridge=1.0)
 
 # %% tags=["solution"]
 blue = cells[(cells.panel == "b") & (cells.log2_ratio < 0)]
-best = predict(star.replace(n_prompts=blue.x * 32**2, n_tasks=blue.y * 32), KernelLearner())
+best = predict(
+    star.replace(n_prompts=blue.x * 32**2, n_tasks=blue.y * 32), KernelLearner()
+)
 assert best.generalization.min() > 0.75
 print(f"The kernel learner's least error where it wins: {best.generalization.min():.2f}")

@@ -1,6 +1,6 @@
 """One look for all figures, and explorers that work with or without a kernel.
 
-Needs the ``plot`` extra: ``pip install "iclnb[plot]"``.
+Needs the ``plot`` extra: ``pip install ".[plot]"`` in a clone.
 """
 
 from iclnb.plotting.controls import Choice, Slider

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from iclnb._checks import whole
-from iclnb.learners import Learner
+from iclnb.learners import Learner, ModuleLearner
 from iclnb.problem import NUMERIC_FIELDS, Problem
 from iclnb.sweeps.table import PARAMETERS, SIMULATION, Point
 from iclnb.theory import METHODS
@@ -35,7 +35,8 @@ def plan(
     _check_names(learners)
     problems = _problems(problem, over)
     routes = _routes(seeds, methods, n_test)
-    if any(method == SIMULATION for method, _, _ in routes):
+    trains = any(method == SIMULATION for method, _, _ in routes)
+    if trains:
         for each in problems:
             _check_trainable(each)
 
@@ -44,6 +45,8 @@ def plan(
     for learner, (method, seed, tests), (each, parameters) in itertools.product(
         learners, routes, grid
     ):
+        if trains and method != SIMULATION and isinstance(learner, ModuleLearner):
+            continue  # it has no theory
         point = Point(learner.name, method, seed, parameters, tests)
         tasks.setdefault(point.rounded(), Task(point, each, learner))
     return tasks

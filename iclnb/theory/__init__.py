@@ -75,6 +75,6 @@ def _with_theory(learner: Learner) -> AttentionLearner:
     if isinstance(learner, ModuleLearner):
         raise ValueError(
             f"There is no theory for the ModuleLearner {learner.name!r}. Train it with simulate, "
-            "or in a sweep with seeds=[0] and methods=()."
+            "or in a sweep with seeds=[0]."
         )
     return learner

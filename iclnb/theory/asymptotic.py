@@ -3,7 +3,7 @@
 import numpy as np
 
 from iclnb.harmonics import dimension
-from iclnb.learners import FeatureLearner, Learner
+from iclnb.learners import AttentionLearner, FeatureLearner
 from iclnb.problem import Problem
 from iclnb.results import SCALAR_FIELDS, Result
 from iclnb.teacher import Teacher
@@ -12,7 +12,7 @@ from iclnb.theory.ridge import solve_finite_pool, solve_population
 from iclnb.theory.sizes import Sizes, flatten, unflatten
 
 
-def predict_asymptotic(problem: Problem, learner: Learner, check_domain: bool) -> Result:
+def predict_asymptotic(problem: Problem, learner: AttentionLearner, check_domain: bool) -> Result:
     """`predict` for one learner and the method "asymptotic"."""
     sizes, shape = flatten(problem)
     teacher = problem.teacher

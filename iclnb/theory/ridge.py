@@ -102,7 +102,8 @@ def _extra_ridge(variances: dict[int, float], sizes: Sizes) -> tuple[np.ndarray,
     at = sizes.take(active)
     spectrum, beta = Spectrum(variances, at.d, at.n_tasks), _context_noise(at)
     n, width, penalty = at.n_prompts, spectrum.dimension, at.ridge * at.n_tasks**2
-    near_threshold = 2 * n > width**2
+    # With check_domain=False and N_0 > D, Eq. (43) has a negative number of zero eigenvalues.
+    near_threshold = (2 * n > width**2) & (spectrum.bands[-1].count >= 0)
 
     def imbalance(log_delta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The log of the ratio of the two sides, which is nearly linear, and its slope."""

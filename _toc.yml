@@ -1,0 +1,64 @@
+format: jb-book
+root: book/index
+parts:
+  - caption: The paper
+    chapters:
+      - file: book/setting
+      - file: book/results/index
+        sections:
+          - file: book/results/phase_diagrams
+          - file: book/results/context_length
+  - caption: Its appendices
+    chapters:
+      - file: book/a_kernel/index
+        sections:
+          - file: book/a_kernel/teacher
+          - file: book/a_kernel/regression
+          - file: book/a_kernel/simplifications
+          - file: book/a_kernel/trained_matrix
+          - file: book/a_kernel/spectrum
+          - file: book/a_kernel/limits
+      - file: book/b_feature/index
+        sections:
+          - file: book/b_feature/warm_up
+          - file: book/b_feature/gaussian_fields
+          - file: book/b_feature/free_energy
+          - file: book/b_feature/state_equations
+          - file: book/b_feature/readout
+          - file: book/b_feature/limits
+      - file: book/c_experiments/index
+        sections:
+          - file: book/c_experiments/task_diversity
+          - file: book/c_experiments/crossover
+      - file: book/d_statement
+      - file: book/e_proof/index
+        sections:
+          - file: book/e_proof/sphere
+          - file: book/e_proof/attention
+          - file: book/e_proof/concentration
+          - file: book/e_proof/concentration_proof
+          - file: book/e_proof/readout
+          - file: book/e_proof/transfer
+          - file: book/e_proof/channel
+  - caption: Past the paper
+    chapters:
+      - file: book/finite_size/index
+        sections:
+          - file: book/finite_size/validation
+          - file: book/finite_size/paper_runs
+      - file: book/open_questions/index
+        sections:
+          - file: book/open_questions/one_layer
+          - file: book/open_questions/beyond
+  - caption: Reference
+    chapters:
+      - file: book/reference/claims
+      - file: book/reference/errata
+      - file: book/reference/notation
+  - caption: The package
+    chapters:
+      - file: book/reference/manual
+      - file: book/reference/sweeps
+      - file: book/reference/performance
+      - file: book/reference/api
+      - file: book/reference/contributing

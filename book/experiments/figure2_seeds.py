@@ -1,0 +1,15 @@
+"""How much one dot of Figure 2 varies: the feature learner at N = 36,864, on ten seeds."""
+
+import sys
+from pathlib import Path
+
+from figure2 import PROBLEM
+
+from iclnb import FeatureLearner, sweep
+
+OUT = Path(__file__).parent / "results" / "figure2_seeds"
+
+if __name__ == "__main__":
+    over = {"n_prompts": [36_864]}
+    table = sweep(PROBLEM, FeatureLearner(), over, seeds=range(10), methods=(), out=OUT)
+    sys.exit("\n".join(table.attrs["failed"]) or 0)
