@@ -168,7 +168,7 @@ class ModuleLearner:
     batches. Training can magnify rounding, so a deep module may end elsewhere on another processor.
 
     Training stops after `steps` steps, converged or not. In the result, `residual` is
-    |predictions - labels| / |labels| on the training prompts, `weights` is one vector of all the
+    the relative misfit of the training labels, `weights` is one vector of all the
     parameters, and `model.module` is the trained module. The order parameters are NaN.
 
     Attributes:

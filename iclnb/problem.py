@@ -25,7 +25,7 @@ class Problem:
         context: L, the demonstrations in a training prompt.
         test_context: The demonstrations in a test prompt. None follows `context`.
         noise: Delta, the variance of the noise on training labels, Eq. (1).
-        ridge: lambda; the penalty on the summed loss is lambda N_0 |W|^2, Eq. (7).
+        ridge: lambda; the penalty on the summed loss is `lambda N_0 |W|^2`, Eq. (7).
         teacher: The link function; by default Eq. (24).
     """
 
