@@ -34,6 +34,9 @@ sphinx:
     nb_code_prompt_show: "Show the code"
     nb_code_prompt_hide: "Hide the code"
     autodoc_member_order: bysource
-    autodoc_typehints: description
+    autodoc_typehints: none
+    napoleon_use_ivar: true
+    napoleon_attr_annotations: false
+    default_role: literal
     copybutton_prompt_text: '>>> |\.\.\. ?'
     copybutton_prompt_is_regexp: true

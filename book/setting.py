@@ -375,6 +375,8 @@ for run in simulate(
 # \min_\sigma\ \frac1{N'} \sum_{\mu=1}^{N'} \left( \sigma(u^\mu) - y_0^\mu \right)^2. \tag{13}
 # $$
 #
+# As in the paper, the network has 64 ReLUs, starts as the identity, and is trained on $N' = 1024$ prompts by AdamW and then L-BFGS.
+#
 # **[limit: $N' \to \infty$]** To see the one approach the other, we estimate (12) with no network at all, by sorting many scores into bins and averaging their labels.
 
 # %% tags=["claim-M5"]

@@ -56,7 +56,7 @@ class Problem:
 
     @property
     def test_length(self) -> Any:
-        """The length of a test context: `test_context`, or `context` if that is None."""
+        """The test length in use, which is `test_context`, or `context` if that is None."""
         return self.context if self.test_context is None else self.test_context
 
     def replace(self, **changes: Any) -> "Problem":

@@ -22,7 +22,8 @@ class Result:
     Attributes:
         memorization: Eq. (2), the mean squared error on tasks of the training pool.
         generalization: Eq. (2), the mean squared error on fresh tasks.
-        memorization_se: Standard error from sampling test prompts; 0 where none are sampled.
+        memorization_se: Standard error, from the test prompts of a simulation or the Monte Carlo
+            averages of the finite-size theory. It is 0 where nothing is sampled.
         generalization_se: The same for `generalization`.
         m: Tr(W S) / D.
         q: Tr(W S W^T) / D.

@@ -181,7 +181,8 @@ show(
 # $\operatorname{sd}(y^2)/\sqrt N$, and we take that as the scale of this scatter. The other is the
 # finite dimension, a bias of order $1/d$, which the [finite-size theory](../finite_size/index.ipynb)
 # removes. So we allow four times the first when we compare with that theory, and $4/d$ more when we
-# compare with the paper's. Both effects are amplified near an interpolation peak, so we report the
+# compare with the paper's. (The rate is the theory's, but its constant is read off these runs, so the
+# first comparison is the real test.) Both effects are amplified near an interpolation peak, so we report the
 # runs within a factor 2 of it but do not test them.
 
 # %% tags=["hide-input"]

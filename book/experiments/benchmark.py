@@ -58,7 +58,7 @@ class Pair(NamedTuple):
         goal = "none"
         if self.goal is not None:
             goal = f"{words(self.goal)}: {'met' if ratio >= self.goal else '**missed**'}"
-        times = f"{self.ours:.3g} s | {self.theirs:.3g} s"
+        times = f"{self.ours:.3g} | {self.theirs:.3g}"
         return f"| {self.work} | {self.against} | {times} | {words(ratio)} | {goal} |"
 
 
@@ -216,7 +216,7 @@ def hardware() -> str:
 
 if __name__ == "__main__":
     table = [
-        "| Work | Against | ours | theirs | Result | Goal |",
+        "| Work | Against | ours (s) | theirs (s) | Result | Goal |",
         "|---|---|--:|--:|---|---|",
     ]
     for measure in (context_summaries, kernel_fits, linear_fit, phase_diagram):

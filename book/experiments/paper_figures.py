@@ -170,11 +170,12 @@ def figure2() -> Drawn:
     """Both errors against the number of training prompts."""
     data = _against_prompts()
     fig, axes = plt.subplots(1, 2, figsize=(7.5, 3.5))
-    for ax, error, limits in zip(axes, ERRORS, [(0.02, 4), (0.25, 16)], strict=True):
+    for ax, error, limits in zip(axes, ERRORS, [(0.02, 4), (0.21, 16)], strict=True):
         draw_errors(ax, data, "n_prompts", error)
         ax.set(xscale="log", yscale="log", xlabel="training prompts $N$", ylim=limits)
         ax.yaxis.set_major_formatter("{x:g}")
         _mark_thresholds(ax)
+    axes[0].set_yticks([0.03, 0.1, 0.3, 1, 3])
     axes[1].set_yticks([0.3, 0.5, 1, 2, 5, 10])
     _legend(fig, axes[0], "trained")
     return fig, data

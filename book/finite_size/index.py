@@ -227,7 +227,7 @@ Markdown(
 # For your own `features` there is no formula, and the package estimates $C$, $M$ and $B$ from at
 # least 65,536 points of the sphere.
 #
-# ## Step 2: finitely many prompts, each with its own say
+# ## Step 2: finitely many prompts, each with its own influence
 #
 # Training is ridge regression on the $D^2$ features $\phi = h(x_0) v^\top$, with penalty
 # $P = \lambda N_0$. Their covariance is the Kronecker product $C \otimes A$. So in the eigenbases
@@ -238,7 +238,7 @@ Markdown(
 # the inverse of $\sum \phi \phi^\top + P I$ over the others. Putting the prompt back divides its
 # residual by $1 + \omega$, where $\omega = \phi^\top R \phi$ is its *leverage*. A prompt with large
 # features is cheap to fit: $W$ gives way to it, and little of its residual is left to push on the
-# rest. So a prompt's *say* in the fit is
+# rest. So a prompt's *influence* in the fit is
 #
 # $$
 # \pi = \frac{1}{1 + \omega} \Big/ \E\Big[\frac{1}{1 + \omega}\Big].
@@ -249,8 +249,8 @@ Markdown(
 # short context that varies a lot. We keep $\pi$ random.
 #
 # **[ansatz: $R$ is close to its mean, and diagonal]** Repeat the argument of chapter A with the
-# says inside the averages. It gives three equations, for a spectrum $s$, an extra ridge $\delta$
-# and the says:
+# influences inside the averages. It gives three equations, for a spectrum $s$, an extra ridge $\delta$
+# and the influences:
 #
 # $$
 # s_{ij} = \E[\pi \phi_{ij}^2], \qquad
@@ -258,7 +258,7 @@ Markdown(
 # \frac{N}{\pi} = \frac{P}{\delta} + \sum_{ij} \frac{\phi_{ij}^2}{s_{ij} + \delta}. \tag{S3}
 # $$
 #
-# The middle one is the paper's (100). Each prompt then kicks $W$ by its residual times its say,
+# The middle one is the paper's (100). Each prompt then kicks $W$ by its residual times its influence,
 # and the $N$ kicks add up to Gaussian entries:
 #
 # $$
@@ -280,7 +280,7 @@ Markdown(
 # The context's strength $\varphi = v \cdot t / |t|^2$ and its mean squared label $p$ are averages
 # of $L$ scalars, and we sample them from their true joint law. The rest, $\xi$, is Gaussian noise
 # across $t$, scaled so that the variances are those of (S1). A few thousand such vectors settle
-# the says. They carry only the correction: with $\pi = 1$ we are back at the exact moments.
+# the influences. They carry only the correction: with $\pi = 1$ we are back at the exact moments.
 #
 # ## Step 3: the readout
 #
@@ -365,7 +365,7 @@ Explorer(
 # - Three matrices, $C$, $M$ and $B$, give the error of any attention matrix exactly, for any pool,
 #   teacher and features. With infinitely many prompts that is the whole theory.
 # - Finitely many prompts add a ridge and Gaussian noise to $W$, as in the paper. At small size the
-#   prompts differ in leverage, and each must be given its own say.
+#   prompts differ in leverage, and each must be given its own influence.
 # - The feature learner's score is cheap to sample, so its ideal readout needs no Gaussian limit.
 #
 # ## Exercises
@@ -403,7 +403,7 @@ print(f"{found:.4f}")
 # :::{admonition} Solution
 # :class: solution dropdown
 # Both $C$ and $A$ grow by $3^2$, so every $s_{ij}$ grows by $3^4$. Then (S3) is solved by
-# $3^4 \delta$, with the same says, provided that $P$ also grows by $3^4$. So scaling the features is
+# $3^4 \delta$, with the same influences, provided that $P$ also grows by $3^4$. So scaling the features is
 # the same as dividing the ridge by 81, and without a ridge nothing changes. Scaling them
 # *unequally* does matter below the peak, even at ridge 0: it changes which interpolant has the
 # least norm.

@@ -110,7 +110,6 @@ sizes = [
 ]
 sizes += [200_000, 245_760, 280_000, 312_481, 350_000, 393_216, 589_824, 1_200_000]
 figure2 = Problem(d=32, n_tasks=24, n_prompts=sizes, context=1024)
-# fmt: skip
 compare(
     2,
     figure2,
@@ -125,7 +124,6 @@ compare(
 figure4 = Problem(
     d=16, n_tasks=8192, n_prompts=1.2e6, context=2 ** np.arange(1, 11), noise=0, ridge=0
 )
-# fmt: skip
 compare(
     4,
     figure4,
@@ -140,7 +138,6 @@ compare(
 
 # %% tags=["hide-input"]
 figure6 = Problem(d=24, n_tasks=[24, 34, 48, 96, 144, 192], n_prompts=1.2e6, context=768)
-# fmt: skip
 compare(
     6,
     figure6,

@@ -111,7 +111,6 @@ for ax, column, title in zip(
     ax.axhspan(-6, 6, color=COLORS["guide"], alpha=0.15, linewidth=0)
     for (learner, d), rows in points.groupby(["learner", "d"]):
         color = COLORS[learner]
-        # fmt: skip
         ax.scatter(
             rows.simulation,
             100 * rows[column],
@@ -164,8 +163,8 @@ Markdown(
 )
 
 # %% [markdown]
-# The grid is not a blind test in one respect. The theory first gave all prompts the same say, and
-# missed on the first four problems that were trained. The says were then worked out at $d = 6$, off
+# The grid is not a blind test in one respect. The theory first gave all prompts the same influence, and
+# missed on the first four problems that were trained. The influences were then worked out at $d = 6$, off
 # the grid, and the theory was frozen before it met the other 44.
 #
 # The table is stored, so let us compute one of its points again, by both routes.
@@ -218,7 +217,7 @@ Markdown(
 )
 
 # %% [markdown]
-# ## What the says buy, and what is left
+# ## What unequal influence buys, and what is left
 #
 # The kernel learner's gaps are smaller than these, but they are real. To see their cause, write
 # the theory with $\pi = 1$ by hand. It has the exact moments of the pool, and the paper's (99) and
@@ -226,7 +225,7 @@ Markdown(
 
 
 # %%
-def equal_say_theory(problem, moments):
+def equal_influence_theory(problem, moments):
     L, N, penalty = problem.context, problem.n_prompts, problem.ridge * problem.n_tasks
     v_d, M, B = moments[0]
     D = len(M)
@@ -274,7 +273,7 @@ for d, L, repeats in [(6, 6, 100), (6, 24, 60), (6, 96, 50), (4, 16, 400), (9, 3
     )
     moments = kernel_moments(problem, seed=0)
     losses, variation = train_many(problem, moments, repeats, rng)
-    equal = equal_say_theory(problem, moments)[0]
+    equal = equal_influence_theory(problem, moments)[0]
     own = predict(problem, KernelLearner(), method="finite").memorization
     mean, se = losses.mean(), losses.std(ddof=1) / np.sqrt(repeats)
     found[d, L] = variation, equal / mean - 1, own / mean - 1, se / mean
@@ -299,16 +298,16 @@ table(
         "$d$",
         "$L$",
         "spread of $\\omega$",
-        "gap, equal says",
-        "gap, own says",
+        "gap, equal influences",
+        "gap, own influences",
         "standard error",
     ],
 )
 
 # %% [markdown]
 # The first three rows lengthen the context, and the last three raise $d$ at a fixed $L / d$. Either
-# way the leverages draw together, though slowly, and the theory with equal says improves. It always
-# predicts too little. Giving each prompt its own say removes at least half of that gap.
+# way the leverages draw together, though slowly, and the theory with equal influences improves. It always
+# predicts too little. Giving each prompt its own influence removes at least half of that gap.
 #
 # A few percent remain, of either sign. They are the price of the two ansätze. In (S5), for one, a
 # single strength $\varphi$ serves all degrees, although a context can be strong in degree 2 and
@@ -326,13 +325,13 @@ table(
 #
 # :::{admonition} Exercise 3
 # :class: exercise
-# Why do equal says make the error too *small*? Think of a single prompt, $N = 1$, with no ridge.
+# Why do equal influences make the error too *small*? Think of a single prompt, $N = 1$, with no ridge.
 # :::
 #
 # :::{admonition} Solution
 # :class: solution dropdown
 # The matrix of least norm that fits one prompt is $W = y_0 \phi / |\phi|^2$, so
-# $\E |W|^2 = \E[y_0^2 / |\phi|^2]$. Equal says put $1 / \E|\phi|^2$ in place of $\E[1 / |\phi|^2]$,
+# $\E |W|^2 = \E[y_0^2 / |\phi|^2]$. Equal influences put $1 / \E|\phi|^2$ in place of $\E[1 / |\phi|^2]$,
 # which is smaller by Jensen's inequality. A context whose labels all happen to be small forces
 # large weights. With one or two demonstrations the true mean is even infinite, and no prediction
 # of it should be trusted without a ridge.

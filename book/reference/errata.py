@@ -727,7 +727,9 @@ table(rows, *columns, formats=["g", ".2f", ".1f", ".3f"])
 # is $N = 4d^2$, well past the interpolation peak of the identity.
 #
 # **What to do.** Take the global minimum, and evaluate $\Lambda$ with every solution. `predict` does
-# both, and refuses to answer once $\Lambda$ reaches 1, as it does here at $\gamma = 1.9$.
+# both, and refuses to answer once $\Lambda$ reaches 1, as it does here at $\gamma = 1.9$. Far below the
+# peak the smooth part of $\Lambda$ falls under 1 again and `predict` answers, but the jumps are not
+# counted, so check such values by training.
 #
 # ## X11. The crossover at 5/3 is a limit
 #

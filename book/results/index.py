@@ -69,7 +69,7 @@ training set extending the last; logarithmic axes; error bars of one standard er
 )
 
 # %% [markdown]
-# Each curve falls, rises to a peak, and falls again. The peak is where there are as many prompts as weights: the fit then passes through every
+# Each curve has a peak, where more data makes things worse, and then falls again: a *double descent*. The peak is where there are as many prompts as weights: the fit then passes through every
 # training label, noise and all, and has no freedom left to do so gently. That happens at $N = d^2$ for linear attention and the feature
 # learner, and three hundred times later, at $N = D^2$, for the kernel learner.
 #
@@ -132,11 +132,8 @@ limits = [
     kernel.generalization,
 ]
 assert np.round(limits, 5).tolist() == [0.03536, 0.35682, 0.02264, 0.67073]
-print(
-    "feature learner: E_M = {:.5f}, E_G = {:.5f}\nkernel learner:  E_M = {:.5f}, E_G = {:.5f}".format(
-        *limits
-    )
-)
+for name, result in (("feature", feature), ("kernel", kernel)):
+    print(f"{name:8} E_M = {result.memorization:.5f}, E_G = {result.generalization:.5f}")
 
 # %% [markdown]
 # ## Reading Figure 2
@@ -169,9 +166,7 @@ for learner, weights in ((FeatureLearner(), 32**2), (KernelLearner(), 559**2)):
     slopes = np.diff(np.log10(errors[:-1] - errors[-1]))
     # the next order is weights / N
     assert np.all(np.abs(slopes + 1) < 2 * weights / n[:-2])
-    print(
-        f"{learner.name:8} slope of the excess error, decade by decade: {slopes.round(3)}"
-    )
+    print(f"{learner.name:8} slope in each decade:", *(f"{s:.3f}" for s in slopes))
 
 between = slice(30 * 32**2, 559**2)
 assert (E_G.feature.loc[between] < E_G.kernel.loc[between]).all()
@@ -209,7 +204,7 @@ lines = [
 for row in table.itertuples():
     lines.append(
         rf"| {row.learner} | {row.n:,} | $\mathcal E_{row.error[0].upper()}$ | {row.ours:.4f} ± {row.se:.4f} "
-        f"| {row.paper:.3f} | {row.gap:+.0%} | {row.theory:.4f} |"
+        f"| {row.paper:.3f} | {row.gap:+.1%} | {row.theory:.4f} |"
     )
 assert (table.gap[table.learner == "kernel"].abs() < 0.1).all()
 Markdown("\n".join(lines))
@@ -225,10 +220,11 @@ ours = table[table.learner == "feature"].set_index(["error", "n"])
 assert len(seeds) == 10 and (ours.gap.abs() > 0.1).sum() == 3
 assert spread_G.min() < ours.paper["generalization", 36_864] < spread_G.max()
 assert spread_M.max() < ours.paper["memorization", 36_864]
+assert spread_G.idxmax() == 0
 excess = (ours.paper - ours.theory)["memorization"]
 Markdown(
     rf"""**The gap in $\mathcal E_G$ is chance.** The ten seeds give {spread_G.min():.3f} to {spread_G.max():.3f}, which includes the paper's value.
-Seed 0 is on the high side, and we kept it.
+Seed 0, that of Figure 2, happens to give the highest.
 
 **The gaps in $\mathcal E_M$ are not.** The ten seeds give {spread_M.min():.3f} to {spread_M.max():.3f}, all below the paper's. Its errors exceed the theory by
 {excess[36_864]:.3f} and {excess[1_200_000]:.3f}: much the same amount at both $N$. That points to the one step that does not improve with $N$, the readout, which is fitted to 1024 prompts in a way
@@ -238,21 +234,21 @@ that the paper does not fully specify. The [finite-size chapter](../finite_size/
 # %% [markdown]
 # ## A small run, live
 #
-# The dots above were stored. This cell runs the same code now, on a problem small enough to take seconds: $d=8$, where $D = 43$ and the two peaks are at 64 and 1849 prompts.
+# The dots above were stored. This cell runs the same code now, on a problem small enough to take seconds: $d=8$, where $D = 43$ and the two peaks are at 64 and 1849 prompts. Its last point is large enough to take the same float32 path as the stored runs.
 
 # %% tags=["claim-M17"]
 small = Problem(d=8, n_tasks=6, n_prompts=1, context=64)
 learners = [FeatureLearner(), LinearAttention(), KernelLearner()]
-over = {"n_prompts": [16, 64, 250, 900, 1849, 4000, 16_000]}
+over = {"n_prompts": [16, 64, 250, 900, 1849, 4000, 16_000, 150_000]}
 live = sweep(small, learners, over, seeds=[0], methods=(), n_test=8192)
 
 live_G = live.pivot(index="n_prompts", columns="learner", values="generalization")
 assert live_G.linear.idxmax() == 8**2 and live_G.kernel.idxmax() == 43**2
-assert live.residual.max() < 1e-8
+assert live.residual.max() < 1e-4
 
 # %% tags=["hide-input"]
 lines = theory_table(
-    small, learners, n_prompts=np.union1d(np.geomspace(12, 2e4, 200), [64, 1849])
+    small, learners, n_prompts=np.union1d(np.geomspace(12, 2e5, 200), [64, 1849])
 )
 fig, axes = plt.subplots(1, 2, figsize=(7.5, 3.1))
 for ax, error in zip(axes, ERRORS, strict=True):

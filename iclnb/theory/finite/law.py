@@ -1,8 +1,8 @@
 """The law of the trained attention matrix, by leaving out one prompt at a time.
 
 A prompt whose features are large is mostly fitted by itself, so it counts for less in what the
-others see. The paper's Eqs. (99) and (100) give every prompt the same say. At finite size, above
-all with short contexts, prompts differ, and each gets its own.
+others see. The paper's Eqs. (99) and (100) give every prompt the same influence. At finite size,
+above all with short contexts, prompts differ, and each gets its own.
 """
 
 import math
@@ -47,49 +47,49 @@ class FeatureSizes:
 
 
 class Balance(NamedTuple):
-    """The solution of Eq. (100) with a say for each prompt."""
+    """The solution of Eq. (100) with an influence for each prompt."""
 
-    say: np.ndarray  # of mean 1
-    denominator: np.ndarray  # s + delta, for the spectrum s that the says weight
+    influence: np.ndarray  # of mean 1
+    denominator: np.ndarray  # s + delta, for the spectrum s that the influences weight
     delta: float  # the ridge that finitely many prompts add
     spare: float  # N less the degrees of freedom
     residual: float
 
 
 def balance(sizes: FeatureSizes, n_prompts: float, penalty: float) -> Balance:
-    """Find the says: each is inverse to 1 + the prompt's leverage, which depends on all."""
+    """Find the influences: each is inverse to 1 + the prompt's leverage, which depends on all."""
     s, delta = sizes.spectrum, (penalty + sizes.repeats * sizes.spectrum.sum()) / n_prompts
     spare = 0.0
 
-    def update(say: np.ndarray) -> np.ndarray:
+    def update(influence: np.ndarray) -> np.ndarray:
         nonlocal s, delta, spare
-        previous, s = s, sizes.average(say)
+        previous, s = s, sizes.average(influence)
         above = delta * max(np.max(s / previous), 1)
         delta, spare = _extra_ridge(s, sizes.repeats, n_prompts, penalty, above)
         return 1 / (spare + sizes.total(1 / (s + delta)))
 
-    say, residual = _fixed_shape(update, len(sizes.v2))
-    return Balance(say, s + delta, delta, spare, residual)
+    influence, residual = _fixed_shape(update, len(sizes.v2))
+    return Balance(influence, s + delta, delta, spare, residual)
 
 
 def weight_law(
     sizes: FeatureSizes, solved: Balance, mean: np.ndarray, risks: np.ndarray
 ) -> WeightLaw:
     """Eq. (99), given the mean of W and the expected loss of that mean on each prompt."""
-    say, denominator, delta, spare, _ = solved
+    influence, denominator, delta, spare, _ = solved
     spread, precision = denominator, 0.0
 
     def update(losses: np.ndarray) -> np.ndarray:
         """A prompt's loss is its risk plus the noise in W, which the others' losses make."""
         nonlocal spread, precision
-        pull = say**2 * losses
+        pull = influence**2 * losses
         spread = sizes.average(pull) / denominator**2
         # The size of the noise is solved for exactly, as iteration would crawl near the peak.
         margin = spare * pull.mean() + delta * sizes.repeats * spread.sum()
-        precision = margin / np.mean(say * risks)
+        precision = margin / np.mean(influence * risks)
         return precision * risks + sizes.total(spread)
 
-    _, residual = _fixed_shape(update, len(say))
+    _, residual = _fixed_shape(update, len(influence))
     fluctuation = 1 / precision if precision else math.inf
     return WeightLaw(mean, spread, fluctuation, max(residual, solved.residual))
 

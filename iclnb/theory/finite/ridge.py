@@ -88,8 +88,8 @@ class Regression:
 
         t, v, aligned, sizes = sample
         solved = balance(sizes, n_prompts, penalty)
-        # The says also reweight E[y0 h v^T]. The floor spares directions with next to no signal.
-        change = (sizes.h2.T * (solved.say - 1)) @ aligned
+        # The influences also reweight E[y0 h v^T]. The floor spares directions without signal.
+        change = (sizes.h2.T * (solved.influence - 1)) @ aligned
         signal = np.maximum(sizes.h2.T @ aligned, 1e-3 * len(v) * self.spectrum)
         mean = self.target * (1 + change / signal) / solved.denominator
 
