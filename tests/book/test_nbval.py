@@ -58,7 +58,8 @@ def folder(tmp_path_factory):
 
 def run_nbval(folder, value):
     (folder / "value.txt").write_text(value)
-    command = [sys.executable, "-m", "pytest", "--nbval", "-v", "--color=no", "page.ipynb"]
+    # -rN drops the closing summary, which repeats each message in full if $CI is set.
+    command = [sys.executable, "-m", "pytest", "--nbval", "-v", "-rN", "--color=no", "page.ipynb"]
     report = subprocess.run(command, cwd=folder, capture_output=True, text=True).stdout
     return re.findall(r"Cell \d+ (PASSED|FAILED)", report), report
 
