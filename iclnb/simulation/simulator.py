@@ -21,7 +21,7 @@ from iclnb.problem import Problem, require_single
 from iclnb.results import Simulation
 from iclnb.simulation import regression
 from iclnb.simulation.design import Design
-from iclnb.simulation.memory import require_memory
+from iclnb.simulation.memory import available_bytes, require_memory
 from iclnb.simulation.module import measure_module, train_module
 from iclnb.simulation.prompts import PromptStream, context_length
 from iclnb.simulation.readout import train_readout
@@ -111,7 +111,7 @@ class Simulator:
         self._forget_what_differs(problem)
         if isinstance(learner, ModuleLearner):
             return self._run_module(problem, learner)
-        require_memory(self._memory_needs(problem), sum(s.nbytes for s in self._summaries.values()))
+        self._make_room(problem)
 
         model, residual = self._train(problem, learner)
         errors = {}
@@ -139,12 +139,21 @@ class Simulator:
         if source != self._source:
             self._source, self._summaries = source, {}
 
+    def _make_room(self, problem: Problem) -> None:
+        """Refuse a run that cannot fit, even without the prompts kept for other points."""
+        counts = {"train": problem.n_prompts, **dict.fromkeys(TEST_SPLITS, self.n_test)}
+        wanted = [_summaries_key(problem, split, n) for split, n in counts.items()]
+        reused = {key: drawn for key, drawn in self._summaries.items() if key in wanted}
+        needs, held = self._memory_needs(problem), sum(s.nbytes for s in reused.values())
+        if sum(needs.values()) > available_bytes() + held:
+            self._summaries = reused
+        require_memory(needs, held)
+
     def _prompts(
         self, problem: Problem, split: str, n: int, feature_map: FeatureMap
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """x0, v, y0 and the task number of the first n prompts of a split."""
-        length = context_length(problem, split)
-        key = (split, length, precision(n, length, problem.d))
+        key = _summaries_key(problem, split, n)
         if key not in self._summaries:
             maps = [RAW_INPUTS] if split == "readout" else self._feature_maps
             self._summaries[key] = Summaries(PromptStream(problem, split, self.seed), maps, key[2])
@@ -197,6 +206,11 @@ class Simulator:
                 32 * longest * (d + 1) * torch.get_num_threads()
             ),
         }
+
+
+def _summaries_key(problem: Problem, split: str, n: int) -> tuple[str, int, Any]:
+    length = context_length(problem, split)
+    return split, length, precision(n, length, problem.d)
 
 
 def _checked_device(device: Any) -> str:

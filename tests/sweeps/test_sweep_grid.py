@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import tracemalloc
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
@@ -11,7 +12,7 @@ import pytest
 from iclnb import FeatureLearner, KernelLearner, LinearAttention, Problem, predict, simulate, sweep
 from iclnb.problem import NUMERIC_FIELDS
 from iclnb.results import SCALAR_FIELDS, ConvergenceError
-from iclnb.simulation import regression
+from iclnb.simulation import memory, regression, simulator
 from iclnb.simulation.prompts import PromptStream
 from iclnb.sweeps import jobs
 
@@ -87,6 +88,24 @@ def test_a_sweep_draws_and_trains_only_what_differs(on_executor, monkeypatch):
     assert set(chunks.values()) == {1}
     # One fit for the kernel, and one that linear attention shares with the feature learner.
     assert fits == [100, 100, 2500, 2500, 5000, 5000]
+
+
+def test_a_sweep_over_test_lengths_stays_within_the_memory_there_is(monkeypatch):
+    # Each length holds 5 MB of test prompts, so all of them together would not fit.
+    limit, over = 40e6, {"test_context": range(1, 21)}
+    plenty = sweep(PROBLEM, LEARNERS[0], over, [0], [], n_test=2**14)
+    for module in (memory, simulator):
+        monkeypatch.setattr(
+            module, "available_bytes", lambda: limit - tracemalloc.get_traced_memory()[0]
+        )
+    tracemalloc.start()
+    try:
+        scarce = sweep(PROBLEM, LEARNERS[0], over, [0], [], n_test=2**14)
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert scarce.equals(plenty)
+    assert peak < limit + 2**24  # drawing also reserves a block that it never touches
 
 
 BAD_ARGUMENTS = [
