@@ -8,11 +8,9 @@ import numpy as np
 
 from iclnb._checks import whole
 from iclnb.learners import Learner, ModuleLearner
-from iclnb.problem import NUMERIC_FIELDS, Problem
+from iclnb.problem import NUMERIC_FIELDS, SIZES, Problem
 from iclnb.sweeps.table import PARAMETERS, SIMULATION, Point
 from iclnb.theory import METHODS
-
-SIZES = ("d", "n_tasks", "n_prompts", "context", "test_context")
 
 
 class Task(NamedTuple):

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 from tqdm import tqdm
 
 from iclnb.learners import Learner, as_learners
-from iclnb.problem import Problem
-from iclnb.sweeps.grid import SIZES, plan
+from iclnb.problem import SIZES, Problem
+from iclnb.sweeps.grid import plan
 from iclnb.sweeps.jobs import Failure, Job, Outcome, split
 from iclnb.sweeps.settings import Settings
 from iclnb.sweeps.store import Store

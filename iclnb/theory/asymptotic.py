@@ -27,11 +27,6 @@ def predict_asymptotic(problem: Problem, learner: AttentionLearner, check_domain
             "Use method='finite', or simulate."
         )
     population = np.isinf(sizes.n_tasks)
-    if np.isfinite(sizes.n_prompts[population]).any():
-        raise ValueError(
-            "n_tasks=inf is defined only after the limit of infinitely many prompts. "
-            "Set n_prompts=inf too, or use a finite n_tasks."
-        )
     variances = {k: teacher.hermite(k) ** 2 for k in learner.feature_map.degrees}
     if check_domain:
         _check_pool_size(variances, sizes.take(~population))

@@ -25,11 +25,17 @@ class Sizes(NamedTuple):
 
 
 def flatten(problem: Problem) -> tuple[Sizes, tuple[int, ...]]:
-    """The problem's points, and the shape that they broadcast to."""
+    """The problem's points, and the shape that they broadcast to. Refuses what no theory covers."""
     fields = {name: getattr(problem, name) for name in Sizes._fields}
     fields["test_context"] = problem.test_length
     arrays = np.broadcast_arrays(*(np.asarray(v, dtype=np.float64) for v in fields.values()))
-    return Sizes(*(array.ravel() for array in arrays)), arrays[0].shape
+    sizes = Sizes(*(array.ravel() for array in arrays))
+    if (np.isinf(sizes.n_tasks) & np.isfinite(sizes.n_prompts)).any():
+        raise ValueError(
+            "n_tasks=inf is defined only after the limit of infinitely many prompts. "
+            "Set n_prompts=inf too, or use a finite n_tasks."
+        )
+    return sizes, arrays[0].shape
 
 
 def unflatten(values: dict[str, np.ndarray], shape: tuple[int, ...]) -> Result:

@@ -23,11 +23,6 @@ def check_learner(learner: AttentionLearner) -> None:
 
 def check_sizes(sizes: Sizes, learner: AttentionLearner) -> None:
     h, finite_pool = learner.feature_map, np.isfinite(sizes.n_tasks)
-    if np.isfinite(sizes.n_prompts[~finite_pool]).any():
-        raise ValueError(
-            "n_tasks=inf is defined only after the limit of infinitely many prompts. "
-            "Set n_prompts=inf too, or use a finite n_tasks."
-        )
     for name, array in (("d", sizes.d), ("n_tasks", sizes.n_tasks[finite_pool])):
         if (fractional := array[array % 1 != 0]).size:
             raise ValueError(
