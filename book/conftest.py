@@ -2,10 +2,16 @@
 
 from typing import Any
 
+import nbval.kernel
 import pytest
+from jupyter_client import KernelManager
+from kernels import connection
 from nbval.plugin import IPyNbCell, IPyNbFile
 
 from iclnb.plotting import fingerprint
+
+# nbval has no setting for this.
+nbval.kernel.KernelManager = lambda **settings: KernelManager(**settings, **connection())
 
 
 def pytest_collectstart(collector: pytest.Collector) -> None:

@@ -12,6 +12,8 @@ from pathlib import Path
 
 import jupytext
 import nbformat
+from jupyter_client import AsyncKernelManager
+from kernels import connection
 from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError, DeadKernelError
 from nbformat import NotebookNode
@@ -36,8 +38,8 @@ def refresh(page: Path) -> None:
         coalesce_streams=True,
         extra_arguments=["--log-level=ERROR"],
     )
+    client.km = AsyncKernelManager(kernel_name="python3", **connection())
     # Ignore installed kernels, so that the page runs in this very environment.
-    client.km = client.create_kernel_manager()
     client.km.kernel_spec_manager.kernel_dirs = []
     client.execute()
     clean(notebook)

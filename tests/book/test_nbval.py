@@ -1,5 +1,6 @@
 """`pytest --nbval`, set up as for the book, fails on a real change and forgives rounding."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -49,6 +50,7 @@ Explorer(
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("book")
     shutil.copy(BOOK / "conftest.py", folder)
+    shutil.copy(BOOK / "_tools" / "kernels.py", folder)
     shutil.copy(ROOT / "pyproject.toml", folder)
     (folder / "page.py").write_text(PAGE)
     (folder / "value.txt").write_text("2")
@@ -56,10 +58,10 @@ def folder(tmp_path_factory):
     return folder
 
 
-def run_nbval(folder, value):
+def run_nbval(folder, value, page="page.ipynb"):
     (folder / "value.txt").write_text(value)
     # -rN drops the closing summary, which repeats each message in full if $CI is set.
-    command = [sys.executable, "-m", "pytest", "--nbval", "-v", "-rN", "--color=no", "page.ipynb"]
+    command = [sys.executable, "-m", "pytest", "--nbval", "-v", "-rN", "--color=no", page]
     report = subprocess.run(command, cwd=folder, capture_output=True, text=True).stdout
     return re.findall(r"Cell \d+ (PASSED|FAILED)", report), report
 
@@ -68,6 +70,15 @@ def test_jupyterlab_would_open_the_refreshed_pair(folder):
     # It refuses a notebook that is newer than its .py file and differs from it by a blank line.
     notebook = jupytext.read(folder / "page.ipynb")
     assert jupytext.writes(notebook, "py:percent").endswith(PAGE)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="only POSIX has socket files")
+def test_refresh_and_nbval_use_no_port_that_could_be_taken(folder):
+    cell = "assert get_ipython().kernel.parent.transport == 'ipc'"
+    (folder / "sockets.py").write_text(f"# %%\n{cell}\n")
+    refresh(folder / "sockets.py")
+    outcomes, report = run_nbval(folder, "2", "sockets.ipynb")
+    assert outcomes == ["PASSED"], report
 
 
 def test_rounding_passes(folder):
