@@ -65,7 +65,7 @@ show(
     alt="Memorization and generalization errors against the number of prompts. The feature learner and linear attention peak near 1,000 prompts, the kernel learner near 300,000. Dots from training follow the lines from theory.",
     caption=r"""**Figure 2. Both errors against the number of training prompts**, at $d=32$, $D=559$, $N_0=24$, $L=\tilde L=1024$, $\Delta=0.01$ and
 $\lambda=0.001$. Lines are the theory. Dots are one training run, stored by `book/experiments/figure2.py`. *Our choices:* seed 0; one pool for every $N$, with each
-training set extending the last; logarithmic axes; error bars of one standard error over 32,768 test prompts, mostly smaller than the dots; no kernel run at $N=D^2$ itself, where training is slowest.""",
+training set extending the last; logarithmic axes; error bars of one standard error over 32,768 test prompts, mostly smaller than the dots.""",
 )
 
 # %% [markdown]
@@ -145,7 +145,7 @@ E_M, E_G = (runs[error].unstack("learner") for error in ERRORS)  # rows N, colum
 
 # 1. Each learner peaks where it has as many prompts as weights.
 assert E_G.linear.idxmax() == 32**2
-assert 1 / 1.3 < E_G.kernel.loc[100_000:].idxmax() / 559**2 < 1.3
+assert E_G.kernel.loc[100_000:].idxmax() == 559**2
 # 2. Stage II lowers the first peak, but does not remove it.
 assert E_G.feature[288] < E_G.feature.max() < E_G.linear.max() / 2
 # 3. With the most prompts the kernel learner memorizes better, and generalizes worse.
