@@ -36,7 +36,7 @@ from functools import cache
 import matplotlib.pyplot as plt
 import numpy as np
 from e_proof import proof_tools as tools
-from e_proof.proof_tools import PAPER, RELU, SIGN, agrees, mean_and_error, table
+from e_proof.proof_tools import PAPER, RELU, SIGN, agrees, mean_and_error
 from IPython.display import Markdown
 from scipy.special import gammaln
 
@@ -52,6 +52,7 @@ from iclnb.plotting import (
     plot_theory,
     plot_trained,
     show,
+    table,
     use_style,
 )
 from iclnb.quadrature import gaussian_rule
@@ -358,8 +359,8 @@ assert tools.shrinks(worst) and np.all(worst[-1] < worst[-2] / 5)  # close to 1 
 
 # %% tags=["remove-input"]
 table(
-    ["$d$", *(f"worst gap, {name}" for name in tools.TEACHERS)],
     [[d, *row] for d, row in zip(large_dims, worst, strict=True)],
+    ["$d$", *(f"worst gap, {name}" for name in tools.TEACHERS)],
     ".1e",
 )
 
@@ -381,7 +382,7 @@ allowed = np.abs(moments[:, 2]) > 1e-9
 assert allowed.tolist() == [True, True, True, True, False]
 assert np.all(np.abs(values) <= 2 * (1 + t**2))  # (236)
 rows = zip(candidates, np.abs(moments[:, 2]), np.where(allowed, "yes", "no"), strict=True)
-table(["teacher, normalized", "$c_1$", "satisfies Assumption 3"], rows)
+table(rows, ["teacher, normalized", "$c_1$", "satisfies Assumption 3"])
 
 # %% [markdown]
 # ### Mean zero and variance one
@@ -400,7 +401,7 @@ for c0, c1 in [(0, 1), (0, 2), (0.6, 0.8)]:
     rows.append([c0, c1, error, 1 - c1**4 / (c1**2 + 1 / 2) + c0**2])
 gaps = [abs(error - formula) for *_, error, formula in rows]
 assert gaps[0] < 1 / np.sqrt(64) < min(gaps[1:])
-table(["$c_0$", "$c_1$", "trained", "formula (250)"], rows, ("g", "g", ".2f", ".2f"))
+table(rows, ["$c_0$", "$c_1$", "trained", "formula (250)"], ("g", "g", ".2f", ".2f"))
 
 # %% [markdown]
 # ### A linear component, $c_1 \ne 0$
@@ -422,7 +423,7 @@ for d in (4, 8, 12):
     rows.append([d, d**4, *mean_and_error(shares)])
     assert np.isclose(mu, -np.sqrt(6) / (d + 2))
 assert rows[-1][2] < rows[0][2] < 1 / 2  # far from 1, and moving away from it
-table(["$d$", "$L$", "error, as a share of the label's variance", "standard error"], rows)
+table(rows, ["$d$", "$L$", "error, as a share of the label's variance", "standard error"])
 
 # %% [markdown]
 # ### Polynomial growth
@@ -443,8 +444,8 @@ assert moment[1][-1] < 1 and np.all(np.diff(np.log10(moment[rho / u])) > 3)
 
 # %% tags=["remove-input"]
 table(
-    [r"range of $\lvert T \rvert$", "equal lengths", r"$\tilde\alpha = 1$"],
     zip(cuts, *moment.values(), strict=True),
+    [r"range of $\lvert T \rvert$", "equal lengths", r"$\tilde\alpha = 1$"],
     ("g", ".2f", ".1e"),
 )
 
@@ -462,7 +463,7 @@ gaps = [
     for d in large_dims
 ]
 assert abs(tools.slope(large_dims, gaps) - 1 / 2) < 0.1  # d^2 / sqrt(d), times 1 / d
-table(["$d$", "(247) minus the exact error"], zip(large_dims, gaps, strict=True), ".1f")
+table(zip(large_dims, gaps, strict=True), ["$d$", "(247) minus the exact error"], ".1f")
 
 # %% [markdown]
 # The other half of the condition, $L / \Lt \ge c$, keeps $s$ away from zero. At $s = 0$ all test scores
@@ -482,7 +483,7 @@ for n, contexts in tools.sample_contexts(rng, RELU, 10**6, [1, 4, 16], 100_000).
     kurtosis, standard_error = mean_and_error(3 * contexts.A**4)
     rows.append([n, kurtosis, 3 + 3 * (fourth - 1) / n])
     assert agrees(kurtosis, standard_error, rows[-1][-1])
-table(["$n$", "kurtosis at $d = 10^6$, ReLU teacher", "predicted"], rows, ".1f")
+table(rows, ["$n$", "kurtosis at $d = 10^6$, ReLU teacher", "predicted"], ".1f")
 
 # %% [markdown]
 # So a fixed length breaks the argument. It does not discredit the answer: with so few demonstrations
@@ -630,7 +631,7 @@ assert np.allclose(
     floor, 2 / np.pi * np.arccos(tools.limit_correlation(SIGN, alpha) ** 2)
 )
 table(
-    [r"$\alpha$", "floor", r"$2 / \sqrt{\pi \alpha}$"],
     zip(alpha.tolist(), floor, 2 / np.sqrt(np.pi * alpha), strict=True),
+    [r"$\alpha$", "floor", r"$2 / \sqrt{\pi \alpha}$"],
     ".4f",
 )

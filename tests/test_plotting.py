@@ -21,6 +21,7 @@ from iclnb.plotting import (
     plot_phase_map,
     plot_theory,
     plot_trained,
+    table,
     web_view,
 )
 from iclnb.plotting.panels import Axis, ticks
@@ -36,6 +37,20 @@ def test_theory_is_a_line_and_training_is_dots_with_bars():
     assert (line.get_color(), line.get_linestyle()) == (COLORS["kernel"], "-")
     assert (dots.get_color(), dots.get_linestyle(), dots.get_ms()) == (COLORS["feature"], "None", 9)
     np.testing.assert_allclose(bars.get_segments(), [[[1, 2.5], [1, 3.5]], [[2, 3], [2, 5]]])
+
+
+@pytest.mark.parametrize(
+    "arguments, cells",
+    [
+        (([(8, -1e-9)], ["d", "gap"]), ["8", "0.000"]),
+        (([{"d": 8, "gap": 0.25}], (), ".0%"), ["8", "25%"]),
+        ((np.array([[8, 0.25]]), ["d", "gap"], ("g", ".1e")), ["8", "2.5e-01"]),
+        (([("8", "1.50")], ["d", "gap"], None), ["8", "1.50"]),
+    ],
+)
+def test_table_formats_floats_and_leaves_the_rest(arguments, cells):
+    header, _, row = (line.replace("|", " ").split() for line in table(*arguments).data.split("\n"))
+    assert (header, row) == (["d", "gap"], cells)
 
 
 def test_phase_map_is_blue_below_its_contour_and_red_above():

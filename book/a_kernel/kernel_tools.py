@@ -7,8 +7,6 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
-from IPython.display import Markdown
 
 from iclnb import Teacher
 from iclnb.harmonics import dimension, harmonics
@@ -16,12 +14,6 @@ from iclnb.quadrature import sphere_rule
 
 TEACHER = Teacher.from_hermite({1: np.sqrt(3) / 2, 2: 1 / 2})  # Eq. (24)
 RELU = Teacher(lambda t: np.maximum(t, 0), kinks=[0], normalize=True)
-
-
-def table(rows, floatfmt="z.3f"):
-    """Show a list of dicts, one for each row, as a Markdown table."""
-    frame = pd.DataFrame(rows).astype(object)  # or whole numbers would turn into floats
-    return Markdown(frame.to_markdown(index=False, floatfmt=floatfmt))
 
 
 def mean_and_se(samples):

@@ -37,7 +37,6 @@ from kernel_tools import (
     iterate,
     label_power,
     ratios,
-    table,
     task_matrix,
     trace_form,
 )
@@ -45,7 +44,7 @@ from scipy.optimize import minimize
 
 from iclnb import KernelLearner, Problem, Teacher, predict
 from iclnb.harmonics import dimension
-from iclnb.plotting import COLORS, plot_theory, show, use_style
+from iclnb.plotting import COLORS, plot_theory, show, table, use_style
 
 use_style()
 kernel = KernelLearner()
@@ -236,7 +235,7 @@ assert np.all(gaps[1:] < gaps[:-1] / 3)  # at least as fast as 1 / sqrt(N_0)
 
 # %% tags=["remove-input"]
 names = ["$N_0$", r"$\mathcal E_M$, (111)", r"$\mathcal E_G$, (112)", "(116)"]
-table([dict(zip(names, row, strict=True)) for row in rows], ".4f")
+table(rows, names, ".4f")
 
 # %% [markdown]
 # ## One step for each degree

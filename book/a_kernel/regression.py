@@ -36,13 +36,13 @@ from kernel_tools import (
     label_power,
     mean_and_se,
     sphere,
-    table,
     task_matrix,
     task_vectors,
 )
 
 from iclnb import Problem, sample
 from iclnb.harmonics import harmonics
+from iclnb.plotting import table
 
 rng = np.random.default_rng(0)
 

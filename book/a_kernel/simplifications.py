@@ -37,7 +37,6 @@ from kernel_tools import (
     label_power,
     mean_and_se,
     sphere,
-    table,
     task_matrix,
     task_vectors,
 )
@@ -45,7 +44,7 @@ from scipy import stats
 
 from iclnb import KernelLearner, Problem, predict
 from iclnb.harmonics import harmonics
-from iclnb.plotting import COLORS, plot_theory, plot_trained, show, use_style
+from iclnb.plotting import COLORS, plot_theory, plot_trained, show, table, use_style
 
 use_style()
 
@@ -199,10 +198,7 @@ names = [
     "ratio − 1",
     "Result 1",
 ]
-table(
-    [dict(zip(names, row, strict=True)) for row in rows],
-    ("g", ".2f", ".4f", ".4f", ".0%", ".4f"),
-)
+table(rows, names, ("g", ".2f", ".4f", ".4f", ".0%", ".4f"))
 
 # %% tags=["remove-input"]
 _, own, true, isotropic, excess, paper = rows[1]
@@ -273,10 +269,7 @@ names = [
     "(70)",
 ]
 names.append("excess kurtosis of $u^1$")
-table(
-    [dict(zip(names, row, strict=True)) for row in rows],
-    ("g", ".3f", ".3f", ".3f", ".3f", ".1f"),
-)
+table(rows, names, ("g", ".3f", ".3f", ".3f", ".3f", ".1f"))
 
 # %% [markdown]
 # The surrogate approaches the true label, and the covariance approaches (70). But the last column,

@@ -37,7 +37,6 @@ from kernel_tools import (
     iterate,
     ratios,
     sphere,
-    table,
     task_matrix,
     task_vectors,
     trace_form,
@@ -45,7 +44,7 @@ from kernel_tools import (
 
 from iclnb import KernelLearner, LinearAttention, Problem, predict
 from iclnb.harmonics import dimension, gegenbauer
-from iclnb.plotting import Explorer, Guide, Line, Panel, Slider
+from iclnb.plotting import Explorer, Guide, Line, Panel, Slider, table
 
 rng = np.random.default_rng(0)
 
@@ -215,7 +214,7 @@ for rho in (0.5, 1, 2):
 names = [r"$\varrho$", "$d = 8$", "$d = 32$", "$d = 128$"]
 Markdown(
     "One pool's $r$ and $t$ miss their limits by these amounts, as a root mean square:\n\n"
-    + table([dict(zip(names, row, strict=True)) for row in rows], "g").data
+    + table(rows, names, "g").data
 )
 
 # %% [markdown]
@@ -441,7 +440,7 @@ names = [
     r"$\mathcal E_G$, iterated",
     "`predict` ",
 ]
-table([dict(zip(names, row, strict=True)) for row in rows], ".6f")
+table(rows, names, ".6f")
 
 # %% [markdown]
 # They agree to eight digits. Iteration is the weaker method, though. It needs thousands of steps at
@@ -472,7 +471,7 @@ names = ["$N_0$"] + [
     rf"$\mathcal E_{P}$, {how}" for how in ("limit", "sampled") for P in "MG"
 ]
 wrong = predict(paper.replace(context=32 * 559), KernelLearner()).memorization
-Markdown(rf"""{table([dict(zip(names, row, strict=True)) for row in rows]).data}
+Markdown(rf"""{table(rows, names).data}
 
 In the last row the limit says that fresh tasks are easier than the pool's own, and easier than the {best:.3f} that
 training on *all* tasks would reach. The sampled spectrum makes no such claim. For this reason `predict` refuses a pool

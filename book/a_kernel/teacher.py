@@ -34,15 +34,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import sympy as sp
 from IPython.display import Markdown
-from kernel_tools import (
-    RELU,
-    TEACHER,
-    label_power,
-    mean_and_se,
-    sphere,
-    table,
-    task_vectors,
-)
+from kernel_tools import RELU, TEACHER, label_power, mean_and_se, sphere, task_vectors
 from scipy.special import roots_jacobi
 
 from iclnb import Teacher
@@ -55,6 +47,7 @@ from iclnb.plotting import (
     Slider,
     plot_theory,
     show,
+    table,
     use_style,
 )
 
@@ -386,7 +379,7 @@ assert np.all(np.diff(np.abs(rows)[:, 1:], axis=0) < 0)  # every gap shrinks
 
 # %% tags=["remove-input"]
 names = ["$d$", "mean square of the difference", "by (36)", r"$\nu_{\rm out} - \E[r^2]$"]
-table([dict(zip(names, row, strict=True)) for row in rows], ".5f")
+table(rows, names, ".5f")
 
 # %% [markdown]
 # ## What it means

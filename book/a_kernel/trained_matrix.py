@@ -47,7 +47,6 @@ from kernel_tools import (
     label_power,
     mean_and_se,
     ratios,
-    table,
     task_matrix,
     trace_form,
 )
@@ -55,7 +54,7 @@ from scipy import stats
 
 from iclnb import KernelLearner, Problem, sample, simulate
 from iclnb.harmonics import harmonics
-from iclnb.plotting import COLORS, plot_theory, plot_trained, show, use_style
+from iclnb.plotting import COLORS, plot_theory, plot_trained, show, table, use_style
 
 use_style()
 rng = np.random.default_rng(0)
@@ -280,7 +279,7 @@ assert np.all(np.diff(np.abs(measured / predicted - 1)) < 0) and np.all(
 
 # %% tags=["remove-input"]
 names = ["$d$", r"mean of $\omega_\mu$", r"$\omega$ from (73)", "scatter between prompts"]
-table([dict(zip(names, row, strict=True)) for row in rows], ("g", ".2f", ".2f", ".0%"))
+table(rows, names, ("g", ".2f", ".2f", ".0%"))
 
 # %% [markdown]
 # The gap between the mean and the prediction narrows. The scatter shrinks too, but at these sizes
@@ -351,7 +350,7 @@ names = [
 ]
 table(
     [dict(zip(names, np.round(row, 2) + 0, strict=True)) for row in rows],
-    ("g", ".2f", ".2f", ".2f"),
+    formats=("g", ".2f", ".2f", ".2f"),
 )
 
 # %% tags=["hide-input"]

@@ -5,11 +5,9 @@ from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
-from IPython.display import Markdown
 from numpy.polynomial.hermite_e import hermegauss
 from scipy.optimize import brentq
 from scipy.sparse.linalg import LinearOperator, cg
-from tabulate import tabulate
 
 from iclnb import Problem, Teacher
 
@@ -195,9 +193,3 @@ def shrinks(
     gap, size = np.abs(gaps), np.asarray(sizes, dtype=float)
     allowed = 1.5 * gap[0] * (size[0] / size) ** power + 4 * np.asarray(se)
     return bool(np.all(gap <= allowed) and np.all(gap[1:] < gap[0]))
-
-
-def table(
-    rows: Sequence[Sequence[Any]], headers: Sequence[str], formats: Any = ".3f"
-) -> Markdown:
-    return Markdown(tabulate(rows, headers, tablefmt="pipe", floatfmt=formats))

@@ -34,13 +34,14 @@ from feature_tools import (
     ratios,
     shrinks,
     solve_identity,
-    table,
     train,
 )
 from IPython.display import Math
 from scipy.linalg import sqrtm
 from scipy.optimize import minimize
 from scipy.special import logsumexp
+
+from iclnb.plotting import table
 
 rng = np.random.default_rng(0)
 

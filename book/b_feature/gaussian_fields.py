@@ -25,20 +25,11 @@
 # %% tags=["hide-input"]
 import matplotlib.pyplot as plt
 import numpy as np
-from feature_tools import (
-    Prompts,
-    draw,
-    example,
-    gaussian_grid,
-    on_sphere,
-    shrinks,
-    table,
-    train,
-)
+from feature_tools import Prompts, draw, example, gaussian_grid, on_sphere, shrinks, train
 from scipy import stats
 
 from iclnb import sample
-from iclnb.plotting import COLORS, plot_theory, show, use_style
+from iclnb.plotting import COLORS, plot_theory, show, table, use_style
 from iclnb.quadrature import sphere_rule
 
 use_style()

@@ -39,13 +39,12 @@ from feature_tools import (
     shrinks,
     smooth,
     solve_identity,
-    table,
 )
 from IPython.display import Markdown
 
 from iclnb import FeatureLearner, KernelLearner, Problem, Teacher, predict
 from iclnb.harmonics import hermite
-from iclnb.plotting import plot_theory, show, use_style
+from iclnb.plotting import plot_theory, show, table, use_style
 
 use_style()
 rng = np.random.default_rng(0)

@@ -36,7 +36,6 @@ from feature_tools import (
     shrinks,
     smooth,
     solve_identity,
-    table,
     train,
 )
 
@@ -51,6 +50,7 @@ from iclnb.plotting import (
     plot_theory,
     plot_trained,
     show,
+    table,
     use_style,
 )
 

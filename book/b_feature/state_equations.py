@@ -32,13 +32,12 @@ from feature_tools import (
     marchenko_pastur,
     ratios,
     shrinks,
-    table,
 )
 from IPython.display import Markdown
 from scipy.stats import norm
 
 from iclnb import FeatureLearner, predict, simulate
-from iclnb.plotting import COLORS, plot_theory, plot_trained, show, use_style
+from iclnb.plotting import COLORS, plot_theory, plot_trained, show, table, use_style
 
 use_style()
 

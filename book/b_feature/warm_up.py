@@ -37,7 +37,7 @@ from itertools import product
 import matplotlib.pyplot as plt
 import numpy as np
 import sympy as sp
-from feature_tools import shrinks, table
+from feature_tools import shrinks
 from IPython.display import Math
 
 from iclnb.plotting import (
@@ -49,6 +49,7 @@ from iclnb.plotting import (
     plot_theory,
     plot_trained,
     show,
+    table,
     use_style,
 )
 

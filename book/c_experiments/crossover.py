@@ -30,7 +30,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import sympy as sp
 from IPython.display import Math
-from pool_tools import marchenko_pastur, table
+from pool_tools import marchenko_pastur
 from scipy.optimize import brentq
 from sympy import stats
 
@@ -44,6 +44,7 @@ from iclnb.plotting import (
     Slider,
     plot_theory,
     show,
+    table,
     use_style,
 )
 
@@ -159,13 +160,7 @@ for ratio in (sp.Rational(1, 2), sp.Integer(1), sp.Integer(2)):
     np.testing.assert_allclose(sampled, formula, atol=2 / d)
     rows.append((float(ratio), *sampled, float(limit)))
 columns = [rf"$\tau = {each:g}$" for each in taus]
-table(
-    rows,
-    r"$(1 - m)/\tau$ at $\kappa$",
-    *columns,
-    "limit",
-    formats=["g", *[".3f"] * 3, "g"],
-)
+table(rows, [r"$(1 - m)/\tau$ at $\kappa$", *columns, "limit"], ["g", *[".3f"] * 3, "g"])
 
 # %% [markdown]
 # The approach is slowest at $\kappa = 1$, where the spectrum reaches down to zero.
@@ -205,9 +200,7 @@ for n_tasks in (6, 60):
     by_225 = np.trace(np.linalg.solve(gram + n_tasks / L * np.eye(n_tasks), gram)) / L
     np.testing.assert_allclose(by_225, by_111, rtol=1e-10)
     rows.append((n_tasks, by_111, by_225))
-table(
-    rows, "$N_0$", r"(111), from $S_K$", "(225), from $G_K$", formats=["g", ".6f", ".6f"]
-)
+table(rows, ["$N_0$", r"(111), from $S_K$", "(225), from $G_K$"], ["g", ".6f", ".6f"])
 
 # %% [markdown]
 # **[limit: $d \to \infty$]** In degree 2 the tasks become orthogonal, so by (46) the eigenvalues of
@@ -237,7 +230,7 @@ for ratio in (0.5, 1, 2, 16):
     assert np.all((recovered > 0) & (recovered < 4))
     rows.append((ratio, *recovered))
 columns = [r"$\alpha = 10$", "$10^2$", "$10^4$"]
-table(rows, r"$\mathcal{R}_\kappa$ at $\kappa$", *columns, formats=["g", *[".3f"] * 3])
+table(rows, [r"$\mathcal{R}_\kappa$ at $\kappa$", *columns], ["g", *[".3f"] * 3])
 
 # %% [markdown]
 # ## Where the two meet
@@ -259,13 +252,7 @@ for name, learner in learners.items():
         )
         rows.append((name, ratio, *scaled, limit))
 columns = [r"$\alpha = 10^2$", "$10^4$", "$10^6$", "(217)"]
-table(
-    rows,
-    r"$\alpha\,\mathcal{E}_M$",
-    r"$\kappa$",
-    *columns,
-    formats=["", "g", *[".4f"] * 4],
-)
+table(rows, [r"$\alpha\,\mathcal{E}_M$", r"$\kappa$", *columns], ["", "g", *[".4f"] * 4])
 
 # %% tags=["hide-input"]
 ratios = np.linspace(0.02, 3, 150)
@@ -350,8 +337,8 @@ np.testing.assert_allclose(
 columns = [r"$\alpha$", r"crossing $\kappa$", "expansion", "$N_0$ at $d = 24$"]
 table(
     zip(alphas, found, expansion, 24 * found, strict=True),
-    *columns,
-    formats=["g", ".5f", ".5f", ".1f"],
+    columns,
+    ["g", ".5f", ".5f", ".1f"],
 )
 
 # %% [markdown]
@@ -450,9 +437,7 @@ errors = [
     memorization(ratios, 1e3, learner, teacher=cubic) for learner in learners.values()
 ]
 assert np.all(errors[0] < 3.5e-3) and np.all(errors[1] > 1 / 4)
-table(
-    zip(ratios, *errors, strict=True), r"$\kappa$", *learners, formats=["g", ".4f", ".4f"]
-)
+table(zip(ratios, *errors, strict=True), [r"$\kappa$", *learners], ["g", ".4f", ".4f"])
 
 # %% [markdown]
 # :::{admonition} Exercise 3

@@ -34,11 +34,21 @@
 import sys
 
 import numpy as np
-from pool_tools import feature_theory, kernel_theory, table
+from pool_tools import feature_theory, kernel_theory
 
 from iclnb import KernelLearner, LinearAttention, Problem, predict, sample, simulate
 from iclnb.harmonics import dimension, harmonics
-from iclnb.plotting import Choice, Explorer, Guide, Line, Panel, Slider, show, use_style
+from iclnb.plotting import (
+    Choice,
+    Explorer,
+    Guide,
+    Line,
+    Panel,
+    Slider,
+    show,
+    table,
+    use_style,
+)
 from iclnb.quadrature import gaussian_rule
 
 sys.path.append("../experiments")
@@ -116,9 +126,8 @@ np.testing.assert_allclose(
 )
 table(
     [("trained", *by_hand), ("theory", *predicted)],
-    "kernel learner",
-    *NAMES.values(),
-    formats=".2f",
+    ["kernel learner", *NAMES.values()],
+    ".2f",
 )
 
 # %% [markdown]
@@ -140,7 +149,7 @@ for d in (6, 12, 24):
     ]
     rows.append((d, *np.sqrt(np.mean(np.square(gaps), axis=0))))
 assert np.all(np.diff(np.array(rows)[:, 1:], axis=0) < 0)
-table(rows, "$d$", *NAMES.values(), formats=["g", *[".0%"] * 4])
+table(rows, ["$d$", *NAMES.values()], ["g", *[".0%"] * 4])
 
 # %% [markdown]
 # ## Figure 5, at the paper's size
@@ -229,12 +238,13 @@ rows = [
     for name, own in runs[chosen].groupby("learner")
 ]
 columns = ["largest gap to the paper's theory", "to the finite-size theory"]
-table(sorted(rows), "panels A, B", "runs", *columns, formats=".0%")
+table(sorted(rows), ["panels A, B", "runs", *columns], ".0%")
 
 # %% [markdown]
 # At small $N$, which includes the feature learner's peak, the finite-size theory does no better
 # than the paper's: these gaps are scatter. The paper remarks on visible deviations near the kernel's
-# peak. We see them beside it too, in $\bar q$, and they are bias: the finite-size theory removes them.
+# peak. We see them too, at the peak and beside it, in $\bar q$. They are bias: the finite-size theory
+# removes them.
 #
 # In panels C and D the prompts are so many that little but the bias is left. Here we also put the
 # spectrum of the real pool into the paper's equations, and hold that version to $4/d$.
@@ -253,7 +263,7 @@ for run in runs.sort_values(["learner", "n_tasks"]).itertuples():
     rows.append((run.learner, run.n_tasks, run.asymptotic, real_pool, run.finite))
 assert rows[-1][2] > 2 * rows[-1][3]  # the kernel's largest pool needs its real spectrum
 columns = ["largest gap: limiting spectrum", "real pool", "finite size"]
-table(rows, "panels C, D", "$N_0$", *columns, formats=["", "g", *[".1%"] * 3])
+table(rows, ["panels C, D", "$N_0$", *columns], ["", "g", *[".1%"] * 3])
 
 # %% [markdown]
 # The kernel's lines miss their stars most at the large pools. The cause is the limiting

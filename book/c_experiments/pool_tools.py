@@ -5,12 +5,9 @@ spectrum of a real task pool, where the paper's curves use the limit (43). Linea
 the kernel learner with degree 1 alone, so here its S carries the factor c_1^2.
 """
 
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
-from IPython.display import Markdown
 from scipy.optimize import brentq
 
 from iclnb import Problem
@@ -135,11 +132,3 @@ def feature_theory(problem: Problem, seed: int | None = None) -> Theory:
 
     memorization = error(mu * m, mu**2 * q + blur * q_bar)  # the channels of Eq. (171)
     return Theory(memorization, error(mu * r, (mu**2 + blur) * q_bar), m, q, q_bar, r)
-
-
-def table(
-    rows: Iterable[Sequence[Any]], *columns: str, formats: str | Sequence[str] = ".3f"
-) -> Markdown:
-    """Rows as a Markdown table, with one number format for all columns or one for each."""
-    frame = pd.DataFrame(map(list, rows), columns=columns)
-    return Markdown(frame.to_markdown(index=False, floatfmt=formats))

@@ -28,11 +28,11 @@
 import sys
 
 import numpy as np
-from pool_tools import kernel_theory, table
+from pool_tools import kernel_theory
 
 from iclnb import FeatureLearner, KernelLearner, LinearAttention, Problem, predict
 from iclnb.harmonics import dimension
-from iclnb.plotting import Explorer, Line, Panel, Slider, show, use_style
+from iclnb.plotting import Explorer, Line, Panel, Slider, show, table, use_style
 
 sys.path.append("../experiments")
 from paper_figures import figure6
@@ -84,7 +84,7 @@ columns = [
     "3200",
     "limit",
 ]
-table(rows, "$N_0$", *columns, formats=["g", ".0%", ".0%", *[".3f"] * 4])
+table(rows, ["$N_0$", *columns], ["g", ".0%", ".0%", *[".3f"] * 4])
 
 # %% [markdown]
 # Look at the first row. With $N_0 = d$ the tasks span all of $\mathbb R^d$, yet the kernel learner
@@ -141,7 +141,7 @@ columns = [
     r"rise in $\mathcal{E}_M$",
     r"fall in $\mathcal{E}_G$",
 ]
-table(rows, "learner", "", *columns)
+table(rows, ["learner", "", *columns])
 
 # %% [markdown]
 # The left panel also has a crossing, between the first two pools. The kernel learner memorizes 24
@@ -155,10 +155,12 @@ assert np.all(advantage.loc[24] > 0) and np.all(advantage.loc[48] < 0)
 rows = [(n, *advantage.loc[n, ["asymptotic", "simulation"]]) for n in (24, 48)]
 table(
     rows,
-    r"$\mathcal{E}_M^{\rm feature} - \mathcal{E}_M^{\rm kernel}$ at $N_0$",
-    "theory",
-    "trained",
-    formats=["g", "+.3f", "+.3f"],
+    [
+        r"$\mathcal{E}_M^{\rm feature} - \mathcal{E}_M^{\rm kernel}$ at $N_0$",
+        "theory",
+        "trained",
+    ],
+    ["g", "+.3f", "+.3f"],
 )
 
 # %% [markdown]
@@ -183,7 +185,7 @@ for run in data[(data.learner == "kernel") & (data.method == "simulation")].iter
     errors = [theory.memorization for theory in theories]
     rows.append((run.n_tasks, *errors, run.memorization, run.memorization_se))
 columns = ["(43)", "real pool", "finite size", "trained", "standard error"]
-table(rows, r"kernel's $\mathcal{E}_M$ at $N_0$", *columns, formats=["g", *[".4f"] * 5])
+table(rows, [r"kernel's $\mathcal{E}_M$ at $N_0$", *columns], ["g", *[".4f"] * 5])
 
 # %% [markdown]
 # At the large pools the real spectrum does much of the repair. With all corrections kept, the
@@ -206,7 +208,7 @@ for d in (24, 48, 96):
 gaps = np.array(rows)[:, -1]
 np.testing.assert_allclose(gaps[:-1] / gaps[1:], 2, rtol=0.15)  # the rate 1 / d
 columns = ["$N_0/D_{2,d}$", r"$\mathcal{E}_M$ by (43)", "real pool", "gap"]
-table(rows, "$d$", *columns, formats=["g", ".2f", ".3f", ".3f", ".1%"])
+table(rows, ["$d$", *columns], ["g", ".2f", ".3f", ".3f", ".1%"])
 
 # %% [markdown]
 # ## Explore

@@ -32,11 +32,11 @@ import numpy as np
 import proof_tools as tools
 import sympy as sp
 from IPython.display import Markdown
-from proof_tools import PAPER, agrees, mean_and_error, table
+from proof_tools import PAPER, agrees, mean_and_error
 
 from iclnb import FeatureLearner, KernelLearner, Teacher
 from iclnb.harmonics import dimension, harmonics
-from iclnb.plotting import plot_theory, show, use_style
+from iclnb.plotting import plot_theory, show, table, use_style
 
 use_style()
 rng = np.random.default_rng(0)
@@ -150,6 +150,7 @@ for d, n_train, n_test in [(6, 10, 20), (16, 16, 16)]:
 
 # %% tags=["remove-input"]
 table(
+    rows,
     [
         "$d$",
         "$L$",
@@ -159,7 +160,6 @@ table(
         "exact (283)",
         "limit (247)",
     ],
-    rows,
     ".4f",
 )
 
@@ -238,7 +238,7 @@ for d in (8, 64, 512):
     assert teacher.hermite(2) == 0 < largest <= a_d * (1 + 4 / 4)
     rows.append([d, largest, 2 * a_d])
 assert tools.shrinks([row[2] for row in rows])
-table(["$d$", "largest bracket over $L$, at $r = 4$", "bound (289)"], rows, ".1e")
+table(rows, ["$d$", "largest bracket over $L$, at $r = 4$", "bound (289)"], ".1e")
 
 # %% [markdown]
 # Both cases need $r$ to be bounded. There are finitely many degrees, and the first two terms of (283) tend to

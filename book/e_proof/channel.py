@@ -39,14 +39,14 @@ import matplotlib.pyplot as plt
 import numpy as np
 import proof_tools as tools
 import sympy as sp
-from proof_tools import RELU, SIGN, agrees, gaussian_density, mean_and_error, table
+from proof_tools import RELU, SIGN, agrees, gaussian_density, mean_and_error
 from scipy.integrate import quad
 from scipy.optimize import brentq
 from scipy.special import ndtr
 
 from iclnb import FeatureLearner
 from iclnb.harmonics import hermite
-from iclnb.plotting import COLORS, plot_theory, plot_trained, show, use_style
+from iclnb.plotting import COLORS, plot_theory, plot_trained, show, table, use_style
 from iclnb.quadrature import gaussian_rule
 
 use_style()
@@ -70,7 +70,7 @@ for angle in (1, 0.1, 0.01):
     gap = (np.sign(np.cos(angle) * X + np.sin(angle) * Z) - np.sign(X)) ** 2
     assert agrees(*mean_and_error(gap), 4 * angle / np.pi)
     rows.append([angle, gap.mean(), 4 * angle / np.pi])
-table([r"$\theta$", "mean squared gap", r"$4 \theta / \pi$"], rows, ("g", ".4f", ".4f"))
+table(rows, [r"$\theta$", "mean squared gap", r"$4 \theta / \pi$"], ("g", ".4f", ".4f"))
 
 # %% [markdown]
 # For a general $f$, we compare it with a bounded continuous function $g$ (not the readout), for which the claim is clear (420):
@@ -126,13 +126,13 @@ assert np.all(np.diff(np.transpose(rows)[2]) > 0)
 
 # %% tags=["remove-input"]
 table(
+    rows,
     [
         r"$\eta$",
         "$R$",
         r"the paper's bound, $C_R\, \eta$",
         "largest inside error, after the repair",
     ],
-    rows,
     (".0e", ".1f", ".1f", ".1e"),
 )
 
@@ -233,8 +233,8 @@ assert tools.shrinks(gaps)
 
 # %% tags=["remove-input"]
 table(
-    ["$d$", r"largest $o(1)$ in (434) over $\alpha$: sign teacher, $r = 4$"],
     zip(dims, gaps, strict=True),
+    ["$d$", r"largest $o(1)$ in (434) over $\alpha$: sign teacher, $r = 4$"],
     ".1e",
 )
 
@@ -277,8 +277,8 @@ assert np.allclose([floor + mismatch, package], integral, rtol=0, atol=1e-7)
 
 # %% tags=["remove-input"]
 table(
-    ["double integral (435)", "floor", "mismatch", "their sum (441)", "`predict`"],
     [[integral, floor, mismatch, floor + mismatch, package]],
+    ["double integral (435)", "floor", "mismatch", "their sum (441)", "`predict`"],
     ".5f",
 )
 
@@ -337,7 +337,7 @@ for n, contexts in tools.sample_contexts(rng, RELU, 4, [16, 128, 1024], 2000).it
     )
     rows.append([n, np.sqrt(n) * deviation])
 assert tools.slope(*np.transpose(rows)) < 0.05
-table(["$n$", r"$\sqrt n$ times the deviation, at $d = 4$"], rows, ".1f")
+table(rows, ["$n$", r"$\sqrt n$ times the deviation, at $d = 4$"], ".1f")
 
 # %% [markdown]
 # :::{admonition} Exercise 2

@@ -34,7 +34,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import proof_tools as tools
 from IPython.display import Markdown
-from proof_tools import PAPER, agrees, mean_and_error, table
+from proof_tools import PAPER, agrees, mean_and_error
 from scipy import stats
 
 from iclnb.plotting import (
@@ -45,6 +45,7 @@ from iclnb.plotting import (
     Slider,
     plot_trained,
     show,
+    table,
     use_style,
 )
 
@@ -269,8 +270,8 @@ assert exponents[-1] < -2 * (1 / 2 - 0.2)  # steeper than what r = 2 alone gives
 
 # %% tags=["remove-input"]
 table(
-    ["$d = n$", "share of bad contexts", "exponent since the row above"],
     zip(dims.tolist(), bad, [None, *exponents], strict=True),
+    ["$d = n$", "share of bad contexts", "exponent since the row above"],
     ("g", ".4f", ".1f"),
 )
 

@@ -35,9 +35,9 @@ import matplotlib.pyplot as plt
 import numpy as np
 import proof_tools as tools
 import sympy as sp
-from proof_tools import RELU, agrees, mean_and_error, table
+from proof_tools import RELU, agrees, mean_and_error
 
-from iclnb.plotting import plot_theory, plot_trained, show, use_style
+from iclnb.plotting import plot_theory, plot_trained, show, table, use_style
 from iclnb.quadrature import sphere_rule
 
 use_style()
@@ -94,6 +94,7 @@ for d in (8, 64, 512, 4096):
 
 # %% tags=["remove-input"]
 table(
+    rows,
     [
         "$d$",
         "variance along $e$",
@@ -101,7 +102,6 @@ table(
         r"$\mathbb E (e^\top \eta)^4$",
         r"$\mathbb E \lVert \eta \rVert^4 / d^2$",
     ],
-    rows,
     ".2f",
 )
 
@@ -247,6 +247,7 @@ assert all(max(column) < 2 * min(column) for column in np.transpose(rows)[[3, 5]
 
 # %% tags=["remove-input"]
 table(
+    rows,
     [
         "$d$",
         "$n$",
@@ -255,7 +256,6 @@ table(
         r"$\lVert C_n \rVert_4$",
         r"over $\sqrt d / n$",
     ],
-    rows,
     ("g", "g", ".3f", ".1f", ".3f", ".1f"),
 )
 
@@ -373,13 +373,13 @@ assert abs(tools.slope(sizes, angle) + 1 / 2) < 0.1 and np.all(short <= markov)
 
 # %% tags=["remove-input"]
 table(
+    rows,
     [
         "$d = n$",
         r"$\lVert q - \rho \rVert_2$",
         "share with $A < 1/2$",
         "Markov's bound on it",
     ],
-    rows,
     ".4f",
 )
 

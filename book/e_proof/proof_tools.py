@@ -8,12 +8,10 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from IPython.display import Markdown
 from numpy.polynomial.legendre import leggauss
 from numpy.random import Generator
 from numpy.typing import ArrayLike
 from scipy import special
-from tabulate import tabulate
 
 from iclnb import Problem, Teacher, predict
 from iclnb.harmonics import dimension, gegenbauer
@@ -277,7 +275,3 @@ def slope(sizes: ArrayLike, gaps: ArrayLike) -> float:
 def shrinks(gaps: ArrayLike) -> bool:
     """Whether each gap along the first axis is smaller in size than the one before."""
     return bool(np.all(np.diff(np.abs(gaps), axis=0) < 0))
-
-
-def table(headers: Sequence[str], rows: Any, formats: Any = ".3f") -> Markdown:
-    return Markdown(tabulate(rows, headers, tablefmt="pipe", floatfmt=formats))

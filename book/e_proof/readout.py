@@ -36,10 +36,10 @@ import matplotlib.pyplot as plt
 import numpy as np
 import proof_tools as tools
 import sympy as sp
-from proof_tools import PAPER, RELU, agrees, damping, mean_and_error, table
+from proof_tools import PAPER, RELU, agrees, damping, mean_and_error
 
 from iclnb.harmonics import gegenbauer, hermite
-from iclnb.plotting import plot_theory, plot_trained, show, use_style
+from iclnb.plotting import plot_theory, plot_trained, show, table, use_style
 from iclnb.quadrature import gaussian_rule, sphere_rule
 
 use_style()
@@ -84,12 +84,12 @@ assert all(abs(tools.slope(dims, column) + 1) < 0.1 for column in np.transpose(g
 
 # %% tags=["remove-input"]
 table(
+    zip(dims, *np.transpose(gaps), strict=True),
     [
         "$d$",
         r"largest gap in $\rho$ over $10^{-3} \le \alpha \le 10^3$",
         "largest gap in $s$, at $r = 4$",
     ],
-    zip(dims, *np.transpose(gaps), strict=True),
     ".1e",
 )
 
@@ -246,7 +246,7 @@ for d, contexts in training.items():
     gaps = np.array([1 - rich, square, cross, 1 - pretend]) - explained[d]
     rows.append([d, *np.abs(gaps).mean(axis=1)])
 assert tools.shrinks(np.array(rows)[:, 1:])
-table(["$d$", "gap in (371)", "in (375)", "in (383)", "in (374)"], rows)
+table(rows, ["$d$", "gap in (371)", "in (375)", "in (383)", "in (374)"])
 
 # %% [markdown]
 # One point needs care: we took the limit inside an infinite sum. Cauchy–Schwarz and Bessel's inequality bound the part above degree $M$ by
@@ -273,7 +273,7 @@ for d in (16, 64):
         bound = np.sqrt((v - np.sum(c[: M + 1] ** 2)) * np.mean(readout**2 @ weights))
         rows.append([d, M, abs(sum(terms[M + 1 :])), bound])
         assert rows[-1][2] < bound
-table(["$d$", "$M$", "tail (377), summed to degree 16", "bound (378)"], rows, ".5f")
+table(rows, ["$d$", "$M$", "tail (377), summed to degree 16", "bound (378)"], ".5f")
 
 # %% [markdown]
 # ## The squeeze

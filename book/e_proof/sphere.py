@@ -35,18 +35,10 @@ import matplotlib.pyplot as plt
 import numpy as np
 import proof_tools as tools
 import sympy as sp
-from proof_tools import (
-    RELU,
-    SIGN,
-    agrees,
-    damping,
-    gaussian_density,
-    sphere_density,
-    table,
-)
+from proof_tools import RELU, SIGN, agrees, damping, gaussian_density, sphere_density
 
 from iclnb.harmonics import gegenbauer
-from iclnb.plotting import plot_theory, plot_trained, show, use_style
+from iclnb.plotting import plot_theory, plot_trained, show, table, use_style
 from iclnb.quadrature import sphere_rule
 
 use_style()
@@ -243,6 +235,7 @@ for name, teacher in {"ReLU": RELU, "sign": SIGN}.items():
 
 # %% tags=["remove-input"]
 table(
+    rows,
     [
         "teacher",
         "$d$",
@@ -251,7 +244,6 @@ table(
         "tail past 40",
         "Gaussian tail",
     ],
-    rows,
     ".5f",
 )
 

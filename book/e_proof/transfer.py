@@ -31,11 +31,11 @@ from functools import partial
 import matplotlib.pyplot as plt
 import numpy as np
 import proof_tools as tools
-from proof_tools import PAPER, RELU, agrees, gaussian_density, mean_and_error, table
+from proof_tools import PAPER, RELU, agrees, gaussian_density, mean_and_error
 from scipy.special import ndtr
 
 from iclnb.harmonics import hermite
-from iclnb.plotting import COLORS, plot_theory, plot_trained, show, use_style
+from iclnb.plotting import COLORS, plot_theory, plot_trained, show, table, use_style
 from iclnb.quadrature import gaussian_rule
 
 use_style()
@@ -57,8 +57,8 @@ assert tools.shrinks(second) and np.all(np.diff(sixth) > 0)
 
 # %% tags=["remove-input"]
 table(
-    ["$t$", r"$\mathbb E_Q f^2$", r"$\mathbb E_P f^2$", r"$\mathbb E_P f^6$"],
     zip(starts.tolist(), [1] * 4, second, sixth, strict=True),
+    ["$t$", r"$\mathbb E_Q f^2$", r"$\mathbb E_P f^2$", r"$\mathbb E_P f^6$"],
     ".1e",
 )
 
@@ -245,8 +245,8 @@ assert agrees(direct[0], np.hypot(direct[1], rescaled[1]), rescaled[0])
 
 # %% tags=["remove-input"]
 table(
-    [r"$d = 8$, $L = 16$, $\widetilde L = 8$", "test error", "standard error"],
     [["whole prompts, (301)", *direct], ["sampled contexts, (353)", *rescaled]],
+    [r"$d = 8$, $L = 16$, $\widetilde L = 8$", "test error", "standard error"],
 )
 
 # %% [markdown]

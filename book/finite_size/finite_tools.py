@@ -3,8 +3,6 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from IPython.display import Markdown
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator
 
@@ -28,12 +26,6 @@ TEACHERS = {
 }
 
 Moments = tuple[float, np.ndarray, np.ndarray]  # v_d, M and B
-
-
-def table(rows: list[list[Any]], headers: list[str]) -> Markdown:
-    """A table of entries that are already formatted."""
-    frame = pd.DataFrame(rows, columns=headers)
-    return Markdown(frame.to_markdown(index=False, disable_numparse=True))
 
 
 def errors(result: Any, suffix: str = "") -> np.ndarray:

@@ -31,7 +31,7 @@
 # %% tags=["hide-input"]
 import matplotlib.pyplot as plt
 import numpy as np
-from finite_tools import ERRORS, errors, plain_log_ticks, table
+from finite_tools import ERRORS, errors, plain_log_ticks
 from IPython.display import Markdown
 
 from iclnb import (
@@ -54,6 +54,7 @@ from iclnb.plotting import (
     plot_theory,
     plot_trained,
     show,
+    table,
     use_style,
 )
 from iclnb.quadrature import sphere_rule
@@ -193,7 +194,7 @@ for split, exact, asymptotic in zip(ERRORS, by_hand, limit, strict=True):
     rows.append(
         [split, f"{loss.mean():.3f} ± {se:.3f}", f"{exact:.3f}", f"{asymptotic:.3f}"]
     )
-table(rows, ["error", "real prompts", "(S2)", "the paper's limit"])
+table(rows, ["error", "real prompts", "(S2)", "the paper's limit"], formats=None)
 
 # %% tags=["remove-input"]
 Markdown(

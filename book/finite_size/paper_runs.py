@@ -29,11 +29,11 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-from finite_tools import ERRORS, LEARNERS, NAMES, errors, plain_log_ticks, table
+from finite_tools import ERRORS, LEARNERS, NAMES, errors, plain_log_ticks
 from IPython.display import Markdown
 
 from iclnb import Problem, predict
-from iclnb.plotting import COLORS, plot_theory, plot_trained, show, use_style
+from iclnb.plotting import COLORS, plot_theory, plot_trained, show, table, use_style
 
 use_style()
 RESULTS = Path("../experiments/results")
@@ -44,9 +44,8 @@ def compare(
     figure, problem, field, xlabel, learners, alt, caption, paper=None, shown=ERRORS
 ):
     """Draw both theories along `field`, which must hold every stored value, and the stored runs."""
-    path, x = RESULTS / f"figure{figure}" / "table.csv", getattr(problem, field)
-    columns = ["learner", "method", field, *ERRORS, *(f"{error}_se" for error in ERRORS)]
-    stored = pd.read_csv(path) if path.exists() else pd.DataFrame(columns=columns)
+    stored = pd.read_csv(RESULTS / f"figure{figure}" / "table.csv")
+    x = getattr(problem, field)
     fig, axes = plt.subplots(
         1, len(shown), figsize=(7.5 if len(shown) > 1 else 5.5, 3.5), squeeze=False
     )
@@ -55,12 +54,11 @@ def compare(
         limit = errors(predict(paper or problem, LEARNERS[name]))
         finite = errors(predict(problem, LEARNERS[name], method="finite", seed=0))
         at, trained = [list(x).index(value) for value in runs[field]], errors(runs)
-        if at:
-            gaps[figure, name] = (
-                limit[:, at] / trained - 1,
-                finite[:, at] / trained - 1,
-                errors(runs, "_se") / trained,
-            )
+        gaps[figure, name] = (
+            limit[:, at] / trained - 1,
+            finite[:, at] / trained - 1,
+            errors(runs, "_se") / trained,
+        )
         for ax, error in zip(axes[0], shown, strict=True):
             j = ERRORS.index(error)
             plot_theory(ax, x, limit[j], name, linestyle=":", linewidth=1.2)
@@ -78,11 +76,7 @@ def compare(
         *axes[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=3
     )
     key = " Solid lines are the finite-size theory and dotted lines the paper's. "
-    key += (
-        "Dots are trained."
-        if len(stored)
-        else "No runs are stored: `make figures` adds the dots."
-    )
+    key += "Dots are trained."
     return show(fig, alt=alt, caption=caption + key, tolerance=0.01)
 
 
@@ -93,22 +87,9 @@ def compare(
 # pool.
 
 # %% tags=["hide-input"]
-sizes = [
-    288,
-    512,
-    800,
-    900,
-    1024,
-    1280,
-    1600,
-    2048,
-    4096,
-    12_288,
-    36_864,
-    73_728,
-    147_456,
-]
-sizes += [200_000, 245_760, 280_000, 312_481, 350_000, 393_216, 589_824, 1_200_000]
+sizes = [288, 512, 800, 900, 1024, 1280, 1600, 2048, 4096, 12_288, 36_864, 73_728]
+sizes += [147_456, 200_000, 245_760, 280_000, 312_481, 350_000, 393_216, 589_824]
+sizes += [1_200_000]
 figure2 = Problem(d=32, n_tasks=24, n_prompts=sizes, context=1024)
 compare(
     2,
@@ -173,6 +154,7 @@ table(
         "finite-size gap: median / worst",
         "test noise",
     ],
+    formats=None,
 )
 
 # %% [markdown]

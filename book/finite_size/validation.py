@@ -36,7 +36,6 @@ from finite_tools import (
     draw_summaries,
     errors,
     kernel_moments,
-    table,
 )
 from IPython.display import Markdown
 from scipy.linalg import solve
@@ -44,7 +43,7 @@ from scipy.optimize import brentq
 
 from iclnb import KernelLearner, Problem, predict, simulate
 from iclnb.harmonics import dimension
-from iclnb.plotting import COLORS, show, use_style
+from iclnb.plotting import COLORS, show, table, use_style
 
 use_style()
 RESULTS = Path("../experiments/results")
@@ -152,6 +151,7 @@ table(
         "the paper's gap: median / worst",
         "finite-size gap: median / worst",
     ],
+    formats=None,
 )
 
 # %% tags=["remove-input"]
@@ -202,6 +202,7 @@ table(
         for row in again.itertuples()
     ],
     ["what", "teacher", "$d, N_0, N, L$", "gap on the grid (seeds)", "gap on new seeds"],
+    formats=None,
 )
 
 # %% tags=["remove-input"]
@@ -302,6 +303,7 @@ table(
         "gap, own influences",
         "standard error",
     ],
+    formats=None,
 )
 
 # %% [markdown]

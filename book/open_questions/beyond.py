@@ -38,11 +38,10 @@ from open_tools import (
     paired,
     ratio,
     stored,
-    table,
 )
 
 from iclnb import sample, simulate
-from iclnb.plotting import COLORS, show, use_style
+from iclnb.plotting import COLORS, show, table, use_style
 
 use_style()
 
@@ -139,7 +138,8 @@ table(
             "ratio of errors on fresh tasks": versus[label],
         }
         for label, where in changes.items()
-    ]
+    ],
+    formats=None,
 )
 
 # %% tags=["hide-input"]
@@ -214,7 +214,8 @@ table(
             "error, as a share of predicting zero": share,
         }
         for name, share in even.items()
-    ]
+    ],
+    formats=None,
 )
 
 # %% tags=["hide-input"]

@@ -44,11 +44,10 @@ from open_tools import (
     listing,
     ratio,
     stored,
-    table,
 )
 
 from iclnb import KernelLearner, ModuleLearner, simulate
-from iclnb.plotting import Choice, Explorer, Line, Panel, show, use_style
+from iclnb.plotting import Choice, Explorer, Line, Panel, show, table, use_style
 
 use_style()
 
@@ -165,7 +164,8 @@ table(
             else "1",
         }
         for name in LEARNERS
-    ]
+    ],
+    formats=None,
 )
 
 # %% [markdown]

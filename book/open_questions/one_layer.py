@@ -38,13 +38,12 @@ from open_tools import (
     listing,
     ratio,
     stored,
-    table,
 )
 from scipy import special
 
 from iclnb import KernelLearner, predict, sample
 from iclnb.harmonics import gegenbauer
-from iclnb.plotting import plot_theory, show, use_style
+from iclnb.plotting import plot_theory, show, table, use_style
 
 use_style()
 AXES, SEEDS = experiment.AXES, experiment.SEEDS
@@ -153,7 +152,8 @@ table(
             "ratio of errors on fresh tasks": ratio("joint", "feature", **where),
         }
         for label, where in changes
-    ]
+    ],
+    formats=None,
 )
 
 # %% tags=["hide-input"]

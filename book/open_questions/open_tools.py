@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 from IPython.display import Markdown
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator
@@ -92,14 +91,6 @@ def paired(errors: np.ndarray, others: np.ndarray) -> Ratio:
 def ratio(learner: str, other: str, error: str = "generalization", **where: Any) -> Ratio:
     """One learner's stored error over another's, at the point that `where` names."""
     return paired(stored(learner, error, **where), stored(other, error, **where))
-
-
-def table(rows: list[dict[str, Any]]) -> Markdown:
-    """A table with a line for each dict, whose values are shown as text."""
-    frame = pd.DataFrame(
-        [{key: str(value) for key, value in row.items()} for row in rows]
-    )
-    return Markdown(frame.to_markdown(index=False, disable_numparse=True))
 
 
 def draw(

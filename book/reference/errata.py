@@ -69,11 +69,11 @@ from iclnb import (
     simulate,
 )
 from iclnb.harmonics import dimension, gegenbauer, harmonics
-from iclnb.plotting import plot_theory, show, use_style
+from iclnb.plotting import plot_theory, show, table, use_style
 from iclnb.quadrature import gaussian_rule, sphere_rule
 
 sys.path.append("../c_experiments")
-from pool_tools import feature_theory, kernel_theory, marchenko_pastur, table
+from pool_tools import feature_theory, kernel_theory, marchenko_pastur
 
 use_style()
 
@@ -173,7 +173,7 @@ columns = [
     "80",
     "integral",
 ]
-table(rows, *columns, formats=["", "g", ".2f", ".3g", ".3g", ".3g", ".5f"])
+table(rows, columns, ["", "g", ".2f", ".3g", ".3g", ".3g", ".5f"])
 
 # %% [markdown]
 # "Growth" is the left side of the condition that applies to the row. Only the last row meets it.
@@ -208,7 +208,7 @@ columns = [
     for n in ("$N = 36864$", r"$N = \infty$")
     for name in ("kernel", "feature")
 ]
-table(rows, r"$\mathcal{E}_G$ at $N_0$", *columns, formats=["g", *[".4f"] * 4])
+table(rows, [r"$\mathcal{E}_G$ at $N_0$", *columns], ["g", *[".4f"] * 4])
 
 # %% [markdown]
 # At $N = \infty$ the two tie near $N_0 = 8$. Training shows the same order. We take two tasks at
@@ -291,13 +291,7 @@ for alpha in (8, 64, 512):
     span = np.linalg.pinv(small.tasks()) @ small.tasks()
     rows.append((alpha, np.sum((W @ span) ** 2), np.sum((W - W @ span) ** 2)))
 assert rows[2][2] > 10 * rows[0][2] and rows[2][1] < 3 * rows[0][1]
-table(
-    rows,
-    r"$\alpha$",
-    "squared norm inside the span",
-    "outside",
-    formats=["g", ".1f", ".1f"],
-)
+table(rows, [r"$\alpha$", "squared norm inside the span", "outside"], ["g", ".1f", ".1f"])
 
 # %% [markdown]
 # **What to do.** Attribute this region to overfitting by the feature learner at $N_0 < d$.
@@ -345,7 +339,7 @@ columns = [
     "error there",
     r"at $\alpha = \tilde\alpha = 32$",
 ]
-table(rows, *columns, formats=["", "", "", "g", ".3f", ".3f"])
+table(rows, columns, ["", "", "", "g", ".3f", ".3f"])
 
 # %% [markdown]
 # **What to do.** At finite sizes, treat $L$ as one more regulariser, and tune it with $\lambda$.
@@ -389,13 +383,8 @@ np.testing.assert_allclose(errors, by_21(0.02**0.5, 0.98**0.5, (1 / 6) ** 0.5, s
 assert errors.argmin() == 2
 table(
     [("error (21)", *errors)],
-    r"$\tilde\alpha$",
-    "10",
-    "30",
-    "63",
-    "300",
-    "$10^6$",
-    formats=".5f",
+    [r"$\tilde\alpha$", "10", "30", "63", "300", "$10^6$"],
+    ".5f",
 )
 
 # %% [markdown]
@@ -442,12 +431,8 @@ columns = [
 ]
 table(
     rows,
-    "$d$",
-    "$N_0$",
-    "$N_0/D_{2,d}$",
-    *columns,
-    "(20)",
-    formats=["g", "g", ".2f", *[".3f"] * 5],
+    ["$d$", "$N_0$", "$N_0/D_{2,d}$", *columns, "(20)"],
+    ["g", "g", ".2f", *[".3f"] * 5],
 )
 
 # %% [markdown]
@@ -519,7 +504,7 @@ for d in (8, 16, 32):
 
 assert rows[0][4] > rows[1][4] > rows[2][4] > 0.1
 columns = ["$d$", "$N_0$", "true $B$", "isotropic $B$", "excess", "replica (111)"]
-table(rows, *columns, formats=["g", "g", ".4f", ".4f", ".0%", ".4f"])
+table(rows, columns, ["g", "g", ".4f", ".4f", ".0%", ".4f"])
 
 # %% [markdown]
 # The excess shrinks as the sizes grow, so nothing speaks against the ansatz in the limit. At the
@@ -567,7 +552,7 @@ rows = [
 ]
 assert abs(losses[0].mean() - by_283) < 4 * stats.sem(losses[0])
 assert all(limit - measured > 4 * se for _, limit, measured, se in rows)
-table(rows, "learner", "Theorem 1", "real prompts", "standard error")
+table(rows, ["learner", "Theorem 1", "real prompts", "standard error"])
 
 # %% tags=["remove-input"]
 Markdown(
@@ -601,12 +586,7 @@ eta, constant = np.array([tail(R) for R in radii]), np.exp(radii**2 / 4) / np.sq
 assert np.all(np.diff(eta) < 0) and np.all(np.diff(constant * eta) > 0)
 rows = zip(eta, radii, constant, constant * eta, strict=True)
 table(
-    rows,
-    r"$\eta$",
-    "smallest $R$",
-    "$C_R$",
-    r"$C_R\,\eta$",
-    formats=[".1e", "g", ".1e", ".1f"],
+    rows, [r"$\eta$", "smallest $R$", "$C_R$", r"$C_R\,\eta$"], [".1e", "g", ".1e", ".1f"]
 )
 
 # %% [markdown]
@@ -636,7 +616,7 @@ rows = [
     ("descent from $u_0$", local, objective(local)),
     ("global search", best, objective(best)),
 ]
-table(rows, r"$\sigma_0 = \tanh$", "$v$", "objective", formats=".2f")
+table(rows, [r"$\sigma_0 = \tanh$", "$v$", "objective"], ".2f")
 
 # %% [markdown]
 # So $v^\star$ jumps as $u_0$ varies. The conjugates must then be kept as (121) prints them: the
@@ -720,7 +700,7 @@ columns = [
     r"$\Lambda$, without jumps",
     r"jumps' part of $\mathbb{E}\,\partial v^\star/\partial u_0$",
 ]
-table(rows, *columns, formats=["g", ".2f", ".1f", ".3f"])
+table(rows, columns, ["g", ".2f", ".1f", ".3f"])
 
 # %% [markdown]
 # $\Lambda$ climbs steeply to 1 near $\gamma = 2$, where the jumps also begin to carry weight. That
@@ -763,10 +743,8 @@ roots = np.array([crossover(problem) for problem in cases.values()])
 assert abs(roots[0] / 24 - 5 / 3) < 1 / 1024 and roots[-1] < 36
 table(
     zip(cases, roots, roots / 24, strict=True),
-    "setting",
-    "$N_0$",
-    r"$\kappa$",
-    formats=["", ".1f", ".3f"],
+    ["setting", "$N_0$", r"$\kappa$"],
+    ["", ".1f", ".3f"],
 )
 
 # %% [markdown]
@@ -805,13 +783,15 @@ for learner, theory in (
     assert max(pair[1], errors[1]) < limit.generalization  # at the larger N
 table(
     rows,
-    "learner",
-    "$N$",
-    "error",
-    "quoted",
-    "replica",
-    "finite size",
-    r"replica, $N = \infty$",
+    [
+        "learner",
+        "$N$",
+        "error",
+        "quoted",
+        "replica",
+        "finite size",
+        r"replica, $N = \infty$",
+    ],
 )
 
 # %% [markdown]
@@ -855,11 +835,7 @@ rows = [
     (r"$\alpha_K$ mistaken for $L/d = 32$", *wrong[:2]),
 ]
 table(
-    rows,
-    r"kernel learner, $N = \infty$",
-    r"$\mathcal{E}_M$",
-    r"$\mathcal{E}_G$",
-    formats=".5f",
+    rows, [r"kernel learner, $N = \infty$", r"$\mathcal{E}_M$", r"$\mathcal{E}_G$"], ".5f"
 )
 
 # %% [markdown]

@@ -4,7 +4,7 @@ Needs the ``plot`` extra: ``pip install ".[plot]"`` in a clone.
 """
 
 from iclnb.plotting.controls import Choice, Slider
-from iclnb.plotting.display import show, show_live, to_png
+from iclnb.plotting.display import show, show_live, table, to_png
 from iclnb.plotting.explorer import Explorer
 from iclnb.plotting.grammar import COLORS, plot_phase_map, plot_theory, plot_trained, use_style
 from iclnb.plotting.panels import Guide, HeatMap, Line, Panel
@@ -23,6 +23,7 @@ __all__ = [
     "plot_trained",
     "show",
     "show_live",
+    "table",
     "to_png",
     "use_style",
 ]

@@ -1,11 +1,13 @@
-"""Put figures and widgets into a notebook in a form that the book can build and test."""
+"""Put figures, tables and widgets into a notebook in a form that the book can build and test."""
 
 import base64
 import io
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from matplotlib.figure import Figure
 from PIL import Image
+from tabulate import tabulate
 
 from iclnb.plotting import fingerprint
 
@@ -44,6 +46,21 @@ def show(figure: Figure, *, alt: str, caption: str = "", tolerance: float = 0.00
     display(bundle, metadata={"image/png": {"width": image.width // 2, "alt": alt}}, raw=True)
     if caption:
         display({"text/markdown": caption}, metadata={"caption": True}, raw=True)
+
+
+def table(
+    rows: Iterable[Any], headers: Sequence[str] = (), formats: str | Sequence[str] | None = "z.3f"
+) -> Any:
+    """A Markdown table, to be the value of a notebook's cell.
+
+    Each row is a sequence, under `headers`, or a dict whose keys are the headers. `formats` is one
+    format for all floats, or one for each column. With None, text such as "1.50" stays as it is.
+    """
+    from IPython.display import Markdown
+
+    rows = [row if isinstance(row, dict) else list(row) for row in rows]
+    style = {"disable_numparse": True} if formats is None else {"floatfmt": formats}
+    return Markdown(tabulate(rows, list(headers) or "keys", tablefmt="pipe", **style))
 
 
 def show_live(widget: Any, *, otherwise: str) -> None:
