@@ -22,7 +22,8 @@ def build(pages: list[Path], out: Path) -> tuple[list[Path], list[str]]:
     """Build the pages under `out`. Returns their HTML files and the warnings."""
     source = out / "_preview"
     shutil.rmtree(source / "book", ignore_errors=True)
-    shutil.copytree(ROOT / "book" / "_static", source / "book" / "_static")
+    for folder in ("book/_static", "book/experiments/results"):  # what pages include
+        shutil.copytree(ROOT / folder, source / folder)
     names = []
     for page in pages:
         name = (
