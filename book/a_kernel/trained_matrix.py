@@ -348,10 +348,7 @@ names = [
     "mean square of $Z$",
     "excess kurtosis of $Z$",
 ]
-table(
-    [dict(zip(names, np.round(row, 2) + 0, strict=True)) for row in rows],
-    formats=("g", ".2f", ".2f", ".2f"),
-)
+table(rows, names, ("g", "z.2f", "z.2f", "z.2f"))
 
 # %% tags=["hide-input"]
 fig, axes = plt.subplots(1, 3, figsize=(7.5, 2.8))

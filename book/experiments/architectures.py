@@ -22,11 +22,8 @@ class RandomReLU:
         rng = np.random.default_rng([self.seed, self.width])  # not the task pool's stream
         directions = rng.standard_normal((x.shape[1], self.width))
         directions /= np.linalg.norm(directions, axis=0)
-        # of relu(g), for a normal g
-        mean, variance = (
-            (2 * np.pi) ** -0.5,
-            0.5 - 0.5 / np.pi,
-        )
+        # The mean and variance of relu(g), for a standard normal g.
+        mean, variance = (2 * np.pi) ** -0.5, 0.5 - 0.5 / np.pi
         return (np.maximum(x @ directions, 0) - mean) / np.sqrt(variance)
 
 

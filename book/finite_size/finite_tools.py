@@ -3,8 +3,6 @@
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.ticker import LogLocator
 
 from iclnb import FeatureLearner, KernelLearner, LinearAttention, Problem, Teacher
 from iclnb.harmonics import dimension, harmonics
@@ -67,10 +65,3 @@ def draw_summaries(
     y += np.sqrt(problem.noise) * rng.standard_normal(y.shape)
     h = harmonics(x)
     return h[:, 0], np.einsum("nl,nli->ni", y[:, 1:], h[:, 1:]) / problem.context, y[:, 0]
-
-
-def plain_log_ticks(ax: Axes) -> None:
-    """Label a logarithmic y axis 0.2, 0.5, 1, 2, ..., however few decades it spans."""
-    ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-    ax.yaxis.set_major_formatter("{x:g}")
-    ax.yaxis.set_minor_formatter("")

@@ -31,7 +31,7 @@
 # %% tags=["hide-input"]
 import matplotlib.pyplot as plt
 import numpy as np
-from finite_tools import ERRORS, errors, plain_log_ticks
+from finite_tools import ERRORS, errors
 from IPython.display import Markdown
 
 from iclnb import (
@@ -57,6 +57,7 @@ from iclnb.plotting import (
     table,
     use_style,
 )
+from iclnb.plotting.grammar import plain_log_ticks
 from iclnb.quadrature import sphere_rule
 
 use_style()

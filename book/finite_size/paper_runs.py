@@ -24,16 +24,23 @@
 # feature learner ends 30% above its limit. This page is the book's own work.
 
 # %% tags=["hide-input"]
+import sys
 from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-from finite_tools import ERRORS, LEARNERS, NAMES, errors, plain_log_ticks
+from finite_tools import ERRORS, LEARNERS, NAMES, errors
 from IPython.display import Markdown
 
-from iclnb import Problem, predict
+from iclnb import predict
 from iclnb.plotting import COLORS, plot_theory, plot_trained, show, table, use_style
+from iclnb.plotting.grammar import plain_log_ticks
+
+sys.path.append("../experiments")
+import figure2 as run2
+import figure4 as run4
+import figure6 as run6
 
 use_style()
 RESULTS = Path("../experiments/results")
@@ -41,7 +48,16 @@ gaps = {}  # for each figure and learner: the gaps of the two theories, and the 
 
 
 def compare(
-    figure, problem, field, xlabel, learners, alt, caption, paper=None, shown=ERRORS
+    figure,
+    problem,
+    field,
+    xlabel,
+    learners,
+    alt,
+    caption,
+    paper=None,
+    shown=ERRORS,
+    xticks=(),
 ):
     """Draw both theories along `field`, which must hold every stored value, and the stored runs."""
     stored = pd.read_csv(RESULTS / f"figure{figure}" / "table.csv")
@@ -68,15 +84,14 @@ def compare(
             )
             ax.set(xscale="log", yscale="log", xlabel=xlabel, title=error)
             plain_log_ticks(ax)
-            if field == "n_tasks":
-                ax.set_xticks([24, 48, 96, 192], ["24", "48", "96", "192"])
+            if xticks:
+                ax.set_xticks(xticks, map(str, xticks))
                 ax.set_xticks([], minor=True)
     axes[0, 0].set_ylabel("test error")
     fig.legend(
         *axes[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=3
     )
-    key = " Solid lines are the finite-size theory and dotted lines the paper's. "
-    key += "Dots are trained."
+    key = " Solid lines are the finite-size theory and dotted lines the paper's. Dots are trained."
     return show(fig, alt=alt, caption=caption + key, tolerance=0.01)
 
 
@@ -87,10 +102,8 @@ def compare(
 # pool.
 
 # %% tags=["hide-input"]
-sizes = [288, 512, 800, 900, 1024, 1280, 1600, 2048, 4096, 12_288, 36_864, 73_728]
-sizes += [147_456, 200_000, 245_760, 280_000, 312_481, 350_000, 393_216, 589_824]
-sizes += [1_200_000]
-figure2 = Problem(d=32, n_tasks=24, n_prompts=sizes, context=1024)
+near_peaks = [900, 1600, 200_000, 280_000, 350_000]  # for smoother lines
+figure2 = run2.PROBLEM.replace(n_prompts=sorted(run2.N_PROMPTS + near_peaks))
 compare(
     2,
     figure2,
@@ -102,9 +115,7 @@ compare(
 )
 
 # %% tags=["hide-input"]
-figure4 = Problem(
-    d=16, n_tasks=8192, n_prompts=1.2e6, context=2 ** np.arange(1, 11), noise=0, ridge=0
-)
+figure4 = run4.PROBLEM.replace(context=run4.CONTEXTS)
 compare(
     4,
     figure4,
@@ -118,13 +129,14 @@ compare(
 )
 
 # %% tags=["hide-input"]
-figure6 = Problem(d=24, n_tasks=[24, 34, 48, 96, 144, 192], n_prompts=1.2e6, context=768)
+figure6 = run6.PROBLEM.replace(n_tasks=sorted([*run6.N_TASKS, 34]))
 compare(
     6,
     figure6,
     "n_tasks",
     "tasks in the pool $N_0$",
     LEARNERS,
+    xticks=[24, 48, 96, 192],
     alt="Memorization errors rise and generalization errors fall as the pool grows. The dots lie near the finite-size curves.",
     caption="**Figure 6 again**, at $d = 24$.",
 )

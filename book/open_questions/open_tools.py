@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from IPython.display import Markdown
 from matplotlib.axes import Axes
-from matplotlib.ticker import LogLocator
 from scipy import stats
 
 from iclnb.plotting import plot_trained
+from iclnb.plotting.grammar import plain_log_ticks
 
 sys.path.append(str(Path(__file__).parents[1] / "experiments"))
 import architectures
@@ -111,6 +111,5 @@ def draw(
         ticks.update(sizes.astype(int))
     ax.set(xscale="log", yscale="log", xlabel=AXIS_LABELS[field])
     ax.set_xticks(sorted(ticks), map(str, sorted(ticks)))
-    ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-    ax.yaxis.set_major_formatter("{x:g}")
+    plain_log_ticks(ax)
     ax.minorticks_off()

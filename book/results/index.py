@@ -145,7 +145,7 @@ E_M, E_G = (runs[error].unstack("learner") for error in ERRORS)  # rows N, colum
 
 # 1. Each learner peaks where it has as many prompts as weights.
 assert E_G.linear.idxmax() == 32**2
-assert E_G.kernel.loc[100_000:].idxmax() == 559**2
+assert E_G.kernel.idxmax() == 559**2
 # 2. Stage II lowers the first peak, but does not remove it.
 assert E_G.feature[288] < E_G.feature.max() < E_G.linear.max() / 2
 # 3. With the most prompts the kernel learner memorizes better, and generalizes worse.

@@ -10,6 +10,7 @@ from matplotlib.collections import QuadMesh
 from matplotlib.colors import ListedColormap
 from matplotlib.container import ErrorbarContainer
 from matplotlib.lines import Line2D
+from matplotlib.ticker import LogLocator
 from numpy.typing import ArrayLike
 
 STYLE = Path(__file__).with_name("book.mplstyle")
@@ -64,6 +65,13 @@ def plot_trained(
     }
     style = matplotlib.cbook.normalize_kwargs(style, Line2D)
     return ax.errorbar(x, y, yerr=error, color=resolve_color(color), **(dots | style))
+
+
+def plain_log_ticks(ax: Axes) -> None:
+    """Label a logarithmic y axis 0.2, 0.5, 1, 2, ..., however few decades it spans."""
+    ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    ax.yaxis.set_major_formatter("{x:g}")
+    ax.yaxis.set_minor_formatter("")
 
 
 def plot_phase_map(
