@@ -3,6 +3,9 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from iclnb.data.problem import Problem
+from iclnb.data.tasks import TaskLaw
+from iclnb.data.teacher import Teacher
 from iclnb.learners import (
     BayesOptimal,
     FeatureLearner,
@@ -13,15 +16,12 @@ from iclnb.learners import (
     PoolPosterior,
     Predictor,
 )
-from iclnb.problem import Problem
 from iclnb.results import ConvergenceError
-from iclnb.tasks import TaskLaw
-from iclnb.teacher import Teacher
 from iclnb.theory import predict
 
 if TYPE_CHECKING:
     from iclnb.simulation.api import evaluate, load, simulate
-    from iclnb.simulation.data.prompts import sample
+    from iclnb.simulation.sampling.prompts import sample
     from iclnb.sweeps import read_sweep, sweep
 
 __version__ = "0.2.0"
@@ -53,7 +53,7 @@ _LAZY = {
     "evaluate": "iclnb.simulation.api",
     "load": "iclnb.simulation.api",
     "read_sweep": "iclnb.sweeps",
-    "sample": "iclnb.simulation.data.prompts",
+    "sample": "iclnb.simulation.sampling.prompts",
     "simulate": "iclnb.simulation.api",
     "sweep": "iclnb.sweeps",
 }

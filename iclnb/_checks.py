@@ -66,7 +66,7 @@ def instance(name: str, value: object, kind: type, example: str) -> None:
         raise TypeError(f"{name} must be a {kind.__name__}, got {value!r}. Use {example}.")
 
 
-def evaluate(name: str, function: Function, points: np.ndarray) -> np.ndarray:
+def checked_call(name: str, function: Function, points: np.ndarray) -> np.ndarray:
     """Apply a user's elementwise function to a copy of `points`; require finite real values."""
     remedy = "Write it with NumPy operations, such as np.maximum or np.where."
     try:
@@ -94,8 +94,8 @@ def elementwise(name: str, function: Function) -> None:
     if not callable(function):
         raise TypeError(f"{name} must be a function such as np.tanh, got {function!r}.")
     points = np.linspace(-3.1, 4.3, 12)
-    together = evaluate(name, function, points.reshape(3, 4)).ravel()
-    if not np.allclose(evaluate(name, function, points[2:7]), together[2:7]):
+    together = checked_call(name, function, points.reshape(3, 4)).ravel()
+    if not np.allclose(checked_call(name, function, points[2:7]), together[2:7]):
         raise ValueError(
             f"{name} must act on each element alone, but its value at a point depends on the "
             "other points. Remove reductions such as mean() or std()."

@@ -35,9 +35,9 @@ GRAPH = {name: imports(path) for name, path in FILES.items()}
 
 
 def part(name):
-    """The subpackage of a module, or "top level"."""
+    """The subpackage of a module, or "shared" for what both routes may use."""
     second = (name + ".").split(".")[1]
-    return second if second and (ROOT / second).is_dir() else "top level"
+    return second if second in ("theory", "simulation", "sweeps", "plotting", "book") else "shared"
 
 
 def reached_from(names):
@@ -50,14 +50,14 @@ def reached_from(names):
 
 
 def test_there_are_no_import_cycles():
-    assert "iclnb.tasks" in GRAPH["iclnb.problem"]
+    assert "iclnb.data.tasks" in GRAPH["iclnb.data.problem"]
     graphlib.TopologicalSorter(GRAPH).prepare()  # a CycleError names the files
 
 
 @pytest.mark.parametrize(
     ("importer", "allowed"),
     [
-        ("top level", set()),
+        ("shared", set()),
         ("theory", set()),
         ("simulation", set()),
         ("sweeps", {"theory", "simulation"}),
@@ -67,7 +67,7 @@ def test_there_are_no_import_cycles():
 def test_the_routes_never_meet_and_nothing_imports_the_books_helpers(importer, allowed):
     own = [name for name in FILES if part(name) == importer and name != "iclnb"]
     assert own
-    allowed = allowed | {importer, "top level"}
+    allowed = allowed | {importer, "shared"}
     assert [name for name in reached_from(own) if part(name) not in allowed] == []
 
 
@@ -76,10 +76,9 @@ def test_the_package_itself_does_not_import_the_books_helpers():
 
 
 def test_data_flows_one_way_through_the_simulation():
-    data = [name for name in FILES if name.startswith("iclnb.simulation.data")]
-    solvers = [name for name in FILES if name.startswith("iclnb.simulation.solvers")]
-    assert not reached_from(data) & set(solvers)
-    assert not [name for name in reached_from(data + solvers) if ".trainers" in name]
+    sampling = [name for name in FILES if name.startswith("iclnb.simulation.sampling")]
+    trainers = tuple(f"iclnb.simulation.{name}" for name in ("attention", "networks", "baselines"))
+    assert sampling and not [name for name in reached_from(sampling) if name.startswith(trainers)]
 
 
 def test_describing_a_problem_and_predicting_load_no_heavy_library():

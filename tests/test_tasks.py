@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from iclnb import Problem, TaskLaw
-from iclnb.problem import training_pool
+from iclnb.data.problem import training_pool
 
 RNG = np.random.default_rng(0)
 ROOT, VECTORS = RNG.standard_normal((5, 3)), RNG.standard_normal((3, 5))

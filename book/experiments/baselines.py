@@ -8,8 +8,8 @@ import torch
 
 from iclnb import Problem
 from iclnb.harmonics import dimension, harmonic_basis
-from iclnb.simulation.data.prompts import Chunk
-from iclnb.simulation.data.stream import standard_normals
+from iclnb.simulation.sampling.prompts import Chunk
+from iclnb.simulation.sampling.stream import standard_normals
 
 
 def summarise_every_demonstration(chunk: Chunk) -> np.ndarray:

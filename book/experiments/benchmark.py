@@ -31,13 +31,13 @@ from iclnb import (
 )
 from iclnb.book.runs import STORED
 from iclnb.features import RAW_INPUTS, FeatureMap
-from iclnb.simulation.data.direct import DirectStream
-from iclnb.simulation.data.prompts import PromptStream
-from iclnb.simulation.data.stream import Stream, standard_normals
-from iclnb.simulation.data.summaries import Summaries
-from iclnb.simulation.solvers.design import Design
-from iclnb.simulation.solvers.ridge import fit_ridge
-from iclnb.simulation.solvers.settings import SolverSettings
+from iclnb.simulation.attention.design import Design
+from iclnb.simulation.attention.ridge import fit_ridge
+from iclnb.simulation.attention.settings import SolverSettings
+from iclnb.simulation.sampling.direct import DirectStream
+from iclnb.simulation.sampling.prompts import PromptStream
+from iclnb.simulation.sampling.stream import Stream, standard_normals
+from iclnb.simulation.sampling.summaries import Summaries
 
 OUT = STORED / "benchmark.md"
 PAPER = Problem(d=32, n_tasks=24, n_prompts=4096, context=1024)

@@ -17,7 +17,7 @@ import torch
 
 from iclnb import FeatureLearner, Problem, predict
 from iclnb.book.runs import STORED
-from iclnb.simulation.solvers.readout import ADAMW_RATE, Readout, train_readout
+from iclnb.simulation.attention.readout import ADAMW_RATE, Readout, train_readout
 from iclnb.theory.finite import sampling
 from iclnb.theory.finite.moments import harmonic_moments
 

@@ -13,10 +13,10 @@ from scipy.optimize import brentq
 
 from iclnb.book.sampling import on_sphere
 from iclnb.book.teachers import PAPER
+from iclnb.data.problem import Problem
+from iclnb.data.teacher import Teacher
 from iclnb.harmonics import dimension, gegenbauer, harmonics
-from iclnb.problem import Problem
 from iclnb.quadrature import sphere_rule
-from iclnb.teacher import Teacher
 
 Degrees = tuple[int, ...]
 

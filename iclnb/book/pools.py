@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from iclnb.book.kernel import Degrees, feature_scales, solve_law, task_matrix
+from iclnb.data.problem import Problem
 from iclnb.harmonics import dimension
-from iclnb.problem import Problem
 
 
 class Spectrum(NamedTuple):

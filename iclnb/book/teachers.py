@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from iclnb.teacher import PAPER_TEACHER, Teacher
+from iclnb.data.teacher import PAPER_TEACHER, Teacher
 
 
 def relu(t: np.ndarray) -> np.ndarray:

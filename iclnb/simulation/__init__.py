@@ -1,5 +1,5 @@
 """Training on real prompts. It never imports `iclnb.theory`, as each is the other's check.
 
-Data flows one way: a problem gives a source of prompts (`data`), a trainer fits a model to it
-(`trainers`, `solvers`), and `scoring` measures that model. `simulator` joins the three.
+Data flows one way: a problem gives a source of prompts (`sampling`), a trainer fits a model to it
+(`attention`, `networks`, `baselines`), and `scoring` measures that model. `simulator` joins them.
 """

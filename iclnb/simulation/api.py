@@ -6,18 +6,18 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import overload
 
-from iclnb import _archive
-from iclnb._archive import FilePath
 from iclnb._checks import instance, whole
+from iclnb.data.problem import Problem, require_drawable
 from iclnb.learners import Learner, as_learners
-from iclnb.problem import Problem, require_drawable
 from iclnb.results import SAVED_RUN, Origin, Simulation
 from iclnb.simulation import scoring
-from iclnb.simulation.data.source import Source, find_sampler
 from iclnb.simulation.model import Model
-from iclnb.simulation.modules import checked_device
+from iclnb.simulation.networks.torch_tools import checked_device
+from iclnb.simulation.sampling.source import Source, find_sampler
 from iclnb.simulation.simulator import Simulator, check_trainable
-from iclnb.simulation.trainers.table import trainer_for
+from iclnb.simulation.table import trainer_for
+from iclnb.storage import archive
+from iclnb.storage.archive import FilePath
 
 
 @overload
@@ -147,12 +147,12 @@ def load(path: FilePath, learner: Learner, device: str = "cpu") -> Simulation:
         ValueError: For another learner, a damaged file, or one from a newer release.
     """
     instance("learner", learner, Learner, "the one that was trained, such as FeatureLearner()")
-    path, trainer = _archive.as_path("path", path), trainer_for(learner)
+    path, trainer = archive.as_path("path", path), trainer_for(learner)
     device = checked_device(device)
-    stored = _archive.read(path, SAVED_RUN, "Restore it from a copy, or train and save again.")
+    stored = archive.read(path, SAVED_RUN, "Restore it from a copy, or train and save again.")
     origin = Origin(**stored["origin"])
     try:
-        if where := _archive.difference(origin.learner, trainer.describe(stored["model"]["d"])):
+        if where := archive.difference(origin.learner, trainer.describe(stored["model"]["d"])):
             raise ValueError(where)
         model = trainer.restore(stored["model"], origin.seed, device)
     except (ValueError, IndexError, RuntimeError) as error:  # a user's code may not suit this d
@@ -173,7 +173,7 @@ def load(path: FilePath, learner: Learner, device: str = "cpu") -> Simulation:
 def _checkpoint_files(checkpoint: FilePath | None, count: int) -> list[Path | None]:
     if checkpoint is None:
         return [None] * count
-    folder = _archive.as_path("checkpoint", checkpoint)
+    folder = archive.as_path("checkpoint", checkpoint)
     if folder.is_file():
         raise ValueError(f"checkpoint={str(folder)!r} is a file. Name a folder, which may be new.")
     return [folder / f"learner-{number}.npz" for number in range(count)]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from iclnb.features import FeatureMap
-from iclnb.simulation.data.source import Source
+from iclnb.simulation.sampling.source import Source
 
 
 class Model(ABC):

@@ -6,9 +6,9 @@ import numpy as np
 
 from iclnb.features import FeatureMap
 from iclnb.results import ConvergenceError
-from iclnb.simulation.data.source import Source
-from iclnb.simulation.data.stream import TEST_SPLITS
 from iclnb.simulation.model import Model
+from iclnb.simulation.sampling.source import Source
+from iclnb.simulation.sampling.stream import TEST_SPLITS
 
 
 def score(model: Model, source: Source, n_test: int, finite: bool = True) -> dict[str, float]:

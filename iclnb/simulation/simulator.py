@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from iclnb._checks import whole
+from iclnb.data.problem import Problem
 from iclnb.learners import Learner, as_learners
-from iclnb.problem import Problem
 from iclnb.results import Origin, Simulation
 from iclnb.simulation import scoring
-from iclnb.simulation.data.source import Source, find_sampler, training_part
-from iclnb.simulation.modules import checked_device, plain_torch
-from iclnb.simulation.solvers.settings import SolverSettings
-from iclnb.simulation.trainers.base import Workspace
-from iclnb.simulation.trainers.table import TRAINERS, trainer_for
+from iclnb.simulation.attention.settings import SolverSettings
+from iclnb.simulation.networks.torch_tools import checked_device, plain_torch
+from iclnb.simulation.sampling.source import Source, find_sampler, training_part
+from iclnb.simulation.table import TRAINERS, trainer_for
+from iclnb.simulation.training import Workspace
 
 
 def can_simulate(learner: Learner) -> bool:

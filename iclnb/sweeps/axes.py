@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from iclnb.problem import NUMERIC_FIELDS, Problem, training_pool
+from iclnb.data.problem import NUMERIC_FIELDS, Problem, training_pool
+from iclnb.data.tasks import SPHERE, TaskLaw
+from iclnb.data.teacher import Teacher
 from iclnb.sweeps import identity
 from iclnb.sweeps.points import DEFAULT_TEACHER, NAMED_FIELDS, PARAMETERS
-from iclnb.tasks import SPHERE, TaskLaw
-from iclnb.teacher import Teacher
 
 MOST_POINTS = 1_000_000
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Any
 
-from iclnb.problem import SIZES
+from iclnb.data.problem import SIZES
 from iclnb.sweeps.folder import Folder
 from iclnb.sweeps.points import (
     COLUMNS,

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from iclnb._checks import whole
+from iclnb.data.problem import Problem
 from iclnb.learners import Learner
-from iclnb.problem import Problem
 from iclnb.sweeps.axes import Grid, Node, as_list, require_few
 from iclnb.sweeps.points import SIMULATION, Point
 from iclnb.theory import METHODS, has_theory

@@ -12,6 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from iclnb.data.tasks import SPHERE, TaskLaw
+from iclnb.data.teacher import Teacher
 from iclnb.learners import (
     BayesOptimal,
     FeatureLearner,
@@ -26,8 +28,6 @@ from iclnb.learners import (
 from iclnb.sweeps import probes
 from iclnb.sweeps.points import digest
 from iclnb.sweeps.probes import IF_COMPARABLE, Description
-from iclnb.tasks import SPHERE, TaskLaw
-from iclnb.teacher import Teacher
 
 # Sketches may differ by this much, which is far above the rounding of another processor.
 SKETCH_TOLERANCE = 1e-5

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from iclnb.learners import ModuleLearner
-from iclnb.simulation.modules import build_module, forward, seeded_torch, trainable
+from iclnb.simulation.networks.torch_tools import build_module, forward, seeded_torch, trainable
 from iclnb.sweeps import probes
 from iclnb.sweeps.points import digest
 from iclnb.sweeps.probes import IF_COMPARABLE, Description

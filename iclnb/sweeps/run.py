@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from tqdm import tqdm
 
+from iclnb.data.problem import Problem
 from iclnb.learners import Learner, as_learners
-from iclnb.problem import Problem
 from iclnb.sweeps.axes import Grid
 from iclnb.sweeps.folder import Folder
 from iclnb.sweeps.frames import to_frame

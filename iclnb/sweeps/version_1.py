@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from iclnb._checks import evaluate
+from iclnb._checks import checked_call
+from iclnb.data.teacher import Teacher
 from iclnb.features import probe_points
 from iclnb.learners import FeatureLearner, KernelLearner, Learner, LinearAttention, ModuleLearner
 from iclnb.sweeps.points import OPTIONAL_COLUMNS
-from iclnb.teacher import Teacher
 
 PROBES = np.linspace(-6, 6, 49) + 0.0137
 IMPLIED_CELLS = {
@@ -38,7 +38,9 @@ def describe_learner(learner: Learner, d: int) -> dict[str, Any]:
         case FeatureLearner():
             settings = {"kind": "feature", "readout_prompts": learner.readout_prompts}
             if learner.stage_one is not None:
-                settings["stage_one"] = evaluate("stage_one", learner.stage_one, PROBES).tolist()
+                settings["stage_one"] = checked_call(
+                    "stage_one", learner.stage_one, PROBES
+                ).tolist()
             return settings
         case LinearAttention():
             return {"kind": "linear"}
@@ -76,7 +78,7 @@ def _same(stored: Any, given: Any) -> bool:
 def _describe_module(learner: ModuleLearner, d: int) -> dict[str, Any]:
     import torch  # only now is it needed
 
-    from iclnb.simulation.modules import build_module, forward, seeded_torch, trainable
+    from iclnb.simulation.networks.torch_tools import build_module, forward, seeded_torch, trainable
 
     with torch.no_grad(), torch.autocast("cpu", enabled=False), seeded_torch(0, "cpu"):
         module = build_module(learner, d).cpu().eval()

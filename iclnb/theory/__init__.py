@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import overload
 
 from iclnb._checks import instance, whole
+from iclnb.data.problem import Problem
 from iclnb.learners import Learner, as_learners
-from iclnb.problem import Problem
 from iclnb.results import Result
 from iclnb.theory.sizes import Options
 from iclnb.theory.table import find_theory, has_theory

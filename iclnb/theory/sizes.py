@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from iclnb.problem import Problem
+from iclnb.data.problem import Problem
 from iclnb.results import SCALAR_FIELDS, Result
 
 

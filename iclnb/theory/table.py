@@ -6,6 +6,7 @@ from typing import Any
 import iclnb.theory.asymptotic as asymptotic
 import iclnb.theory.finite as finite
 import iclnb.theory.message_passing as message_passing
+from iclnb.data.problem import Problem
 from iclnb.learners import (
     BayesOptimal,
     FeatureLearner,
@@ -14,7 +15,6 @@ from iclnb.learners import (
     LinearAttention,
     MessagePassing,
 )
-from iclnb.problem import Problem
 from iclnb.results import Result
 from iclnb.theory.sizes import Options
 

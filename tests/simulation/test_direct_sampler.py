@@ -23,8 +23,8 @@ from iclnb import (
 )
 from iclnb.features import RAW_INPUTS
 from iclnb.quadrature import sphere_rule
-from iclnb.simulation.data.direct import two_coordinates
-from iclnb.simulation.data.source import Source
+from iclnb.simulation.sampling.direct import two_coordinates
+from iclnb.simulation.sampling.source import Source
 
 BASE = Problem(d=5, n_tasks=3, n_prompts=400, context=7, noise=0.3)
 STEP = Teacher(lambda t: 1.0 * (t > 0.7), kinks=[0.7], normalize=True)
@@ -124,7 +124,7 @@ def test_training_agrees_with_the_finite_theory_under_shift():
 
 def test_no_step_of_a_run_draws_a_context(monkeypatch):
     learner = FeatureLearner(readout_prompts=64)
-    monkeypatch.delattr("iclnb.simulation.data.prompts.PromptStream.chunk")
+    monkeypatch.delattr("iclnb.simulation.sampling.prompts.PromptStream.chunk")
     run = simulate(BASE, learner, n_test=64, sampler="summaries")
     assert evaluate(run, BASE, n_test=64).generalization == run.generalization
 

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from iclnb import Problem, Teacher, sample
-from iclnb.simulation.data.stream import SPLITS, standard_normals
+from iclnb.simulation.sampling.stream import SPLITS, standard_normals
 
 PROBLEM = Problem(d=5, n_tasks=3, n_prompts=1, context=40, test_context=25, noise=0.25)
 LINEAR = PROBLEM.replace(teacher=Teacher.from_hermite({1: 1}))

@@ -19,11 +19,11 @@ from iclnb import (
 )
 from iclnb.learners import Learner
 from iclnb.results import SCALAR_FIELDS
-from iclnb.simulation.data.prompts import PromptStream
 from iclnb.simulation.model import Model
+from iclnb.simulation.sampling.prompts import PromptStream
 from iclnb.simulation.simulator import Simulator, can_simulate
-from iclnb.simulation.trainers.base import Trained, Trainer
-from iclnb.simulation.trainers.table import TRAINERS
+from iclnb.simulation.table import TRAINERS
+from iclnb.simulation.training import Trained, Trainer
 
 PROBLEM = Problem(d=4, n_tasks=3, n_prompts=300, context=12)
 LINEAR = PROBLEM.replace(teacher=Teacher.from_hermite({1: 1}), noise=0)

@@ -22,11 +22,11 @@ from iclnb import (
 from iclnb.harmonics import harmonics
 from iclnb.simulation import parallel
 from iclnb.simulation.attention import LinearSelfAttention
-from iclnb.simulation.data import summaries
-from iclnb.simulation.data.stream import Stream
+from iclnb.simulation.attention.readout import train_readout
+from iclnb.simulation.attention.settings import SolverSettings
+from iclnb.simulation.sampling import summaries
+from iclnb.simulation.sampling.stream import Stream
 from iclnb.simulation.simulator import Simulator
-from iclnb.simulation.solvers.readout import train_readout
-from iclnb.simulation.solvers.settings import SolverSettings
 
 SMALL = Problem(d=4, n_tasks=3, n_prompts=400, context=12)  # D = 13, so the threshold is 169
 ALL = [KernelLearner(), LinearAttention(), FeatureLearner()]

@@ -6,11 +6,11 @@ import torch
 
 from iclnb import ConvergenceError, FeatureLearner, Problem, predict, sample, simulate
 from iclnb.features import RAW_INPUTS
-from iclnb.simulation.data.source import Source
-from iclnb.simulation.solvers.design import Design
-from iclnb.simulation.solvers.settings import SolverSettings
-from iclnb.simulation.solvers.stage_one import fit_stage_one
-from iclnb.simulation.trainers.attention import TrainedAttention
+from iclnb.simulation.attention.design import Design
+from iclnb.simulation.attention.settings import SolverSettings
+from iclnb.simulation.attention.stage_one import fit_stage_one
+from iclnb.simulation.attention.trainers import TrainedAttention
+from iclnb.simulation.sampling.source import Source
 
 SMALL = Problem(d=8, n_tasks=16, n_prompts=600, context=32, ridge=0.1)
 

@@ -26,11 +26,11 @@ from iclnb import (
     simulate,
 )
 from iclnb.results import SCALAR_FIELDS
-from iclnb.simulation import checkpoint
+from iclnb.simulation.attention.design import Design
+from iclnb.simulation.attention.settings import SolverSettings
+from iclnb.simulation.networks.descent import Descent
 from iclnb.simulation.simulator import Simulator
-from iclnb.simulation.solvers.descent import Descent
-from iclnb.simulation.solvers.design import Design
-from iclnb.simulation.solvers.settings import SolverSettings
+from iclnb.storage import checkpoint
 
 PROBLEM = Problem(d=4, n_tasks=3, n_prompts=60, context=7, ridge=0.1)
 ONLINE = PROBLEM.replace(n_tasks=np.inf, n_prompts=np.inf)

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from iclnb import ConvergenceError, KernelLearner, Problem, sample, simulate
+from iclnb.simulation.attention.settings import SolverSettings
 from iclnb.simulation.simulator import Simulator
-from iclnb.simulation.solvers.settings import SolverSettings
 
 PROBLEM = Problem(d=6, n_tasks=10, n_prompts=4000, context=48)
 PATHS = pytest.mark.parametrize(

@@ -21,9 +21,9 @@ from iclnb import (
 )
 from iclnb.book import mean_and_se, on_sphere
 from iclnb.book.teachers import EVEN, LINEAR, PAPER, RELU, SIGN
-from iclnb.labels import Preimages, label_moments
-from iclnb.simulation.algorithms.label_scores import NoisyLabels
-from iclnb.simulation.algorithms.message_passing import Layers
+from iclnb.maths.label_posterior import Preimages, label_moments
+from iclnb.simulation.baselines.label_scores import NoisyLabels
+from iclnb.simulation.baselines.message_passing import Layers
 
 FRESH = {"n_tasks": inf, "n_prompts": inf}
 SMALL = Problem(d=4, n_tasks=5, n_prompts=1, context=6, noise=0.3, test_noise=0.3)

@@ -16,7 +16,7 @@ from sweep_tools import contents
 
 import iclnb
 from iclnb import KernelLearner, LinearAttention, Problem, Teacher, predict, read_sweep, sweep
-from iclnb.simulation.solvers.design import Design
+from iclnb.simulation.attention.design import Design
 from iclnb.sweeps import folder as storage
 from iclnb.sweeps import jobs
 from iclnb.sweeps.table import Table
@@ -269,8 +269,8 @@ def test_an_interrupted_solve_resumes_and_its_checkpoint_is_then_removed(tmp_pat
             raise KeyboardInterrupt
         return normal(*args)
 
-    monkeypatch.setattr("iclnb.simulation.checkpoint.SHORTEST_PAUSE", 0)
-    monkeypatch.setattr("iclnb.simulation.checkpoint.SHARE_OF_TIME", 1e9)
+    monkeypatch.setattr("iclnb.storage.checkpoint.SHORTEST_PAUSE", 0)
+    monkeypatch.setattr("iclnb.storage.checkpoint.SHARE_OF_TIME", 1e9)
     monkeypatch.setattr(Design, "normal", counted)
     whole = sweep(*arguments, n_test=8)
     needed = len(products)

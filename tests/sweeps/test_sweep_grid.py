@@ -22,10 +22,10 @@ from iclnb import (
     sweep,
 )
 from iclnb import _memory as memory
-from iclnb.problem import NUMERIC_FIELDS
+from iclnb.data.problem import NUMERIC_FIELDS
 from iclnb.results import SCALAR_FIELDS, ConvergenceError
-from iclnb.simulation.data.prompts import PromptStream
-from iclnb.simulation.solvers import ridge as regression
+from iclnb.simulation.attention import ridge as regression
+from iclnb.simulation.sampling.prompts import PromptStream
 from iclnb.sweeps import jobs
 
 PROBLEM = Problem(d=4, n_tasks=3, n_prompts=40, context=16)

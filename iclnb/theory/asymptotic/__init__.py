@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from iclnb.data.problem import Problem
+from iclnb.data.tasks import SPHERE
+from iclnb.data.teacher import Teacher
 from iclnb.learners import AttentionLearner, FeatureLearner
-from iclnb.problem import Problem
 from iclnb.results import Result
-from iclnb.tasks import SPHERE
-from iclnb.teacher import Teacher
 from iclnb.theory.asymptotic.channel import Channel, readout_error
 from iclnb.theory.asymptotic.domain import (
     check_attention,

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
 
+from iclnb.data.teacher import Teacher
 from iclnb.quadrature import Rule, gaussian_panels
 from iclnb.results import ConvergenceError
-from iclnb.teacher import Teacher
 from iclnb.theory.caution import caution
 
 _EDGES = np.array([0.0, 1.0, 2.0, 3.0, 4.5, 6.5, 9.0, 12.0])

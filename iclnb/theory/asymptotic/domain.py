@@ -4,11 +4,11 @@ from functools import lru_cache
 
 import numpy as np
 
+from iclnb.data.problem import Problem
+from iclnb.data.tasks import SPHERE
+from iclnb.data.teacher import Teacher
 from iclnb.harmonics import dimension
 from iclnb.learners import FeatureLearner
-from iclnb.problem import Problem
-from iclnb.tasks import SPHERE
-from iclnb.teacher import Teacher
 from iclnb.theory.caution import caution
 from iclnb.theory.sizes import Sizes
 

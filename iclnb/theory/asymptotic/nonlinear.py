@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import approx_fprime
 
-from iclnb._checks import Function, evaluate
+from iclnb._checks import Function, checked_call
+from iclnb.data.teacher import Teacher
 from iclnb.results import ConvergenceError
-from iclnb.teacher import Teacher
 from iclnb.theory.asymptotic.nonlinear_scalar import Labels, force_averages, label_rule
 from iclnb.theory.asymptotic.spectrum import Band, Polynomial
 from iclnb.theory.sizes import Sizes
@@ -173,7 +173,7 @@ class _Equations:
         z = np.sqrt(blur / (1 + blur)) * np.array([-1.0, 1.0])
         scores = self.labels.g[:, None] / np.sqrt(1 + blur) + z
         scales = np.outer(2.0 ** np.arange(-12, 4), [1, -1]).ravel()
-        outputs = evaluate("stage_one", self.stage_one, scales[:, None, None] * scores)
+        outputs = checked_call("stage_one", self.stage_one, scales[:, None, None] * scores)
         losses = np.mean((outputs - self.labels.y[:, None]) ** 2, axis=2) @ self.labels.weights
         scale = scales[losses.argmin()]
         width = abs(scale) * z[1]

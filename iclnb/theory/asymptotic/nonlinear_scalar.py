@@ -15,9 +15,9 @@ from numpy.polynomial.hermite_e import hermegauss
 from scipy.optimize import isotonic_regression
 from scipy.special import ndtr
 
-from iclnb._checks import Function, evaluate
+from iclnb._checks import Function, checked_call
+from iclnb.data.teacher import Teacher
 from iclnb.quadrature import gaussian_panels
-from iclnb.teacher import Teacher
 
 REACH = 6.5  # standard deviations of u that the grid covers
 _EDGES = np.array([-12, -8, -5.5, -3.5, -2, -1, 0, 1, 2, 3.5, 5.5, 8, 12])
@@ -85,7 +85,7 @@ def force_averages(
     chunk = max(1, _VALUES_AT_ONCE // labels.steps)
     for rows in (slice(i, i + chunk) for i in range(0, len(centres), chunk)):
         v = start[rows, None] + length[rows, None] * grid
-        outputs = evaluate("stage_one", stage_one, v)
+        outputs = checked_call("stage_one", stage_one, v)
         y, centre = labels.y[rows, None], centres[rows, None]
         fine = _average_over_u(_force_graph(v, outputs, y, d_chi), centre, width)
         coarse = _average_over_u(_force_graph(v[:, ::2], outputs[:, ::2], y, d_chi), centre, width)
@@ -102,7 +102,7 @@ def _search(
     """v_star for each pair (y, u), on ever finer grids around the best point so far."""
 
     def cost(v: np.ndarray) -> np.ndarray:
-        errors = y[:, None] - evaluate("stage_one", stage_one, v)
+        errors = y[:, None] - checked_call("stage_one", stage_one, v)
         return (v - u[:, None]) ** 2 + d_chi * errors**2
 
     # The minimum costs no more than v = u or v = 0, which bounds its distance from u.

@@ -15,8 +15,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from iclnb._memory import require_memory
+from iclnb.data.tasks import TaskLaw
 from iclnb.results import ConvergenceError
-from iclnb.tasks import TaskLaw
 from iclnb.theory.asymptotic.ridge import LinearSolution, solve_finite_pool
 from iclnb.theory.asymptotic.spectrum import FreshTraces, Polynomial, average
 from iclnb.theory.sizes import Sizes, groups

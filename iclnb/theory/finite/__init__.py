@@ -11,19 +11,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from iclnb.data.problem import Problem
+from iclnb.data.teacher import Teacher
 from iclnb.features import FeatureMap
 from iclnb.learners import AttentionLearner, FeatureLearner
-from iclnb.problem import Problem
 from iclnb.results import Result
-from iclnb.teacher import Teacher
 from iclnb.theory.finite.custom import sampled_moments
 from iclnb.theory.finite.domain import check_scales, check_sizes
-from iclnb.theory.finite.law import WeightLaw
 from iclnb.theory.finite.moments import Moments, harmonic_moments, population_moments
 from iclnb.theory.finite.readout import Laws, readout_errors
 from iclnb.theory.finite.ridge import TESTS, Regression, harmonic_population
 from iclnb.theory.finite.sampling import draw_strengths, generator
 from iclnb.theory.finite.tasks import Tasks
+from iclnb.theory.finite.weight_law import WeightLaw
 from iclnb.theory.sizes import Options, Sizes, flatten, groups, unflatten, zeros
 
 

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
+from iclnb.data.tasks import SPHERE, TaskLaw
+from iclnb.data.teacher import Teacher
 from iclnb.features import FeatureMap
-from iclnb.tasks import SPHERE, TaskLaw
-from iclnb.teacher import Teacher
 from iclnb.theory.finite.labels import BATCHES, Labels, SphereLabels, TaskLabels
 from iclnb.theory.finite.moments import TASKS_KEPT, Moments, TaskMoments
 from iclnb.theory.finite.sampling import generator, unit_vectors

@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from iclnb._memory import require_memory
+from iclnb.data.problem import Problem
+from iclnb.data.tasks import SPHERE
 from iclnb.features import FeatureMap
-from iclnb.problem import Problem
-from iclnb.tasks import SPHERE
 from iclnb.theory.finite.custom import FEWEST_TASKS, TASKS_PER_FEATURE
 from iclnb.theory.finite.moments import Moments
 from iclnb.theory.finite.whitening import WEAKEST

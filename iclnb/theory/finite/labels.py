@@ -4,8 +4,8 @@ from typing import Protocol
 
 import numpy as np
 
+from iclnb.data.teacher import Teacher
 from iclnb.harmonics import dimension, gegenbauer, harmonic_basis
-from iclnb.teacher import Teacher
 from iclnb.theory.finite.sampling import unit_vectors
 
 BATCHES = 8  # of points and of sampled tasks, for a jackknife

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from iclnb.data.tasks import SPHERE, TaskLaw
+from iclnb.data.teacher import Teacher
 from iclnb.harmonics import dimension, gegenbauer, harmonic_basis
-from iclnb.tasks import SPHERE, TaskLaw
-from iclnb.teacher import Teacher
 from iclnb.theory.finite.task_averages import TASKS_AT_ONCE, Rows, TaskAverages, task_averages
 
 TASKS_KEPT = 4096

@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from iclnb.teacher import Teacher
+from iclnb.data.teacher import Teacher
 from iclnb.theory.caution import caution
-from iclnb.theory.finite.law import WeightLaw
 from iclnb.theory.finite.ridge import TESTS, Regression
 from iclnb.theory.finite.sampling import Queries, draw_contexts, draw_queries, generator, normalised
 from iclnb.theory.finite.spline import fit, measure
 from iclnb.theory.finite.tasks import Tasks
+from iclnb.theory.finite.weight_law import WeightLaw
 from iclnb.theory.sizes import Sizes
 
 DRAWS, PROMPTS = 40, 4096

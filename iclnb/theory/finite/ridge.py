@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from iclnb.data.teacher import Teacher
 from iclnb.harmonics import dimension
-from iclnb.teacher import Teacher
-from iclnb.theory.finite.law import FeatureSizes, WeightLaw, balance, weight_law
 from iclnb.theory.finite.moments import Moments, TaskMoments, overlap_shares
 from iclnb.theory.finite.sampling import in_turn
+from iclnb.theory.finite.weight_law import FeatureSizes, WeightLaw, balance, weight_law
 from iclnb.theory.finite.whitening import graded_eigenvectors
 from iclnb.theory.sizes import Sizes
 

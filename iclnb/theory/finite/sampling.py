@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from iclnb.data.teacher import Teacher
 from iclnb.harmonics import gegenbauer
 from iclnb.quadrature import sphere_rule
-from iclnb.teacher import Teacher
 
 _STREAMS = ("features", "contexts", "draws", "strengths", "summaries")
 _GOLDEN = (math.sqrt(5) - 1) / 2

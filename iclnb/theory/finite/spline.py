@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from iclnb.teacher import Teacher
+from iclnb.data.teacher import Teacher
 from iclnb.theory.finite.sampling import Queries
 
 # Knots, as quantiles of the sampled scores.

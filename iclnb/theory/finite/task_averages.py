@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from iclnb.tasks import Covariance, Pool, Subspace, TaskLaw
+from iclnb.data.tasks import Covariance, Pool, Subspace, TaskLaw
 
 TASKS_AT_ONCE = 1024
 

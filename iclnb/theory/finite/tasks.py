@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from iclnb.problem import NUMERIC_FIELDS, Problem, training_pool
-from iclnb.tasks import SPHERE, TaskLaw
+from iclnb.data.problem import NUMERIC_FIELDS, Problem, training_pool
+from iclnb.data.tasks import SPHERE, TaskLaw
 from iclnb.theory.finite.sampling import in_turn, normalised
 from iclnb.theory.sizes import Sizes
 

@@ -11,10 +11,10 @@ import numpy as np
 from scipy.integrate import cumulative_trapezoid
 from scipy.special import expit
 
+from iclnb.data.problem import Problem
+from iclnb.data.tasks import SPHERE
 from iclnb.learners import BayesOptimal, MessagePassing
-from iclnb.problem import Problem
 from iclnb.results import Result
-from iclnb.tasks import SPHERE
 from iclnb.theory.message_passing.scalar import Curve, error_curve, gain_curve
 from iclnb.theory.sizes import Options, flatten, groups, unflatten, zeros
 

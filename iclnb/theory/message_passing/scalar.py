@@ -12,10 +12,10 @@ import numpy as np
 from scipy.interpolate import make_interp_spline
 from scipy.special import expit
 
-from iclnb.labels import REACH, Preimages, belief_rule, label_moments, level_edges
+from iclnb.data.teacher import Teacher
+from iclnb.maths.label_posterior import REACH, Preimages, belief_rule, label_moments, level_edges
 from iclnb.quadrature import gaussian_panels
 from iclnb.results import ConvergenceError
-from iclnb.teacher import Teacher
 
 KNOTS = np.arange(-12, 18.6, 0.5)
 TOLERANCE = 5e-4

@@ -1,0 +1,235 @@
+"""The link function sigma_star of Eq. (1), and its expansions."""
+
+import math
+import warnings
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.polynomial.hermite_e import hermeval
+from numpy.typing import ArrayLike
+
+from iclnb import harmonics
+from iclnb._checks import Function, checked_call, elementwise, instance, is_number, whole
+from iclnb.maths.kinks import Shape, find_bends, find_kinks
+from iclnb.quadrature import EDGES, REACH, Rule, gaussian_panels, gaussian_rule, sphere_rule
+
+# H_k has its variance within 2 sqrt(k) of zero, and the rules reach to 30.
+HIGHEST_DEGREE = 180
+# The rules' panels resolve the oscillation of H_k and P_{k,d} up to here.
+_HIGHEST_COEFFICIENT = 1000
+
+
+@dataclass(frozen=True)
+class _HermiteSeries:
+    """The polynomial sum_k c_k H_k, as an object that can be compared and pickled."""
+
+    coefficients: tuple[float, ...]
+
+    def __call__(self, t: np.ndarray) -> np.ndarray:
+        unnormalised = [
+            c * math.exp(-math.lgamma(k + 1) / 2) for k, c in enumerate(self.coefficients)
+        ]
+        return hermeval(t, unnormalised)
+
+    def __repr__(self) -> str:
+        return " + ".join(f"{c:.6g} H_{k}" for k, c in enumerate(self.coefficients) if c)
+
+
+class Teacher:
+    """A link function that is centred and has unit variance under N(0, 1), Eq. (235).
+
+    Args:
+        function: Any elementwise NumPy callable.
+        kinks: Points where it, or a derivative, jumps. Quadrature splits there. Those within 9 of
+            zero are found without being named, unless there are over a hundred, or two
+            within 0.01 of each other.
+        normalize: Shift and scale the function to mean 0 and variance 1. Without this, a function
+            that is off by more than 1e-6 is refused. It is never renormalised on the sphere.
+
+    Attributes:
+        shape: Internal. Where quadrature must split, with the kinks that were not declared.
+    """
+
+    def __init__(
+        self, function: Function, kinks: Iterable[float] = (), normalize: bool = False
+    ) -> None:
+        elementwise("The teacher's function", function)
+        instance("normalize", normalize, bool, "True or False")
+        self._function = function
+        self._kinks = _checked_kinks(kinks)
+        kinks = self._kinks
+        if self.degree is None:
+            kinks = find_kinks(_standardised(function, kinks), kinks)
+        self._edges = _resolving_edges(function, kinks)
+        mean, deviation, reach = _moments(function, self._edges)
+        bends = find_bends(_standardised(function, kinks), kinks) if self.degree is None else ()
+        self.shape = Shape(kinks, bends, reach)
+        if not normalize and max(abs(mean), abs(deviation**2 - 1)) > 1e-6:
+            raise ValueError(
+                f"The teacher must have mean 0 and variance 1 under N(0, 1), but has mean "
+                f"{mean:.7g} and variance {deviation**2:.7g}. Pass normalize=True."
+            )
+        self._shift, self._scale = (mean, deviation) if normalize else (0.0, 1.0)
+
+    @classmethod
+    def from_hermite(cls, coefficients: Mapping[int, float], normalize: bool = False) -> "Teacher":
+        """The polynomial sum_k c_k H_k, from `{k: c_k}` in the orthonormal basis of Eq. (29).
+
+        Its degree may be at most 180.
+        """
+        instance("coefficients", coefficients, Mapping, "{degree: coefficient}")
+        if not coefficients or not all(_is_finite(c) for c in coefficients.values()):
+            raise ValueError(
+                f"coefficients must map degrees to finite numbers, got {coefficients!r}. "
+                "Try {1: 0.6, 2: 0.8}."
+            )
+        known = {whole("each degree", k, minimum=0): float(c) for k, c in coefficients.items()}
+        if max(known) > HIGHEST_DEGREE:
+            raise ValueError(
+                f"A teacher's degree may be at most {HIGHEST_DEGREE}, got {max(known)}: higher "
+                "polynomials have their variance beyond the reach of quadrature. Drop those terms."
+            )
+        series = _HermiteSeries(tuple(known.get(k, 0.0) for k in range(max(known) + 1)))
+        return cls(series, normalize=normalize)
+
+    @property
+    def kinks(self) -> tuple[float, ...]:
+        """The declared kinks, in increasing order."""
+        return self._kinks
+
+    @property
+    def degree(self) -> int | None:
+        """The degree of a teacher made by `from_hermite`, otherwise None."""
+        series = self._function
+        return len(series.coefficients) - 1 if isinstance(series, _HermiteSeries) else None
+
+    def __call__(self, t: ArrayLike) -> np.ndarray:
+        """sigma_star(t), elementwise, in float64."""
+        t = np.asarray(t, dtype=np.float64)
+        values = checked_call("The teacher", self._function, np.atleast_1d(t))
+        if (self._shift, self._scale) != (0, 1):  # two passes that the samplers would feel
+            values = (values - self._shift) / self._scale
+        return values.reshape(t.shape)[()]
+
+    def hermite(self, k: int) -> float:
+        """The Hermite coefficient c_k of Eq. (29)."""
+        k = whole("k", k, minimum=0)
+        if isinstance(self._function, _HermiteSeries):
+            known = self._function.coefficients
+            return known[k] / self._scale if 0 < k < len(known) else 0.0
+        nodes, weights = gaussian_rule(self._edges)
+        return _snap(weights @ (self(nodes) * harmonics.hermite(_resolvable(k), nodes)))
+
+    def gegenbauer(self, k: int, d: float) -> float:
+        """The Gegenbauer coefficient c_{k,d} of Eq. (233)."""
+        if not (_is_finite(d) and d >= 2):
+            raise ValueError(f"d must be one finite number of at least 2, got {d!r}.")
+        nodes, weights = self.sphere_rule(d)
+        return _snap(weights @ (self(nodes) * harmonics.gegenbauer(_resolvable(k), d, nodes)))
+
+    def sphere_rule(self, d: float) -> Rule:
+        """`quadrature.sphere_rule`, with the panels that this teacher needs."""
+        return sphere_rule(d, self._edges)
+
+    def power(self, d: float) -> float:
+        """v_d = E[sigma_star(G_d)^2], which is not 1 on the sphere."""
+        nodes, weights = self.sphere_rule(d)
+        return float(weights @ self(nodes) ** 2)
+
+    def _key(self) -> tuple[Any, ...]:
+        return self._function, self._kinks, self._shift, self._scale
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Teacher) and self._key() == other._key()
+
+    def __hash__(self) -> int:
+        return hash(self._key()[1:])
+
+    def __repr__(self) -> str:
+        name = getattr(self._function, "__name__", repr(self._function))
+        kinks = f", kinks={self._kinks}" if self._kinks else ""
+        normalized = ", normalize=True" if (self._shift, self._scale) != (0, 1) else ""
+        return f"Teacher({name}{kinks}{normalized})"
+
+
+def _is_finite(value: Any) -> bool:
+    return is_number(value) and math.isfinite(value)
+
+
+def _snap(coefficient: float) -> float:
+    """Make a coefficient that vanishes by symmetry exactly 0, not rounding error."""
+    return 0.0 if abs(coefficient) < 1e-13 else float(coefficient)
+
+
+def _resolvable(k: int) -> int:
+    if whole("k", k, minimum=0) > _HIGHEST_COEFFICIENT:
+        raise ValueError(
+            f"k may be at most {_HIGHEST_COEFFICIENT}, got {k}: quadrature does not resolve "
+            "polynomials of higher degree."
+        )
+    return k
+
+
+def _moments(function: Function, edges: tuple[float, ...]) -> tuple[float, float, float]:
+    """The mean and the deviation under N(0, 1), and how far from zero the variance reaches."""
+    nodes, weights = gaussian_rule(edges)
+    values = checked_call("The teacher", function, nodes)
+    mean = float(weights @ values)
+    spread = np.sqrt(weights) * (values - mean)
+    size = np.abs(spread).max() or 1.0  # taken out, so that no square overflows
+    deviation = float(size * np.linalg.norm(spread / size))
+    if deviation <= 1e-12 * abs(mean):
+        raise ValueError("The teacher is constant. Give a function that varies with its input.")
+    shares = (spread / deviation) ** 2
+    if shares[np.abs(nodes) > REACH - 1].sum() > 1e-8:
+        raise ValueError(
+            f"The teacher's variance under N(0, 1) is infinite, or lies too far from zero for "
+            f"quadrature, which reaches to {REACH:g}. Use a function that grows more slowly."
+        )
+    return mean, deviation, float(np.abs(nodes[shares > 1e-13]).max())
+
+
+def _standardised(function: Function, edges: tuple[float, ...]) -> Function:
+    """The function over its deviation. Its mean stays, as that sets the size of its rounding."""
+    # Short panels, in case a narrow spike is all that there is to see.
+    _, deviation, _ = _moments(function, (*edges, *np.linspace(-9, 9, 1000)))
+    return lambda t: checked_call("The teacher", function, t) / deviation
+
+
+def _checked_kinks(kinks: Iterable[float]) -> tuple[float, ...]:
+    if isinstance(kinks, str) or not isinstance(kinks, Iterable):
+        raise TypeError(f"kinks must be a sequence such as (0.0,), got {kinks!r}.")
+    kinks = tuple(kinks)
+    if not all(_is_finite(kink) for kink in kinks):
+        raise ValueError(f"kinks must be finite numbers, got {kinks!r}.")
+    return tuple(sorted({float(kink) for kink in kinks}))
+
+
+def _resolving_edges(function: Function, kinks: tuple[float, ...]) -> tuple[float, ...]:
+    """The kinks, and the extra panel edges that steep or undeclared features need.
+
+    A panel is halved for as long as rules of two orders disagree on it.
+    """
+    extra = set(kinks)
+    for _ in range(40):
+        edges = np.union1d(EDGES, np.clip(list(extra), -REACH, REACH))
+        rules = [gaussian_panels(edges, order) for order in (11, 16)]
+        terms = [w * checked_call("The teacher", function, t) for t, w in rules]
+        coarse, fine = (term.reshape(len(edges) - 1, -1).sum(axis=1) for term in terms)
+        unresolved = np.abs(coarse - fine) > 1e-13 * np.abs(terms[1]).sum()
+        # A function computed in float32 is rough everywhere, and no refinement would end.
+        if not unresolved.any() or len(extra) > 2000:
+            break
+        extra.update(((edges[:-1] + edges[1:]) / 2)[unresolved].tolist())
+    if (doubt := np.linalg.norm(coarse - fine) / (np.abs(terms[1]).sum() or 1)) > 1e-5:
+        warnings.warn(
+            f"The teacher is too rough for quadrature, so averages of it may be off by "
+            f"{doubt:.0e} or more. Smooth it, or declare its kinks.",
+            stacklevel=3,
+        )
+    return tuple(sorted(extra))
+
+
+PAPER_TEACHER = Teacher.from_hermite({1: math.sqrt(3) / 2, 2: 1 / 2})  # Eq. (24)

@@ -1,0 +1,1 @@
+"""Numerical tools that theory and training both use."""

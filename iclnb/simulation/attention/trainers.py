@@ -1,0 +1,176 @@
+"""The paper's learners: regression on h(x0) v^T, and for the feature learner a readout after it."""
+
+import dataclasses
+from collections.abc import Hashable, Iterator
+from typing import Any
+
+import numpy as np
+import torch
+
+from iclnb._checks import checked_call
+from iclnb.data.problem import Problem, require_single
+from iclnb.features import FeatureMap, probe_points
+from iclnb.harmonics import dimension
+from iclnb.learners import FeatureLearner
+from iclnb.simulation.attention import ridge
+from iclnb.simulation.attention.design import Design, Fit
+from iclnb.simulation.attention.readout import Readout, train_readout
+from iclnb.simulation.attention.settings import SolverSettings
+from iclnb.simulation.attention.stage_one import fit_stage_one
+from iclnb.simulation.model import Model
+from iclnb.simulation.networks.torch_tools import checked_device
+from iclnb.simulation.parallel import single_blas_thread
+from iclnb.simulation.sampling.prompts import NORMALS_PER_CHUNK
+from iclnb.simulation.sampling.source import Source
+from iclnb.simulation.sampling.stream import Summarised
+from iclnb.simulation.sampling.summaries import precision, storage_type
+from iclnb.simulation.training import Trained, Trainer, Workspace
+from iclnb.storage.checkpoint import Checkpoint
+
+TASKS_AT_ONCE = 2048
+
+
+@dataclasses.dataclass(frozen=True)
+class TrainedAttention(Model):
+    """The prediction readout(h(x0) @ weights @ v), with no readout for the linear learners."""
+
+    d: int
+    feature_map: FeatureMap
+    weights: np.ndarray
+    readout: Readout | None = None
+
+    @property
+    def summarised_by(self) -> FeatureMap:
+        return self.feature_map
+
+    @single_blas_thread()
+    def from_summaries(self, x0: np.ndarray, v: np.ndarray) -> np.ndarray:
+        scores = Design(x0, v, self.feature_map).scores(self.weights)
+        return scores if self.readout is None else self.readout(scores)
+
+    def predict(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        step, summaries = max(1, NORMALS_PER_CHUNK // x[0].size), []
+        for start in range(0, len(x), step):
+            inputs, labels = x[start : start + step, 1:], y[start : start + step, 1:]
+            summaries.append(self.feature_map.summarise(inputs, np.ones_like(labels), labels))
+        return self.from_summaries(x[:, 0], np.concatenate(summaries))
+
+    def errors(self, source: Source, split: str, n: int) -> Iterator[np.ndarray]:
+        prompts = source.summaries(split, n)
+        yield self.from_summaries(prompts.x0, prompts.v[self.feature_map]) - prompts.y0
+
+    def parameters(self) -> np.ndarray:
+        return self.weights.copy()
+
+    def order_parameters(self, source: Source) -> dict[str, float]:
+        """Eqs. (59) and (139), with theta(a) of Eq. (35) scaled to unit norm."""
+        weights, degrees, pool = self.weights, self.feature_map.degrees, source.pool
+        values = super().order_parameters(source)
+        if degrees and pool is not None:
+            sizes = [dimension(k, self.d) for k in degrees]
+            c = np.array([source.problem.teacher.hermite(k) for k in degrees])
+            c = c if c.any() else np.ones_like(c)  # no signal at all: weigh the degrees equally
+            factors = np.repeat(c / np.linalg.norm(c) / np.sqrt(sizes), sizes)
+            values["m"] = values["q"] = 0.0
+            for start in range(0, len(pool), TASKS_AT_ONCE):
+                theta = factors * self.feature_map(pool[start : start + TASKS_AT_ONCE])
+                image = theta @ weights.T
+                values["m"] += float(np.sum(theta * image)) / len(pool)
+                values["q"] += float(np.sum(image**2)) / len(pool)
+        q_bar, r = np.sum(weights**2) / len(weights), np.trace(weights) / len(weights)
+        return values | {"q_bar": float(q_bar), "r": float(r)}
+
+    def state(self) -> dict[str, Any]:
+        readout = self.readout and dataclasses.asdict(self.readout)
+        return {"d": self.d, "weights": self.weights, "readout": readout}
+
+
+class RidgeTrainer(Trainer[Any]):
+    """Eq. (7), for an `AttentionLearner` without a readout."""
+
+    @property
+    def summarised_by(self) -> FeatureMap:
+        return self.learner.feature_map
+
+    def check(self, problem: Problem, device: str) -> None:
+        require_single(problem)
+        checked_device(device, torch.float64)
+
+    def summaries_needed(self, problem: Problem) -> dict[str, int]:
+        return {"train": problem.n_prompts}
+
+    def memory_needs(self, problem: Problem, settings: SolverSettings) -> dict[str, int]:
+        h, n, d = self.summarised_by, problem.n_prompts, problem.d
+        itemsize = storage_type(h, precision(n, problem.context, d)).itemsize
+        needed = ridge.bytes_needed(n, h.dimension(d), problem.n_tasks, itemsize, settings)
+        return {"the weights and their solver (reduce d or degrees)": needed}
+
+    def fit(self, source: Source, workspace: Workspace) -> Trained:
+        weights, residual = workspace.once(self._loss(), lambda: self._resume(source, workspace))
+        return Trained(TrainedAttention(source.problem.d, self.summarised_by, weights), residual)
+
+    def describe(self, d: int) -> dict[str, Any]:
+        h = self.summarised_by
+        features = None if h.degrees else h(probe_points(d, 16))
+        return super().describe(d) | {"degrees": h.degrees, "the features": features}
+
+    def restore(self, state: dict[str, Any], seed: int, device: str) -> Model:
+        readout = state["readout"] and Readout(**state["readout"])
+        return TrainedAttention(state["d"], self.summarised_by, state["weights"], readout)
+
+    def _loss(self) -> Hashable:
+        """Equal for learners that minimise the same loss, and so can share a fit."""
+        return self.summarised_by
+
+    def _resume(self, source: Source, workspace: Workspace) -> Fit:
+        settings, problem, h = workspace.settings, source.problem, self.summarised_by
+        checkpoint = self.open_checkpoint(source, workspace, lambda: dataclasses.asdict(settings))
+        if "weights" in checkpoint.state:
+            return Fit(**checkpoint.state)
+        prompts = source.summaries("train", problem.n_prompts)
+        design = Design(prompts.x0, prompts.v[h], h, workspace.device, settings)
+        penalty = problem.ridge * problem.n_tasks
+        fit = self._solve(design, prompts, penalty, workspace.progress, checkpoint)
+        checkpoint.store(fit._asdict)
+        return fit
+
+    def _solve(
+        self, design: Design, prompts: Summarised, penalty: float, progress: bool, saved: Checkpoint
+    ) -> Fit:
+        return ridge.fit_ridge(design, prompts.y0, penalty, prompts.task, progress, saved)
+
+
+class FeatureTrainer(RidgeTrainer):
+    """Stage I, Eq. (11), then Stage II, Eq. (13), on fresh prompts."""
+
+    learner: FeatureLearner
+
+    def summaries_needed(self, problem: Problem) -> dict[str, int]:
+        return super().summaries_needed(problem) | {"readout": self.learner.readout_prompts}
+
+    def fit(self, source: Source, workspace: Workspace) -> Trained:
+        attention, residual, _ = super().fit(source, workspace)
+        assert isinstance(attention, TrainedAttention)
+
+        def stage_two() -> Readout:
+            prompts = source.summaries("readout", self.learner.readout_prompts)
+            scores = attention.from_summaries(prompts.x0, prompts.v[self.summarised_by])
+            return train_readout(scores, prompts.y0, source.seed)
+
+        readout = workspace.once((self, "readout"), stage_two)
+        return Trained(dataclasses.replace(attention, readout=readout), residual)
+
+    def describe(self, d: int) -> dict[str, Any]:
+        function, points = self.learner.stage_one, np.linspace(-6, 6, 121) + 0.0137
+        values = None if function is None else checked_call("stage_one", function, points)
+        return super().describe(d) | {"stage_one": values}
+
+    def _loss(self) -> Hashable:
+        return super()._loss() if self.learner.stage_one is None else self
+
+    def _solve(
+        self, design: Design, prompts: Summarised, penalty: float, progress: bool, saved: Checkpoint
+    ) -> Fit:
+        if self.learner.stage_one is None:
+            return super()._solve(design, prompts, penalty, progress, saved)
+        return fit_stage_one(design, prompts.y0, penalty, self.learner.stage_one, progress)

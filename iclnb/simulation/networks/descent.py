@@ -1,0 +1,129 @@
+"""Stochastic gradient descent on a module, one step at a time, so that it can stop and resume."""
+
+import math
+from typing import Any
+
+import numpy as np
+import torch
+
+from iclnb.learners import ModuleLearner
+from iclnb.results import ConvergenceError
+from iclnb.simulation.networks import torch_tools
+
+WARM_UP = 0.05  # the share of the steps over which the learning rate rises
+LARGEST_GRADIENT_NORM = 1.0
+
+
+class Descent:
+    """Minimises the mean squared error plus `weight_decay / 2` times the squared matrices."""
+
+    def __init__(self, module: torch.nn.Module, learner: ModuleLearner, weight_decay: float):
+        self.module, self.learner, self.weight_decay = module, learner, weight_decay
+        self.parameters = torch_tools.trainable(module)
+        self.done = 0
+        matrices = [p for p in self.parameters if p.ndim > 1]
+        self._decayed: list[torch.nn.Parameter] = []  # by hand, whatever the optimizer
+        if learner.optimizer is None:
+            groups = [
+                {"params": matrices, "weight_decay": weight_decay},
+                {"params": [p for p in self.parameters if p.ndim <= 1], "weight_decay": 0.0},
+            ]
+            self.optimizer: torch.optim.Optimizer = torch.optim.Adam(
+                groups, lr=learner.learning_rate, betas=(0.9, 0.99), fused=True
+            )
+        else:
+            self.optimizer = _users_optimizer(learner, self.parameters)
+            self._decayed = matrices if weight_decay else []
+        self._peak_rates = [float(group["lr"]) for group in self.optimizer.param_groups]
+
+    @torch.enable_grad()
+    def step(self, x: np.ndarray, y: np.ndarray) -> float:
+        """Descend on one batch, and give its mean squared error before the step."""
+        for group, rate in zip(self.optimizer.param_groups, self._peak_rates, strict=True):
+            group["lr"] = rate * _schedule(self.done, self.learner.steps)
+        prediction = torch_tools.forward(self.module, x, y)
+        if not prediction.requires_grad:
+            raise ValueError(
+                "The module's prediction has no gradient. Compute it from the parameters "
+                "with torch operations, without detach() or NumPy."
+            )
+        loss = torch.nn.functional.mse_loss(prediction, prediction.new_tensor(y[:, 0]))
+        require_finite(loss.item(), self.learner, f"at step {self.done + 1}")
+        for p in self.parameters:  # the optimizer may know only some of them
+            p.grad = None
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(self.parameters, LARGEST_GRADIENT_NORM, foreach=True)
+        for p in self._decayed:
+            if p.grad is not None:
+                p.grad.add_(p.detach(), alpha=self.weight_decay)
+        self.optimizer.step()
+        self.done += 1
+        return loss.item()
+
+    def describe(self) -> dict[str, Any]:
+        """What the course of the descent depends on. Call it before the first step."""
+        # Switches that are off differ between releases of torch, and change nothing.
+        groups = [
+            {key: str(value) for key, value in group.items() if key != "params" and value}
+            for group in self.optimizer.param_groups
+        ]
+        start = [p.detach().cpu().double().flatten() for p in self.parameters]
+        return {
+            "steps": self.learner.steps,
+            "batch_size": self.learner.batch_size,
+            "weight_decay": self.weight_decay,
+            "learning_rate": self._peak_rates,
+            "optimizer": (type(self.optimizer).__name__, groups),
+            "the parameters' types": [str(p.dtype) for p in self.parameters],
+            "the starting weights": np.array([[float(p.norm()) for p in start]]).T,
+        }
+
+    def state(self) -> dict[str, Any]:
+        generators = torch_tools.generator_states(str(self.parameters[0].device))
+        state = {"optimizer": self.optimizer.state_dict(), "generators": generators}
+        return {"done": self.done, **torch_tools.as_arrays(state)}
+
+    def load_state(self, state: dict[str, Any]) -> None:
+        state = torch_tools.as_tensors(state)
+        self.done = state["done"]
+        self.optimizer.load_state_dict(state["optimizer"])
+        torch_tools.set_generator_states(state["generators"], str(self.parameters[0].device))
+
+
+def require_finite(loss: float, learner: ModuleLearner, when: str) -> None:
+    if not math.isfinite(loss):
+        raise ConvergenceError(
+            f"The loss of {learner.name!r} is {loss} {when}. Lower learning_rate (now "
+            f"{learner.learning_rate:g}), or look in the module for a division by zero."
+        )
+
+
+def _schedule(step: int, steps: int) -> float:
+    """A linear rise, times a half cosine that falls to zero."""
+    return min(1.0, (step + 1) / (WARM_UP * steps)) * (1 + math.cos(math.pi * step / steps)) / 2
+
+
+def _users_optimizer(
+    learner: ModuleLearner, parameters: list[torch.nn.Parameter]
+) -> torch.optim.Optimizer:
+    """A class is given `learning_rate`. A function sets the rate itself."""
+    make: Any = learner.optimizer
+    rate = learner.learning_rate
+    optimizer = make(list(parameters), **({"lr": rate} if isinstance(make, type) else {}))
+    if not isinstance(optimizer, torch.optim.Optimizer):
+        raise TypeError(f"optimizer must return a torch.optim.Optimizer, got {optimizer!r:.60}.")
+    if isinstance(optimizer, torch.optim.LBFGS):
+        raise ValueError("optimizer=LBFGS needs full batches. Use one such as Adam or SGD.")
+    groups = optimizer.param_groups
+    if not {id(p) for group in groups for p in group["params"]} & set(map(id, parameters)):
+        raise ValueError(
+            "optimizer holds none of the module's parameters. Make it from its argument, as in "
+            "lambda parameters: torch.optim.SGD(parameters, lr=0.1)."
+        )
+    rates = [float(group["lr"]) for group in groups]
+    if rate != ModuleLearner.learning_rate and rate not in rates:
+        raise ValueError(
+            f"learning_rate={rate:g} conflicts with the lr={rates[0]:g} of the optimizer that "
+            "your function makes. Set lr in that function, and leave out learning_rate."
+        )
+    return optimizer

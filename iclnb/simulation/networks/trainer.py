@@ -1,0 +1,190 @@
+"""Train a user's torch module on whole prompts: the work behind `ModuleLearner`."""
+
+import itertools
+import math
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from iclnb._memory import require_memory
+from iclnb.data.problem import SIZES, Problem, require_single
+from iclnb.learners import ModuleLearner
+from iclnb.results import ConvergenceError
+from iclnb.simulation.attention.settings import SolverSettings
+from iclnb.simulation.model import Model
+from iclnb.simulation.networks import torch_tools
+from iclnb.simulation.networks.descent import Descent, require_finite
+from iclnb.simulation.networks.history import History
+from iclnb.simulation.networks.trained import TrainedModule, as_model
+from iclnb.simulation.parallel import progress_bar
+from iclnb.simulation.sampling.prompts import Prompts
+from iclnb.simulation.sampling.source import Source
+from iclnb.simulation.training import Trained, Trainer, Workspace
+from iclnb.storage.checkpoint import Checkpoint
+
+EXAMPLE_PROMPTS = 8
+ONLINE_RESIDUAL_PROMPTS = 4096
+# Eq. (7) earns a warning once its penalty on the starting weights, or on weights of norm 1 if those
+# are smaller, is this share of the labels' variance. The book's Transformer takes no harm at 0.16,
+# and its error is 44% higher at 0.64.
+HEAVY_PENALTY = 0.25
+
+
+class ModuleTrainer(Trainer[ModuleLearner]):
+    def check(self, problem: Problem, device: str) -> None:
+        require_single(problem, SIZES, unlimited=("n_tasks", "n_prompts"))
+        if math.isinf(self._weight_decay(problem)):
+            raise ValueError(
+                "With n_tasks=inf and finitely many prompts, the penalty ridge * n_tasks of "
+                "Eq. (7) is infinite. Give the ModuleLearner a weight_decay, such as 0."
+            )
+
+    def memory_needs(self, problem: Problem, settings: SolverSettings) -> dict[str, int]:
+        """All but the module's activations, which cannot be known without running it."""
+        prompt, learner = 8 * (problem.context + 1) * (problem.d + 1) + 32, self.learner
+        needs = {"the history (reduce steps)": 128 * learner.steps}
+        if math.isinf(problem.n_prompts):
+            batch = 3 * learner.batch_size * prompt
+            return needs | {"a batch (reduce batch_size or context)": batch}
+        what = "the training prompts, kept whole (reduce n_prompts or context, or train online)"
+        return needs | {what: problem.n_prompts * prompt}
+
+    def fit(self, source: Source, workspace: Workspace) -> Trained:
+        return workspace.once(self, lambda: self._train(source, workspace))
+
+    def restore(self, state: dict[str, Any], seed: int, device: str) -> Model:
+        example = Prompts(*state["example"])
+        with torch_tools.seeded_torch(seed, device):  # for random tensors outside the state_dict
+            module = torch_tools.build_module(self.learner, state["d"], example).to(device)
+            model = as_model(module, self.learner.batch_size, example)
+            model.load_state(state)
+        return model
+
+    def _train(self, source: Source, workspace: Workspace) -> Trained:
+        learner, problem, device = self.learner, source.problem, workspace.device
+        with torch_tools.seeded_torch(source.seed, device):
+            count = min(EXAMPLE_PROMPTS, learner.batch_size)
+            example = source.prompts("train").first(count)
+            module = torch_tools.build_module(learner, problem.d, example).to(device)
+            size = sum(p.nbytes for p in torch_tools.trainable(module))
+            require_memory(
+                self.memory_needs(problem, workspace.settings)
+                | {"the gradients and the optimizer (reduce the module's size)": 3 * size}
+            )
+            model = as_model(module, learner.batch_size, example)
+            _rehearse_test(model, source)
+            self._warn_of_heavy_penalty(model, problem)
+
+            descent = Descent(module.train(), learner, self._weight_decay(problem))
+            history = History(learner, source, workspace.keeps_model)
+            checkpoint = self.open_checkpoint(
+                source, workspace, lambda: descent.describe() | history.describe()
+            )
+            prompts = _TrainingPrompts(source, learner)
+            self._descend(model, descent, history, prompts, checkpoint, workspace.progress)
+            module.eval()
+            residual = prompts.residual(model)
+        require_finite(residual, learner, "after the last step")
+        return Trained(model, residual, history.frame())
+
+    def _descend(
+        self,
+        model: TrainedModule,
+        descent: Descent,
+        history: History,
+        prompts: "_TrainingPrompts",
+        checkpoint: Checkpoint,
+        progress: bool,
+    ) -> None:
+        def state() -> dict[str, Any]:
+            saved = model.state(training=True)
+            return {"model": saved, "descent": descent.state(), "history": history.state()}
+
+        if checkpoint.state:
+            try:
+                model.load_state(checkpoint.state["model"], training=True)
+            except ValueError as error:
+                raise checkpoint.refusal(str(error)) from None
+            descent.load_state(checkpoint.state["descent"])
+            history.load_state(checkpoint.state["history"])
+        else:
+            checkpoint.store(state)  # a module that cannot be stored fails now
+        left = self.learner.steps - descent.done
+        with progress_bar(progress, self.learner.name, "steps", left) as bar:
+            for batch in prompts.batches(descent.done):
+                loss = descent.step(*batch)
+                history.record(descent.done, loss, model)
+                checkpoint.offer(state)
+                bar.update()
+        checkpoint.store(state)
+
+    def _weight_decay(self, problem: Problem) -> float:
+        """The factor of W in the gradient; by default that of Eq. (7), divided by N."""
+        if self.learner.weight_decay is not None:
+            return self.learner.weight_decay
+        if math.isinf(problem.n_prompts) or not problem.ridge:
+            return 0.0
+        return 2 * (problem.ridge * problem.n_tasks / problem.n_prompts)
+
+    def _warn_of_heavy_penalty(self, model: TrainedModule, problem: Problem) -> None:
+        matrices = [p.detach() for p in torch_tools.trainable(model.module) if p.ndim > 1]
+        if self.learner.weight_decay is not None or not matrices:
+            return
+        decay = self._weight_decay(problem)
+        if decay / 2 * max(1, sum(float(p.norm()) ** 2 for p in matrices)) > HEAVY_PENALTY:
+            warnings.warn(
+                f"Eq. (7) gives {self.learner.name!r} a weight decay of 2 * ridge * n_tasks / "
+                f"n_prompts = {decay:.3g}, which can crush its weights and spoil its errors. Pass "
+                f"weight_decay=0 to the ModuleLearner, or weight_decay={decay:.3g} if you mean it.",
+                RuntimeWarning,
+                stacklevel=2,
+            )
+
+
+class _TrainingPrompts:
+    """A fixed set that is passed over again and again, or for `n_prompts=inf` a stream."""
+
+    def __init__(self, source: Source, learner: ModuleLearner) -> None:
+        self.stream, self.seed, n = source.prompts("train"), source.seed, source.problem.n_prompts
+        self.size, self.steps = learner.batch_size, learner.steps
+        self.kept = None if math.isinf(n) else self.stream.first(n)
+
+    def batches(self, done: int) -> Iterator[Prompts]:
+        """One batch for each step after the first `done`."""
+        if self.kept is None:
+            return self.stream.batches(self.size, self.steps * self.size, start=done * self.size)
+        x, y = self.kept
+        order = itertools.islice(self._shuffled(len(x)), done, self.steps)
+        return (Prompts(x[rows], y[rows]) for rows in order)
+
+    def residual(self, model: TrainedModule) -> float:
+        """The relative misfit of the training labels; of the first ones, in a stream."""
+        count = min(ONLINE_RESIDUAL_PROMPTS, self.steps * self.size)
+        misfit = size = 0.0
+        for x, y in self.stream.batches(self.size, count) if self.kept is None else [self.kept]:
+            misfit = math.hypot(misfit, np.linalg.norm(model.predict(x, y) - y[:, 0]))
+            size = math.hypot(size, np.linalg.norm(y[:, 0]))
+        return misfit / (size or 1.0)
+
+    def _shuffled(self, n: int) -> Iterator[np.ndarray]:
+        """Endless passes over n prompts, each cut into nearly equal batches."""
+        rng = np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=(2,)))
+        while True:
+            yield from np.array_split(rng.permutation(n), math.ceil(n / self.size))
+
+
+def _rehearse_test(model: TrainedModule, source: Source) -> None:
+    """Let a module that cannot take the test prompts fail before its training, not after it."""
+    where = f"test prompts of {source.problem.test_length} demonstrations"
+    with torch_tools.seeded_torch(source.seed, model.device):
+        try:
+            tested = model.predict(*source.prompts("generalization").first(2))
+        except Exception as error:
+            error.add_note(f"The module fails on {where}. Make it take them, or set test_context.")
+            raise
+        if not np.isfinite(tested).any() and np.isfinite(model.predict(*model.example)).all():
+            raise ConvergenceError(
+                f"The module predicts NaN or inf on {where}. Make it finite on every prompt."
+            )

@@ -1,0 +1,136 @@
+"""The prompts of one problem and seed, as trainers and the scorer ask for them."""
+
+import math
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+
+from iclnb import _memory
+from iclnb.data.problem import Problem, training_pool
+from iclnb.features import RAW_INPUTS, FeatureMap
+from iclnb.simulation.sampling.direct import DirectStream
+from iclnb.simulation.sampling.prompts import PromptStream, pool_needs
+from iclnb.simulation.sampling.stream import SPLITS, TEST_SPLITS, Stream, Summarised, split_law
+from iclnb.simulation.sampling.summaries import Summaries, precision, storage_type
+
+SAMPLERS: dict[str, type[Stream]] = {"prompts": PromptStream, "summaries": DirectStream}
+
+_SUMMARIES_OF = {
+    "train": "the training prompts' summaries (reduce n_prompts, d or degrees)",
+    "readout": "the readout's prompts (reduce readout_prompts)",
+    **dict.fromkeys(TEST_SPLITS, "the test prompts' summaries (reduce n_test, d or degrees)"),
+}
+
+
+def find_sampler(sampler: str) -> type[Stream]:
+    if not isinstance(sampler, str) or sampler not in SAMPLERS:
+        raise ValueError(f"sampler must be one of {tuple(SAMPLERS)}, got {sampler!r}.")
+    return SAMPLERS[sampler]
+
+
+def training_part(problem: Problem) -> Problem:
+    """The problem without the fields that concern only the test."""
+    return problem.replace(test_context=None, test_task_law=None, test_noise=0)
+
+
+class Source:
+    """Draws prompts on demand, and keeps their summaries under all of `feature_maps`."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        seed: int,
+        sampler: str = "prompts",
+        feature_maps: Iterable[FeatureMap] = (),
+        progress: bool = False,
+    ) -> None:
+        self.problem, self.seed, self.sampler, self.progress = problem, seed, sampler, progress
+        self.feature_maps = list(dict.fromkeys(feature_maps))
+        self._stream_type = find_sampler(sampler)
+        self._prompts: dict[str, PromptStream] = {}
+        self._kept: dict[tuple[Any, ...], Summaries] = {}
+
+    def moved_to(self, problem: Problem) -> "Source":
+        """The source of another problem. If its training prompts are ours, it keeps ours all."""
+        moved = Source(problem, self.seed, self.sampler, self.feature_maps, self.progress)
+        old, new = (training_part(p).replace(n_prompts=1, ridge=0) for p in (self.problem, problem))
+        if old == new:
+            moved._kept = self._kept
+        return moved
+
+    @cached_property
+    def pool(self) -> np.ndarray | None:
+        """The training pool; None if it is infinite."""
+        return None if math.isinf(self.problem.n_tasks) else training_pool(self.problem, self.seed)
+
+    def prompts(self, split: str) -> PromptStream:
+        """The whole prompts of a split, which are never kept."""
+        if split not in self._prompts:
+            self._prompts[split] = PromptStream(self.problem, split, self.seed)
+        return self._prompts[split]
+
+    def summaries(self, split: str, n: int) -> Summarised:
+        """The first n prompts of a split. Only those that are missing are drawn."""
+        key = self._key(split, n)
+        if key not in self._kept:
+            stream = self._stream_type(self.problem, split, self.seed)
+            self._kept[key] = Summaries(stream, self._maps(split), key[-1])
+        kept = self._kept[key]
+        kept.extend(n, self.progress)
+        v = {h: summaries[:n] for h, summaries in kept.v.items()}
+        return Summarised(kept.x0[:n], kept.y0[:n], kept.task[:n], v)
+
+    def reserve(self, counts: dict[str, int], others: dict[str, int]) -> None:
+        """Refuse a run that cannot fit, even without the summaries kept for other problems.
+
+        `counts` are the summaries that it will ask for, by split, and `others` its further bytes.
+        """
+        problem, needs = self.problem, others | pool_needs(self.problem, len(SPLITS) + 1)
+        for split, n in counts.items():
+            dtype = self._key(split, n)[-1]
+            per_prompt = 8 * (problem.d + 2) + sum(
+                h.dimension(problem.d) * storage_type(h, dtype).itemsize for h in self._maps(split)
+            )
+            copies = 1 if split == "train" else 2  # the others are also scored all at once
+            what = _SUMMARIES_OF[split]
+            needs[what] = needs.get(what, 0) + copies * n * per_prompt
+        longest = max(problem.context, problem.test_length)
+        needs["one prompt on each thread (reduce context or test_context)"] = (
+            self._stream_type.working_bytes(longest, problem.d) * torch.get_num_threads()
+        )
+
+        wanted = [self._key(split, n) for split, n in counts.items()]
+        reused = {key: kept for key, kept in self._kept.items() if key in wanted}
+        held = sum(kept.nbytes for kept in reused.values())
+        if sum(needs.values()) > _memory.available_bytes() + held:
+            self._kept = reused
+        _memory.require_memory(needs, held)
+
+    def describe(self, split: str) -> dict[str, Any]:
+        """Settings and numbers that tell this split's prompts from any others."""
+        problem, law = self.problem, split_law(self.problem, split)
+        tasks = self.pool
+        if law.fresh is not None:
+            tasks = law.fresh.draw(1024, problem.d, np.random.default_rng(0))
+        assert tasks is not None
+        prefix = "test_" if split in TEST_SPLITS else ""
+        return {
+            "d": problem.d,
+            "n_tasks": problem.n_tasks,
+            "seed": self.seed,
+            "sampler": self.sampler,
+            "the teacher": problem.teacher(np.linspace(-6, 6, 1201) + 0.00137),
+            f"{prefix}context": law.length,
+            f"{prefix}noise": law.noise,
+            f"the tasks of {split!r}": np.sin(np.arange(1, len(tasks) + 1) ** 1.5) @ tasks,
+        }
+
+    def _maps(self, split: str) -> list[FeatureMap]:
+        return [RAW_INPUTS] if split == "readout" else self.feature_maps
+
+    def _key(self, split: str, n: int) -> tuple[Any, ...]:
+        law = split_law(self.problem, split)
+        return split, law, precision(n, law.length, self.problem.d)

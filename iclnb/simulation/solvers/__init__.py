@@ -1,1 +1,0 @@
-"""The numerical methods that fit the paper's learners to summarised prompts."""

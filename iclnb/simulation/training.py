@@ -1,0 +1,100 @@
+"""What the simulator asks of the code for one kind of learner, and what it gives that code."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
+
+from iclnb.data.problem import Problem, require_drawable
+from iclnb.features import FeatureMap
+from iclnb.learners import Learner
+from iclnb.simulation.attention.settings import SolverSettings
+from iclnb.simulation.model import Model
+from iclnb.simulation.sampling.source import Source
+from iclnb.storage.checkpoint import Checkpoint
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+Kind = TypeVar("Kind", bound=Learner)
+Value = TypeVar("Value")
+
+
+class Trained(NamedTuple):
+    model: Model
+    residual: float = 0.0
+    history: "DataFrame | None" = None
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """Where and how to train. None of it changes what training aims at."""
+
+    device: str = "cpu"
+    progress: bool = False
+    settings: SolverSettings = SolverSettings()
+    # Whether the user gets the model, and not just its errors. Only then is time spent on test
+    # errors during training, and on a checkpoint that outlasts the run.
+    keeps_model: bool = False
+    checkpoint: Path | None = None
+    fits: dict[Hashable, Any] = field(default_factory=dict)
+
+    def once(self, key: Hashable, fit: Callable[[], Value]) -> Value:
+        """Reuse a fit while only the problem's test fields change, so it must not read those."""
+        if key not in self.fits:
+            self.fits[key] = fit()
+        return self.fits[key]
+
+
+class Trainer(ABC, Generic[Kind]):
+    """Turns one learner into a model. For a learner that needs no training, `fit` is enough."""
+
+    def __init__(self, learner: Kind) -> None:
+        self.learner = learner
+
+    @abstractmethod
+    def fit(self, source: Source, workspace: Workspace) -> Trained:
+        """Train on the prompts of `source`, whose `problem`, `seed` and `pool` may be read too."""
+
+    @property
+    def summarised_by(self) -> FeatureMap | None:
+        """The feature map whose summaries are all that it needs; None for whole prompts."""
+        return None
+
+    def check(self, problem: Problem, device: str) -> None:
+        """Refuse what `fit` cannot do, before any learner's work starts."""
+        require_drawable(problem)
+
+    def summaries_needed(self, problem: Problem) -> dict[str, int]:
+        """How many summarised prompts `fit` will ask for, by split."""
+        return {}
+
+    def memory_needs(self, problem: Problem, settings: SolverSettings) -> dict[str, int]:
+        """The bytes that `fit` takes beside them, keyed by "what (how to reduce it)"."""
+        return {}
+
+    def describe(self, d: int) -> dict[str, Any]:
+        """What tells this learner's saved models from those of another."""
+        return {"learner": type(self.learner).__name__}
+
+    def restore(self, state: dict[str, Any], seed: int, device: str) -> Model:
+        """The model whose `state()` this is. It was trained with `seed`."""
+        raise ValueError(f"{self.learner.name!r} needs no training, so it has nothing to load.")
+
+    def open_checkpoint(
+        self, source: Source, workspace: Workspace, extra: Callable[[], dict[str, Any]]
+    ) -> Checkpoint:
+        """This run's checkpoint. `extra` gives what else its result depends on."""
+        problem = source.problem
+        return Checkpoint(
+            workspace.checkpoint,
+            lambda: {
+                **self.describe(problem.d),
+                "n_prompts": problem.n_prompts,
+                "ridge": problem.ridge,
+                **source.describe("train"),
+                **extra(),
+            },
+            scratch=not workspace.keeps_model,
+        )

@@ -1,0 +1,1 @@
+"""Files that outlive a run, and how a stored run is recognised again."""
