@@ -3,11 +3,27 @@
 import math
 from collections.abc import Callable
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 Function = Callable[[np.ndarray], np.ndarray]
+
+
+class Final:
+    """A class that only the package may extend. Theories and stores know each class by its fields,
+    so they would take a user's subclass for its parent.
+    """
+
+    _instead_of_a_subclass: ClassVar[str]
+
+    def __init_subclass__(cls) -> None:
+        if cls.__module__.partition(".")[0] != "iclnb":
+            parent = next(base for base in cls.__bases__ if issubclass(base, Final))
+            raise TypeError(
+                f"{cls.__name__} cannot extend {parent.__name__}, as theory, training and stored "
+                f"runs would not all see its changes. {parent._instead_of_a_subclass}"
+            )
 
 
 def is_number(value: object) -> bool:

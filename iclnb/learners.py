@@ -4,15 +4,19 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from iclnb._checks import Function, elementwise, instance, real, whole
+from iclnb._checks import Final, Function, elementwise, instance, real, whole
 from iclnb.features import RAW_INPUTS, CustomFeatures, FeatureMap, Harmonics
 from iclnb.harmonics import checked_degrees
 
 
-class Learner:
+class Learner(Final):
     """The base of all learners. Each is a frozen dataclass with a `name`."""
 
     name: str
+    _instead_of_a_subclass = (
+        "Give your function to KernelLearner(features=...) or Predictor, or your torch module to "
+        "ModuleLearner."
+    )
 
     def __post_init__(self) -> None:
         instance("name", self.name, str, "a label such as 'kernel'")

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 from iclnb import Problem, TaskLaw
-from iclnb.data.problem import training_pool
 
 RNG = np.random.default_rng(0)
 ROOT, VECTORS = RNG.standard_normal((5, 3)), RNG.standard_normal((3, 5))
@@ -71,7 +70,6 @@ def test_a_given_pool_is_its_rows_whatever_the_seed_or_their_length(scale):
     expected = np.sqrt(5) * VECTORS / np.linalg.norm(VECTORS, axis=1, keepdims=True)
     for seed in (0, 1):
         np.testing.assert_allclose(problem.tasks(seed), expected)
-    assert problem.has_given_pool and not PROBLEM.has_given_pool
 
 
 def test_the_test_law_follows_the_training_law_but_not_a_pool():
@@ -92,17 +90,22 @@ def test_laws_and_problems_compare_by_value():
     assert law == TaskLaw.covariance(np.ones(5))
 
 
-class OwnPool(Problem):
-    def tasks(self, seed=0):
-        return VECTORS
+def signs(rng, n, d):
+    return 1e-200 * rng.choice([-1, 1], (n, d)) * rng.choice([0.5, 2], (n, 1))
 
 
-def test_a_subclass_owns_its_pool():
-    own = OwnPool(d=5, n_tasks=3, n_prompts=10, context=4)
-    assert own != PROBLEM and own.replace(ridge=1).has_given_pool
-    assert np.array_equal(training_pool(own, 0), LAWS[-1].draw_pool(3, 5, 0))
-    with pytest.raises(ValueError, match=r"OwnPool.tasks\(0\) is a pool of 3 tasks"):
-        training_pool(own.replace(n_tasks=4), 0)
+def test_a_custom_law_gives_its_rows_on_the_sphere_by_seed_and_as_prefixes():
+    problem = PROBLEM.replace(task_law=TaskLaw.custom(signs), n_tasks=200)
+    pool = problem.tasks(1)
+    np.testing.assert_allclose(np.abs(pool), 1)
+    assert len(np.unique(pool.round(), axis=0)) == 32
+    assert np.array_equal(problem.replace(n_tasks=70).tasks(1), pool[:70])
+    assert not np.array_equal(problem.tasks(2), pool)
+    assert problem == problem.replace(task_law=TaskLaw.custom(signs)) != PROBLEM
+
+
+def custom(draw):
+    return PROBLEM.replace(task_law=TaskLaw.custom(draw)).tasks()
 
 
 @pytest.mark.parametrize(
@@ -122,6 +125,12 @@ def test_a_subclass_owns_its_pool():
         (lambda: TaskLaw.pool([[1, 0], [np.nan, 1]]), ValueError, r"NaN or inf at \[1, 0\]"),
         (lambda: TaskLaw.pool([[1, 0], [1]]), TypeError, "array of numbers"),
         (lambda: TaskLaw.pool([1, 0]), ValueError, "shape"),
+        (lambda: TaskLaw.custom(np.eye(5)), TypeError, "function of .rng, n, d."),
+        (lambda: custom(lambda rng, n, d: np.zeros((n, d))), ValueError, "Row 0 .* zero"),
+        (lambda: custom(lambda rng, n, d: rng.random(d)), ValueError, "has shape .5,."),
+        (lambda: custom(lambda rng, n, d: np.full((n, d), np.nan)), ValueError, "NaN"),
+        (lambda: custom(lambda rng, n, d: np.random.rand(n, d)), ValueError, "argument rng"),
+        (lambda: TaskLaw.custom(signs).second_moment(5), ValueError, "no known second moment"),
         (lambda: PROBLEM.replace(task_law="sphere"), TypeError, "task_law must be a TaskLaw"),
         (lambda: PROBLEM.replace(task_law=None), TypeError, "task_law must be a TaskLaw"),
         (lambda: PROBLEM.replace(task_law=TaskLaw.subspace(6)), ValueError, "above d=5"),

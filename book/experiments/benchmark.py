@@ -80,7 +80,9 @@ def distance(found: np.ndarray, exact: np.ndarray) -> float:
 def draw(
     problem: Problem, feature_map: FeatureMap, sampler: type[Stream] = PromptStream
 ) -> Summaries:
-    drawn = Summaries(sampler(problem, "train", seed=0), [feature_map], np.float32)
+    drawn = Summaries(
+        sampler(problem.prompt_law("train"), "train", seed=0), [feature_map], np.float32
+    )
     drawn.extend(problem.n_prompts)
     return drawn
 
@@ -95,7 +97,7 @@ def fit(drawn: Summaries, problem: Problem, **settings: Any) -> np.ndarray:
 
 
 def context_summaries() -> Iterator[Pair]:
-    stream = PromptStream(PAPER, "train", seed=0)
+    stream = PromptStream(PAPER.prompt_law("train"), "train", seed=0)
     numbers = range(math.ceil(PAPER.n_prompts / stream.chunk_size))
     count = stream.chunk_size * (PAPER.context + 1) * (PAPER.d + 1)
 

@@ -5,16 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from iclnb._checks import instance, is_number, whole
+from iclnb._checks import Final, instance, is_number, whole
+from iclnb.data.prompt_law import SPLITS, TEST_SPLITS, PromptLaw
 from iclnb.data.tasks import SPHERE, Pool, TaskLaw
 from iclnb.data.teacher import PAPER_TEACHER, Teacher
 
 SIZES = ("d", "n_tasks", "n_prompts", "context", "test_context")
 NUMERIC_FIELDS = (*SIZES, "noise", "ridge", "test_noise")
+# The fields that say how a learner is trained, and play no part in any prompt.
+TRAINING_FIELDS = ("n_prompts", "ridge")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
-class Problem:
+class Problem(Final):
     """One in-context learning problem, or an array of them.
 
     For `predict`, numeric fields may be arrays that broadcast together, and need not be whole.
@@ -47,6 +50,8 @@ class Problem:
     task_law: TaskLaw = SPHERE
     test_task_law: TaskLaw | None = None
     test_noise: Any = 0.0
+
+    _instead_of_a_subclass = "For your own tasks, pass task_law=TaskLaw.custom or TaskLaw.pool."
 
     def __post_init__(self) -> None:
         instance("teacher", self.teacher, Teacher, "Teacher(function, normalize=True)")
@@ -81,14 +86,25 @@ class Problem:
         return SPHERE if isinstance(self.task_law, Pool) else self.task_law
 
     @property
-    def has_given_pool(self) -> bool:
-        """Whether the user chose the pool's very tasks, so that no law describes it."""
-        return isinstance(self.task_law, Pool) or type(self).tasks is not Problem.tasks
-
-    @property
     def test_length(self) -> Any:
         """The test length in use, which is `test_context`, or `context` if that is None."""
         return self.context if self.test_context is None else self.test_context
+
+    def prompt_law(self, split: str) -> PromptLaw:
+        """The law of one split's prompts. In a test, a field `test_x` takes the place of `x`."""
+        if not isinstance(split, str) or split not in SPLITS:
+            raise ValueError(f"split must be one of {SPLITS}, got {split!r}.")
+        # Every field is passed on, so that one which PromptLaw lacks is an error.
+        given = {name: value for name, value in vars(self).items() if value is not None}
+        tests = {name[5:]: given.pop(name) for name in list(given) if name.startswith("test_")}
+        law = {name: value for name, value in given.items() if name not in TRAINING_FIELDS}
+        if split not in TEST_SPLITS:
+            return PromptLaw(**law, query_noise=self.noise)
+        if split == "generalization":
+            tests |= {"task_law": self.test_law, "n_tasks": np.inf}
+        else:
+            tests["task_law"] = self.task_law
+        return PromptLaw(**law | tests, query_noise=0.0)
 
     def replace(self, **changes: Any) -> "Problem":
         """A copy with some fields changed."""
@@ -103,28 +119,14 @@ class Problem:
         return self.task_law.draw_pool(n_tasks, d, whole("seed", seed, minimum=0))
 
     def _key(self) -> tuple[Any, ...]:
-        values = [getattr(self, field.name) for field in dataclasses.fields(self)]
-        hashable = [(v.shape, v.tobytes()) if isinstance(v, np.ndarray) else v for v in values]
-        return (type(self).tasks, *hashable)
+        values = vars(self).values()
+        return tuple((v.shape, v.tobytes()) if isinstance(v, np.ndarray) else v for v in values)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Problem) and self._key() == other._key()
 
     def __hash__(self) -> int:
         return hash(self._key())
-
-
-def training_pool(problem: Problem, seed: int) -> np.ndarray:
-    """The pool as both routes and stored sweeps take it: `problem.tasks(seed)`.
-
-    What a subclass returns from `tasks` is checked and scaled as by `TaskLaw.pool`.
-    """
-    if type(problem).tasks is Problem.tasks:
-        return problem.tasks(seed)
-    given, name = Pool(problem.tasks(seed)), f"{type(problem).__name__}.tasks({seed})"
-    given.check(name, problem.d)
-    given.check_size(name, problem.n_tasks)
-    return given.tasks
 
 
 def _checked(name: str, value: Any) -> Any:
@@ -176,11 +178,6 @@ def require_single(
             except ValueError as error:
                 takers = "predict and a ModuleLearner take" if infinite else "predict takes"
                 raise ValueError(f"{error} Only {takers} such sizes.") from None
-    if problem.n_tasks == np.inf and problem.has_given_pool:
-        raise ValueError(
-            f"{type(problem).__name__}.tasks gives the pool, so n_tasks must be its size, not inf. "
-            "For fresh tasks use a plain Problem, with a task_law."
-        )
     for name in ("noise", "ridge", "test_noise"):
         if np.ndim(value := getattr(problem, name)):
             raise ValueError(

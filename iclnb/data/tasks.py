@@ -2,18 +2,21 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from iclnb._checks import real_array, whole
+from iclnb._checks import Final, real_array, whole
 
 # Relative to the largest entry. It lets a matrix pass that was computed in float32.
 _ROUNDING = 1e-6
 
+Draw = Callable[[np.random.Generator, int, int], ArrayLike]
 
-class TaskLaw(ABC):
+
+class TaskLaw(Final, ABC):
     """A law of tasks on the sphere of radius sqrt(d). Make one with a method below.
 
     Laws that were made from the same numbers are equal, and can be keys of a dictionary.
@@ -21,6 +24,7 @@ class TaskLaw(ABC):
 
     kind: ClassVar[str]  # the name of the method that makes it
     parameter: Any = None  # that method's argument, checked; an array is read-only
+    _instead_of_a_subclass = "Give your function to TaskLaw.custom(draw)."
 
     @staticmethod
     def sphere() -> "TaskLaw":
@@ -45,6 +49,15 @@ class TaskLaw(ABC):
         `test_task_law` each test prompt takes one of them at random.
         """
         return Pool(vectors)
+
+    @staticmethod
+    def custom(draw: Draw) -> "TaskLaw":
+        """The rows of `draw(rng, n, d)`, each scaled onto the sphere.
+
+        `draw` returns n independent tasks, of shape (n, d), none of them zero. It takes all its
+        random numbers from the NumPy generator `rng`.
+        """
+        return Custom(draw)
 
     @abstractmethod
     def check(self, name: str, d: Any) -> None:
@@ -184,12 +197,7 @@ class Pool(TaskLaw):
                 f"The pool must have shape (n_tasks, d), with one task in each row, got shape "
                 f"{vectors.shape}. For one task write [vector]."
             )
-        sizes = np.abs(vectors).max(axis=1, keepdims=True)
-        if not sizes.all():
-            raise ValueError(
-                f"Row {sizes.argmin()} of the pool is zero, so it has no direction. Remove it."
-            )
-        self.parameter = self.tasks = _onto_sphere(vectors / sizes)
+        self.parameter = self.tasks = _directions_of(vectors, "the pool", "Remove it.")
         self.tasks.flags.writeable = False
 
     def check(self, name: str, d: Any) -> None:
@@ -216,7 +224,71 @@ class Pool(TaskLaw):
         return self.tasks.copy()
 
 
+class Custom(TaskLaw):
+    kind = "custom"
+    BLOCK = 64  # a pool is drawn so many tasks at a time, so that a smaller one is a prefix
+
+    def __init__(self, draw: Draw) -> None:
+        if not callable(draw):
+            raise TypeError(
+                f"draw must be a function of (rng, n, d), got {draw!r:.60}. Try lambda rng, n, d: "
+                "rng.choice([-1, 1], (n, d)), or give fixed tasks to TaskLaw.pool."
+            )
+        self.function = draw
+
+    def rows(self, seed: Any, n: int, d: int) -> np.ndarray:
+        """What the user's function gives for this seed, checked but not scaled."""
+        name = f"The result of draw(rng, {n}, {d})"
+        rows = real_array(name, self.function(np.random.default_rng(seed), n, d))
+        if rows.shape != (n, d):
+            raise ValueError(f"{name} has shape {rows.shape}. Return one task in each of n rows.")
+        return rows
+
+    def check(self, name: str, d: Any) -> None:
+        if isinstance(d, int) and not np.array_equal(self.rows(0, 16, d), self.rows(0, 16, d)):
+            raise ValueError(
+                f"{name} draws other tasks from the same generator, so no seed would fix them. "
+                "Take all random numbers from its argument rng, and none from np.random."
+            )
+
+    def directions(self, normals: np.ndarray, uniform: np.ndarray) -> np.ndarray:
+        return self._tasks(self.rows((uniform[:4] * 2**53).astype(np.uint64), *normals.shape))
+
+    def second_moment(self, d: int) -> np.ndarray:
+        raise ValueError(
+            "A custom law has no known second moment. For that of a sample, use "
+            "TaskLaw.pool(draw(rng, n, d)).second_moment(d)."
+        )
+
+    def draw_pool(self, n_tasks: int, d: int, seed: int) -> np.ndarray:
+        blocks = [self.rows([seed, i], self.BLOCK, d) for i in range(0, n_tasks, self.BLOCK)]
+        return self._tasks(np.concatenate(blocks)[:n_tasks])
+
+    def _tasks(self, rows: np.ndarray) -> np.ndarray:
+        remedy = "Make draw replace such rows, however rare they are."
+        return _directions_of(rows, "what draw(rng, n, d) returned", remedy)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Custom) and self.function is other.function
+
+    def __hash__(self) -> int:
+        return id(self.function)
+
+    def __repr__(self) -> str:
+        return f"TaskLaw.custom({getattr(self.function, '__name__', '...')})"
+
+
 SPHERE = Sphere()
+
+
+def _directions_of(vectors: np.ndarray, source: str, remedy: str) -> np.ndarray:
+    """A user's rows on the sphere, whatever their sizes."""
+    sizes = np.abs(vectors).max(axis=1, keepdims=True)
+    if not sizes.all():
+        raise ValueError(
+            f"Row {sizes.argmin()} of {source} is zero, so it has no direction. {remedy}"
+        )
+    return _onto_sphere(vectors / sizes)
 
 
 def _onto_sphere(vectors: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from numpy.polynomial.hermite_e import hermeval
 from numpy.typing import ArrayLike
 
 from iclnb import harmonics
-from iclnb._checks import Function, checked_call, elementwise, instance, is_number, whole
+from iclnb._checks import Final, Function, checked_call, elementwise, instance, is_number, whole
 from iclnb.maths.kinks import Shape, find_bends, find_kinks
 from iclnb.quadrature import EDGES, REACH, Rule, gaussian_panels, gaussian_rule, sphere_rule
 
@@ -37,7 +37,7 @@ class _HermiteSeries:
         return " + ".join(f"{c:.6g} H_{k}" for k, c in enumerate(self.coefficients) if c)
 
 
-class Teacher:
+class Teacher(Final):
     """A link function that is centred and has unit variance under N(0, 1), Eq. (235).
 
     Args:
@@ -51,6 +51,8 @@ class Teacher:
     Attributes:
         shape: Internal. Where quadrature must split, with the kinks that were not declared.
     """
+
+    _instead_of_a_subclass = "Give your function to Teacher(function, normalize=True)."
 
     def __init__(
         self, function: Function, kinks: Iterable[float] = (), normalize: bool = False

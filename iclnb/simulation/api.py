@@ -1,7 +1,6 @@
 """`simulate`, `evaluate` and `load`."""
 
 import dataclasses
-import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import overload
@@ -13,7 +12,7 @@ from iclnb.results import SAVED_RUN, Origin, Simulation
 from iclnb.simulation import scoring
 from iclnb.simulation.model import Model
 from iclnb.simulation.networks.torch_tools import checked_device
-from iclnb.simulation.sampling.source import Source, find_sampler
+from iclnb.simulation.sampling.source import Source, check_sampler
 from iclnb.simulation.simulator import Simulator, check_trainable
 from iclnb.simulation.table import trainer_for
 from iclnb.storage import archive
@@ -88,20 +87,20 @@ def simulate(
 def evaluate(
     result: Simulation,
     problem: Problem,
-    seed: int = 0,
+    seed: int | None = None,
     n_test: int = 32_768,
     *,
     sampler: str | None = None,
 ) -> Simulation:
     """Measure a trained learner on any problem of the same d, without training it again.
 
-    With the problem and seed of its training, this repeats the errors of `simulate`.
+    With the problem of its training, this repeats the errors of `simulate`.
 
     Args:
         result: What `simulate` or `load` returned.
         problem: Its teacher, tasks and test fields count; `n_prompts`, `ridge` and `noise` do not.
         seed: Fixes the test prompts, and the pool `problem.tasks(seed)` behind `memorization`.
-            Only the seed of the training gives the pool that the learner has seen.
+            None is the seed of the training, which gives the pool that the learner has seen.
         n_test: The number of test prompts behind each error.
         sampler: As in `simulate`. None is the one that the learner was trained with.
 
@@ -113,23 +112,17 @@ def evaluate(
     if not isinstance(model, Model) or origin is None:
         raise TypeError("result holds no trained model. Use what simulate or load returned.")
     require_drawable(problem)
-    seed, n_test = whole("seed", seed, minimum=0), whole("n_test", n_test, minimum=2)
+    seed = origin.seed if seed is None else whole("seed", seed, minimum=0)
+    n_test = whole("n_test", n_test, minimum=2)
     if problem.d != model.d:
         raise ValueError(
             f"The learner was trained at d={model.d}, but the problem has d={problem.d}. "
             "Evaluate it at its own d, or train it again."
         )
     h, sampler = model.summarised_by, origin.sampler if sampler is None else sampler
-    find_sampler(sampler).check(h, origin.learner["learner"])
+    check_sampler(sampler, problem, h, origin.learner["learner"])
     source = Source(problem, seed, sampler, [] if h is None else [h])
     scoring.reserve(source, h, n_test, {}, {})
-    if origin.seed and not seed and source.pool is not None and not problem.has_given_pool:
-        warnings.warn(
-            f"The learner was trained with seed={origin.seed}, so memorization on the pool of "
-            f"seed=0 concerns tasks that it never saw. For its own pool, pass seed={origin.seed}.",
-            RuntimeWarning,
-            stacklevel=2,
-        )
     measured = scoring.score(model, source, n_test) | model.order_parameters(source)
     return dataclasses.replace(result, **measured)  # type: ignore[arg-type]
 

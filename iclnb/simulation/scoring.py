@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
+from iclnb.data.prompt_law import TEST_SPLITS
 from iclnb.features import FeatureMap
 from iclnb.results import ConvergenceError
 from iclnb.simulation.model import Model
 from iclnb.simulation.sampling.source import Source
-from iclnb.simulation.sampling.stream import TEST_SPLITS
 
 
 def score(model: Model, source: Source, n_test: int, finite: bool = True) -> dict[str, float]:

@@ -11,14 +11,14 @@ from iclnb.results import Origin, Simulation
 from iclnb.simulation import scoring
 from iclnb.simulation.attention.settings import SolverSettings
 from iclnb.simulation.networks.torch_tools import checked_device, plain_torch
-from iclnb.simulation.sampling.source import Source, find_sampler, training_part
+from iclnb.simulation.sampling.source import Source, check_sampler, training_part
 from iclnb.simulation.table import TRAINERS, trainer_for
 from iclnb.simulation.training import Workspace
 
 
 def can_simulate(learner: Learner) -> bool:
     """Whether a learner of this kind has a trainer."""
-    return isinstance(learner, tuple(TRAINERS))
+    return type(learner) in TRAINERS
 
 
 def check_trainable(
@@ -26,8 +26,8 @@ def check_trainable(
 ) -> None:
     """Refuse a learner that cannot be simulated on this problem. Nothing is drawn."""
     trainer = trainer_for(learner)
-    find_sampler(sampler).check(trainer.summarised_by, learner.name)
     trainer.check(problem, device)
+    check_sampler(sampler, problem, trainer.summarised_by, learner.name)
 
 
 class Simulator:

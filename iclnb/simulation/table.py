@@ -33,11 +33,10 @@ TRAINERS: dict[type[Learner], type[Trainer[Any]]] = {
 
 
 def trainer_for(learner: Learner) -> Trainer[Any]:
-    """The trainer of the learner's class, or of its nearest listed ancestor."""
-    for kind in type(learner).__mro__:
-        if kind in TRAINERS:
-            return TRAINERS[kind](learner)
-    raise ValueError(
-        f"The {type(learner).__name__} {learner.name!r} cannot be simulated. Use predict, or in a "
-        "sweep leave out seeds."
-    )
+    """The trainer of the learner's class, or else a refusal."""
+    if type(learner) not in TRAINERS:
+        raise ValueError(
+            f"The {type(learner).__name__} {learner.name!r} cannot be simulated. Use predict, or "
+            "in a sweep leave out seeds."
+        )
+    return TRAINERS[type(learner)](learner)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from iclnb.data.problem import NUMERIC_FIELDS, Problem, training_pool
+from iclnb.data.problem import NUMERIC_FIELDS, Problem
 from iclnb.data.tasks import SPHERE, TaskLaw
 from iclnb.data.teacher import Teacher
 from iclnb.sweeps import identity
@@ -54,14 +54,6 @@ class Grid:
             names = teacher, law, self._name_law(problem.test_law, test_name)
             fields = ("test_length" if name == "test_context" else name for name in PARAMETERS)
             yield Node(problem, tuple(float(getattr(problem, name)) for name in fields), names)
-
-    def names_at(self, node: Node, seed: int | None) -> tuple[str, ...]:
-        """The node's names. A subclass that draws its own pool is known by the pool of the seed."""
-        problem, _, (teacher, _, test_law) = node
-        if type(problem).tasks is Problem.tasks:
-            return node.names
-        pool = TaskLaw.pool(training_pool(problem, seed or 0))
-        return teacher, self._name_law(pool, None), test_law
 
     def _name_teacher(self, teacher: Teacher, name: str | None) -> str:
         name = name or DEFAULT_TEACHER

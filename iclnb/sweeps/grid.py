@@ -41,7 +41,7 @@ def plan(grid: Grid, learners: Sequence[Learner], routes: Sequence[Route]) -> di
             _check_trainable(nodes, learner, own[-1].sampler)
         for method, seed, n_test, sampler in own:
             for node in nodes:
-                names = grid.names_at(node, seed)
+                names = node.names
                 point = Point(learner.name, method, seed, node.parameters, names, n_test, sampler)
                 tasks.setdefault(point.rounded(), Task(point, node.problem, learner))
     return tasks

@@ -1,11 +1,12 @@
 """What a theory is given: options, and sizes as flat float64 arrays, where D^2 cannot overflow."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from iclnb.data.problem import Problem
+from iclnb.data.prompt_law import SPLITS
 from iclnb.results import SCALAR_FIELDS, Result
 
 
@@ -33,8 +34,15 @@ class Sizes(NamedTuple):
         return Sizes(*(field[index] for field in self))
 
 
-def flatten(problem: Problem) -> tuple[Sizes, tuple[int, ...]]:
-    """The problem's points, and the shape that they broadcast to. Refuses what no theory covers."""
+def flatten(
+    problem: Problem, understood: Collection[str], who: str, remedy: str = "simulate"
+) -> tuple[Sizes, tuple[int, ...]]:
+    """The problem's points, and the shape that they broadcast to.
+
+    It is a theory's only way to the sizes, so each must say here what it understands of a law.
+    """
+    for split in SPLITS:
+        problem.prompt_law(split).require(understood, who, remedy)
     fields = {name: getattr(problem, name) for name in Sizes._fields}
     fields["test_context"] = problem.test_length
     arrays = np.broadcast_arrays(*(np.asarray(v, dtype=np.float64) for v in fields.values()))

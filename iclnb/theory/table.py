@@ -29,19 +29,14 @@ THEORIES: dict[type[Learner], dict[str, Theory]] = {
 }
 
 
-def _entry(learner: Learner) -> dict[str, Theory]:
-    """The entry of the learner's class, or of its nearest ancestor. Empty if there is none."""
-    return next((THEORIES[kind] for kind in type(learner).__mro__ if kind in THEORIES), {})
-
-
 def has_theory(learner: Learner, method: str) -> bool:
     """Whether `predict` knows this learner by this method. It may still refuse some problems."""
-    return method in _entry(learner)
+    return method in THEORIES.get(type(learner), {})
 
 
 def find_theory(learner: Learner, method: str) -> Theory:
     """The function that predicts this learner's errors by this method, or else a refusal."""
-    known, name = _entry(learner), f"the {type(learner).__name__} {learner.name!r}"
+    known, name = THEORIES.get(type(learner), {}), f"the {type(learner).__name__} {learner.name!r}"
     if not known:
         raise ValueError(
             f"There is no theory for {name}. Train it with simulate, or in a sweep with seeds=[0]."

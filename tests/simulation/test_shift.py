@@ -1,6 +1,4 @@
-"""Task laws and test noise in `sample` and `simulate`, `evaluate`, and the table of learners."""
-
-from dataclasses import dataclass
+"""Task laws and test noise in `sample` and `simulate`, `evaluate`."""
 
 import numpy as np
 import pytest
@@ -17,13 +15,9 @@ from iclnb import (
     sample,
     simulate,
 )
-from iclnb.learners import Learner
 from iclnb.results import SCALAR_FIELDS
-from iclnb.simulation.model import Model
 from iclnb.simulation.sampling.prompts import PromptStream
-from iclnb.simulation.simulator import Simulator, can_simulate
-from iclnb.simulation.table import TRAINERS
-from iclnb.simulation.training import Trained, Trainer
+from iclnb.simulation.simulator import Simulator
 
 PROBLEM = Problem(d=4, n_tasks=3, n_prompts=300, context=12)
 LINEAR = PROBLEM.replace(teacher=Teacher.from_hermite({1: 1}), noise=0)
@@ -82,23 +76,28 @@ def test_test_noise_is_on_the_demonstrations_alone(split):
 
 
 def test_batches_may_start_and_end_anywhere():
-    stream = PromptStream(PROBLEM.replace(context=9000), "train", seed=0)  # 7 prompts to a chunk
+    law = PROBLEM.replace(context=9000).prompt_law("train")  # 7 prompts to a chunk
+    stream = PromptStream(law, "train", seed=0)
     whole = np.concatenate([stream.chunk(number).inputs() for number in range(5)])
     for size in (1, 5, 16):
         parts = [x for x, _ in stream.batches(size, stop=30, start=6)]
         assert np.array_equal(np.concatenate(parts), whole[6:30])
 
 
-def test_a_subclass_that_overrides_tasks_is_a_given_pool():
-    class Own(Problem):
-        def tasks(self, seed=0):
-            return VECTORS
-
-    own = Own(d=4, n_tasks=3, n_prompts=300, context=12)
-    runs = [simulate(p, LEARNERS[0], n_test=50) for p in (own, PROBLEM.replace(task_law=LAWS[2]))]
-    assert scalars(runs[0]) == scalars(runs[1])
-    with pytest.raises(ValueError, match="Own.tasks gives the pool"):
-        sample(own.replace(n_tasks=np.inf), 1)
+@pytest.mark.parametrize("sampler", ["prompts", "summaries"])
+def test_a_custom_law_trains_and_tests_like_the_same_law_built_in(sampler):
+    plane = TaskLaw.custom(lambda rng, n, d: rng.standard_normal((n, d)) * (np.arange(d) < 2))
+    own, known = (
+        simulate(
+            LINEAR.replace(n_tasks=5000, n_prompts=20_000, ridge=0, task_law=law),
+            LinearAttention(),
+            sampler=sampler,
+        )
+        for law in (plane, TaskLaw.subspace(2))
+    )
+    spread = np.hypot(own.generalization_se, known.generalization_se)
+    assert own.generalization == pytest.approx(known.generalization, abs=4 * spread)
+    assert np.abs(own.weights[2:, 2:]).max() < 0.1 < own.weights[0, 0]
 
 
 def test_evaluate_gives_what_training_again_would():
@@ -106,7 +105,7 @@ def test_evaluate_gives_what_training_again_would():
     for change in [{}, SHIFTS[0] | SHIFTS[1] | SHIFTS[2]]:
         shifted = PROBLEM.replace(**change)
         for run, again in zip(runs, simulate(shifted, LEARNERS, seed=3, n_test=100), strict=True):
-            assert scalars(evaluate(run, shifted, seed=3, n_test=100)) == scalars(again)
+            assert scalars(evaluate(run, shifted, n_test=100)) == scalars(again)
 
 
 def test_evaluate_takes_another_teacher_and_pool():
@@ -118,7 +117,7 @@ def test_evaluate_takes_another_teacher_and_pool():
         assert getattr(measured, split) == pytest.approx(np.mean((run.model(x, y) - y[:, 0]) ** 2))
 
 
-def test_evaluate_refuses_and_warns():
+def test_what_evaluate_refuses():
     run = simulate(PROBLEM, LEARNERS[1], seed=2, n_test=2)
     with pytest.raises(ValueError, match="trained at d=4, but the problem has d=5"):
         evaluate(run, PROBLEM.replace(d=5))
@@ -130,8 +129,6 @@ def test_evaluate_refuses_and_warns():
         evaluate(run, PROBLEM, sampler="fast")
     with pytest.raises(MemoryError, match="reduce n_test"):
         evaluate(run, PROBLEM, n_test=10**13)
-    with pytest.warns(RuntimeWarning, match="pass seed=2"):
-        evaluate(run, PROBLEM, n_test=2)
 
 
 def test_what_a_simulator_keeps_never_changes_a_result():
@@ -144,33 +141,7 @@ def test_what_a_simulator_keeps_never_changes_a_result():
         assert scalars(simulator.run(problem, learner)) == scalars(fresh)
 
 
-@dataclass(frozen=True)
-class MeanLabel(Learner):
-    name: str = "mean"
-
-
-@dataclass(frozen=True)
-class MeanModel(Model):
-    d: int
-
-    def predict(self, x, y):
-        return y.mean(axis=1)  # the query's label must be hidden from it
-
-
-class MeanTrainer(Trainer):
-    def fit(self, source, workspace):
-        return Trained(MeanModel(source.problem.d))
-
-
-def test_a_new_learner_is_refused_until_it_is_in_the_table(monkeypatch, tmp_path):
-    assert not can_simulate(MeanLabel())
-    with pytest.raises(ValueError, match="MeanLabel 'mean' cannot be simulated"):
-        simulate(PROBLEM, MeanLabel())
-
-    monkeypatch.setitem(TRAINERS, MeanLabel, MeanTrainer)
-    run = simulate(PROBLEM.replace(n_prompts=np.inf), MeanLabel(), n_test=100)
-    _, y = sample(PROBLEM, 100, "generalization")
-    assert run.generalization == pytest.approx(np.mean((y[:, 1:].sum(axis=1) / 13 - y[:, 0]) ** 2))
-    assert evaluate(run, PROBLEM, n_test=100).generalization == run.generalization
-    with pytest.raises(ValueError, match="nothing to save"):
-        run.save(tmp_path / "run.npz")
+def test_a_context_too_long_for_the_direct_sampler_is_refused_at_once():
+    for field in ("context", "test_context"):
+        with pytest.raises(ValueError, match="up to 10,000,000"):
+            simulate(PROBLEM.replace(**{field: 10**12}), LinearAttention(), sampler="summaries")

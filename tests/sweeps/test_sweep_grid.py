@@ -81,7 +81,7 @@ def test_a_sweep_draws_and_trains_only_what_differs(on_executor, monkeypatch):
     chunk, fit_ridge = PromptStream.chunk, regression.fit_ridge
 
     def counted_chunk(stream, number, *args, **kwargs):
-        chunks[stream.split, stream.length, number] += 1
+        chunks[stream.split, stream.law.context, number] += 1
         return chunk(stream, number, *args, **kwargs)
 
     def counted_fit(design, labels, *args, **kwargs):

@@ -1,6 +1,5 @@
 """A folder never takes one teacher, task law or learner for another."""
 
-import dataclasses
 import random
 from functools import partial
 
@@ -21,7 +20,6 @@ from iclnb import (
     TaskLaw,
     Teacher,
     predict,
-    read_sweep,
     sweep,
 )
 from iclnb.learners import Learner
@@ -200,17 +198,6 @@ def test_a_list_of_problems_may_scale_its_sizes_and_laws_with_d(tmp_path):
     assert table.memorization[3] == predict(problems[1].replace(n_prompts=50), LINEAR).memorization
 
 
-def test_a_pool_is_known_by_its_tasks_however_it_is_given(tmp_path):
-    def own(tasks):
-        subclass = type("Own", (Problem,), {"tasks": lambda self, seed=0: tasks})
-        return subclass(d=8, n_tasks=3, n_prompts=20, context=12)
-
-    first, second = np.eye(8)[:3], np.eye(8)[3:6]
-    problems = [PROBLEM, own(first), own(second), PROBLEM.replace(task_law=TaskLaw.pool(2 * first))]
-    errors = [train(tmp_path, LINEAR, problem).memorization[0] for problem in problems]
-    assert len(set(errors)) == len(read_sweep(tmp_path)) == 3 and errors[1] == errors[3]
-
-
 def test_a_module_trained_online_is_stored(tmp_path, computed):
     online = PROBLEM.replace(n_tasks=np.inf, n_prompts=np.inf)
     table = train(tmp_path, module(weight_decay=0), online)
@@ -222,15 +209,3 @@ def test_every_public_learner_has_an_identity():
     public = [getattr(iclnb, name) for name in iclnb.__all__]
     learners = {each for each in public if isinstance(each, type) and issubclass(each, Learner)}
     assert learners == set(identity.LEARNERS)
-
-
-def test_a_new_learner_needs_one_entry_and_is_refused_without_it(monkeypatch):
-    @dataclasses.dataclass(frozen=True)
-    class Deep(Learner):
-        depth: int | None = None
-        name: str = "deep"
-
-    with pytest.raises(TypeError, match="identity.LEARNERS"):
-        identity.describe(Deep(), {})
-    monkeypatch.setitem(identity.LEARNERS, Deep, identity.Identity("deep"))
-    assert identity.describe(Deep(3), {}) == {"kind": "deep", "depth": 3}

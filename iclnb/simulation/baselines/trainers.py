@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from iclnb.data.problem import Problem
+from iclnb.data.prompt_law import ANY_TASKS
 from iclnb.learners import MessagePassing, PoolPosterior, Predictor
 from iclnb.simulation.baselines.message_passing import MOST_LAYERS, Layers
 from iclnb.simulation.baselines.pool_posterior import PoolMean
@@ -80,6 +81,7 @@ class PredictorTrainer(Trainer[Predictor]):
 class PoolPosteriorTrainer(Trainer[PoolPosterior]):
     def check(self, problem: Problem, device: str) -> None:
         super().check(problem, device)
+        problem.prompt_law("train").require(ANY_TASKS, "PoolPosterior", "another learner")
         if math.isinf(problem.n_tasks):
             raise ValueError(
                 "PoolPosterior needs a finite pool, but n_tasks=inf. For fresh tasks, simulate "
@@ -97,6 +99,7 @@ class PoolPosteriorTrainer(Trainer[PoolPosterior]):
 class MessagePassingTrainer(Trainer[MessagePassing]):
     def check(self, problem: Problem, device: str) -> None:
         super().check(problem, device)
+        problem.prompt_law("generalization").require(ANY_TASKS, "MessagePassing", "another learner")
         self._layers(problem)
 
     def fit(self, source: Source, workspace: Workspace) -> Trained:

@@ -17,6 +17,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import DTypeLike
 
+from iclnb.data.prompt_law import PromptLaw
 from iclnb.features import RAW_INPUTS, FeatureMap
 from iclnb.simulation.sampling.stream import Stream, Summarised, standard_normals, uniforms
 
@@ -25,6 +26,7 @@ MOST_PROMPTS, FEWEST_PROMPTS, DEMONSTRATIONS_PER_CHUNK = 2048, 32, 2**23
 NUMBERS_AT_ONCE = 2**16  # in one array, so that a step stays in a core's cache
 # Up to these sizes, float32 resolves 1 - w, and a step of s^2, to about four digits.
 SMALL_DIMENSION, SHORT_CONTEXT = 1000, 2**13
+LONGEST_CONTEXT = 10**7  # at which the fewest prompts already take a minute
 
 
 def two_coordinates(
@@ -64,12 +66,13 @@ class DirectStream(Stream):
     chunks_per_piece = 1
 
     @classmethod
-    def check(cls, feature_map: FeatureMap | None, name: str) -> None:
-        if feature_map != RAW_INPUTS:
+    def check(cls, law: PromptLaw) -> None:
+        super().check(law)
+        if law.context > LONGEST_CONTEXT:
             raise ValueError(
-                f"sampler='summaries' draws only the mean of y x over a context, and {name!r} "
-                "needs more of it. Use sampler='prompts', or a learner of degree 1: "
-                "LinearAttention(), FeatureLearner() or KernelLearner(degrees=(1,))."
+                f"sampler='summaries' steps through every demonstration, and takes up to "
+                f"{LONGEST_CONTEXT:,} in a prompt, not {law.context:,}. Shorten context and "
+                "test_context, or use predict."
             )
 
     @staticmethod
@@ -78,11 +81,11 @@ class DirectStream(Stream):
 
     @property
     def chunk_size(self) -> int:
-        return min(max(DEMONSTRATIONS_PER_CHUNK // self.length, FEWEST_PROMPTS), MOST_PROMPTS)
+        return min(max(DEMONSTRATIONS_PER_CHUNK // self.law.context, FEWEST_PROMPTS), MOST_PROMPTS)
 
     def summaries(self, number: int, maps: Sequence[FeatureMap], dtype: DTypeLike) -> Summarised:
-        n, d, bits = self.chunk_size, self.d, self.bits(number)
-        along, across = (self._sum_context(bits) * math.sqrt(d) / self.length).astype(dtype)
+        n, d, bits = self.chunk_size, self.law.d, self.bits(number)
+        along, across = (self._sum_context(bits) * math.sqrt(d) / self.law.context).astype(dtype)
         x0, v = np.empty((2, n, d), dtype)
         overlap, task, uniform = np.empty(n), np.empty(n, np.intp), uniforms(bits, n)
         step = max(1, NUMBERS_AT_ONCE // (2 * d))
@@ -97,18 +100,18 @@ class DirectStream(Stream):
             # At d = 2 a normal vector can fall on e, to rounding.
             u *= (across[rows] / np.sqrt(np.maximum(np.vecdot(u, u), 1e-30)))[:, None]
             np.add(u, along[rows, None] * e, out=v[rows])
-        y0 = self.teacher(overlap) + math.sqrt(self.query_noise) * standard_normals(bits, n)
+        y0 = self.law.teacher(overlap) + math.sqrt(self.law.query_noise) * standard_normals(bits, n)
         return Summarised(x0, y0, task, {RAW_INPUTS: v})
 
     def labelled(
         self, bits: np.random.BitGenerator, rows: int
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """y, c, t and w for the next `rows` demonstrations of every prompt in a chunk."""
-        c, t, w = two_coordinates(bits, (rows, self.chunk_size), self.d)
-        y = self.teacher(np.multiply(c, math.sqrt(self.d), dtype=float)).astype(np.float32)
-        if self.noise:
+        c, t, w = two_coordinates(bits, (rows, self.chunk_size), self.law.d)
+        y = self.law.teacher(np.multiply(c, math.sqrt(self.law.d), dtype=float)).astype(np.float32)
+        if self.law.noise:
             noise = standard_normals(bits, y.size).reshape(y.shape)
-            noise *= math.sqrt(self.noise)
+            noise *= math.sqrt(self.law.noise)
             y += noise
         return y, c, t, w
 
@@ -116,10 +119,10 @@ class DirectStream(Stream):
         """Of each prompt's sum of y x / sqrt(d): the part along e, and the length across."""
         n = self.chunk_size
         along = np.zeros(n)
-        s: np.ndarray = np.zeros(n, np.float32 if self.length <= SHORT_CONTEXT else np.float64)
+        s: np.ndarray = np.zeros(n, np.float32 if self.law.context <= SHORT_CONTEXT else np.float64)
         rows = NUMBERS_AT_ONCE // n
-        for start in range(0, self.length, rows):
-            y, c, t, w = self.labelled(bits, min(rows, self.length - start))
+        for start in range(0, self.law.context, rows):
+            y, c, t, w = self.labelled(bits, min(rows, self.law.context - start))
             along += np.einsum("ln,ln->n", y, c)
             t *= y
             w *= y

@@ -14,7 +14,6 @@ from iclnb.features import FeatureMap
 from iclnb.simulation.sampling.stream import (
     Stream,
     Summarised,
-    split_law,
     standard_normals,
     uniforms,
 )
@@ -51,21 +50,17 @@ class PromptStream(Stream):
     # The last chunk of `batches`, and its number. Tests during training read the same one again.
     _last: tuple[int, Chunk] | None = None
 
-    @classmethod
-    def check(cls, feature_map: FeatureMap | None, name: str) -> None:
-        """Whole prompts serve every learner."""
-
     @staticmethod
     def working_bytes(length: int, d: int) -> int:
         return 32 * (length + 1) * (d + 1)
 
     @property
     def chunk_size(self) -> int:
-        return max(1, NORMALS_PER_CHUNK // ((self.length + 1) * self.d))
+        return max(1, NORMALS_PER_CHUNK // ((self.law.context + 1) * self.law.d))
 
     def chunk(self, number: int, dtype: DTypeLike = np.float64) -> Chunk:
         """Prompts `number * chunk_size` onwards. `dtype` changes them by rounding only."""
-        n, rows, d = self.chunk_size, self.length + 1, self.d
+        n, rows, d = self.chunk_size, self.law.context + 1, self.law.d
         bits = self.bits(number)
         uniform = uniforms(bits, n)
         values = standard_normals(bits, n * rows * (d + 1)).astype(dtype, copy=False)
@@ -74,10 +69,11 @@ class PromptStream(Stream):
 
         scale = np.sqrt(d / np.einsum("nld,nld->nl", normals, normals))
         overlaps = (normals @ directions.astype(dtype)[..., None])[..., 0]
-        y = self.teacher(scale * overlaps).astype(dtype)
-        if self.noise:
-            noisy = slice(0 if self.query_noise else 1, None)
-            y[:, noisy] += math.sqrt(self.noise) * values[n * rows * d :].reshape(n, rows)[:, noisy]
+        y = self.law.teacher(scale * overlaps).astype(dtype)
+        if self.law.noise:
+            noisy = slice(0 if self.law.query_noise else 1, None)
+            errors = values[n * rows * d :].reshape(n, rows)
+            y[:, noisy] += math.sqrt(self.law.noise) * errors[:, noisy]
         return Chunk(normals, scale, y, task)
 
     def summaries(self, number: int, maps: Sequence[FeatureMap], dtype: DTypeLike) -> Summarised:
@@ -87,9 +83,10 @@ class PromptStream(Stream):
 
     def batches(self, size: int, stop: int, start: int = 0) -> Iterator[Prompts]:
         """Prompts `start` to `stop` in float64, `size` at a time. One chunk is held at once."""
+        rows = self.law.context + 1
         for first in range(start, stop, size):
             n, filled = min(size, stop - first), 0
-            x, y = np.empty((n, self.length + 1, self.d)), np.empty((n, self.length + 1))
+            x, y = np.empty((n, rows, self.law.d)), np.empty((n, rows))
             while filled < n:
                 number, offset = divmod(first + filled, self.chunk_size)
                 if self._last is None or self._last[0] != number:
@@ -130,6 +127,7 @@ def sample(problem: Problem, n: int, split: str = "train", seed: int = 0) -> Pro
     """
     require_drawable(problem)
     n, seed = whole("n", n), whole("seed", seed, minimum=0)
-    numbers = (n + 3) * (split_law(problem, split).length + 1) * (problem.d + 1)
+    law = problem.prompt_law(split)
+    numbers = (n + 3) * (law.context + 1) * (law.d + 1)
     require_memory({"the prompts (reduce n or context)": 8 * numbers} | pool_needs(problem, 2))
-    return PromptStream(problem, split, seed).first(n)
+    return PromptStream(law, split, seed).first(n)

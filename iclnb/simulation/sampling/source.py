@@ -1,6 +1,5 @@
 """The prompts of one problem and seed, as trainers and the scorer ask for them."""
 
-import math
 from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
@@ -9,14 +8,13 @@ import numpy as np
 import torch
 
 from iclnb import _memory
-from iclnb.data.problem import Problem, training_pool
+from iclnb.data.problem import TRAINING_FIELDS, Problem
+from iclnb.data.prompt_law import SPLITS, TEST_SPLITS
 from iclnb.features import RAW_INPUTS, FeatureMap
 from iclnb.simulation.sampling.direct import DirectStream
 from iclnb.simulation.sampling.prompts import PromptStream, pool_needs
-from iclnb.simulation.sampling.stream import SPLITS, TEST_SPLITS, Stream, Summarised, split_law
+from iclnb.simulation.sampling.stream import Stream, Summarised
 from iclnb.simulation.sampling.summaries import Summaries, precision, storage_type
-
-SAMPLERS: dict[str, type[Stream]] = {"prompts": PromptStream, "summaries": DirectStream}
 
 _SUMMARIES_OF = {
     "train": "the training prompts' summaries (reduce n_prompts, d or degrees)",
@@ -25,15 +23,27 @@ _SUMMARIES_OF = {
 }
 
 
-def find_sampler(sampler: str) -> type[Stream]:
-    if not isinstance(sampler, str) or sampler not in SAMPLERS:
-        raise ValueError(f"sampler must be one of {tuple(SAMPLERS)}, got {sampler!r}.")
-    return SAMPLERS[sampler]
+def check_sampler(sampler: str, problem: Problem, h: FeatureMap | None, name: str) -> None:
+    """Refuse a sampler that cannot draw what the learner `name` sees: `h`, or whole prompts."""
+    if _stream_type(sampler) is DirectStream and h != RAW_INPUTS:
+        raise ValueError(
+            f"sampler='summaries' draws only the mean of y x over a context, and {name!r} "
+            "needs more of it. Use sampler='prompts', or a learner of degree 1: "
+            "LinearAttention(), FeatureLearner() or KernelLearner(degrees=(1,))."
+        )
+    for split in SPLITS:
+        _stream_type(sampler).check(problem.prompt_law(split))
 
 
-def training_part(problem: Problem) -> Problem:
-    """The problem without the fields that concern only the test."""
-    return problem.replace(test_context=None, test_task_law=None, test_noise=0)
+def _stream_type(sampler: str) -> type[Stream]:
+    if not isinstance(sampler, str) or sampler not in ("prompts", "summaries"):
+        raise ValueError(f"sampler must be one of ('prompts', 'summaries'), got {sampler!r}.")
+    return PromptStream if sampler == "prompts" else DirectStream
+
+
+def training_part(problem: Problem) -> tuple[Any, ...]:
+    """All of a problem that a fit depends on."""
+    return problem.prompt_law("train"), *(getattr(problem, name) for name in TRAINING_FIELDS)
 
 
 class Source:
@@ -49,34 +59,33 @@ class Source:
     ) -> None:
         self.problem, self.seed, self.sampler, self.progress = problem, seed, sampler, progress
         self.feature_maps = list(dict.fromkeys(feature_maps))
-        self._stream_type = find_sampler(sampler)
+        self._stream_type = _stream_type(sampler)
         self._prompts: dict[str, PromptStream] = {}
         self._kept: dict[tuple[Any, ...], Summaries] = {}
 
     def moved_to(self, problem: Problem) -> "Source":
         """The source of another problem. If its training prompts are ours, it keeps ours all."""
         moved = Source(problem, self.seed, self.sampler, self.feature_maps, self.progress)
-        old, new = (training_part(p).replace(n_prompts=1, ridge=0) for p in (self.problem, problem))
-        if old == new:
+        if problem.prompt_law("train") == self.problem.prompt_law("train"):
             moved._kept = self._kept
         return moved
 
     @cached_property
     def pool(self) -> np.ndarray | None:
         """The training pool; None if it is infinite."""
-        return None if math.isinf(self.problem.n_tasks) else training_pool(self.problem, self.seed)
+        return self.problem.prompt_law("train").pool(self.seed)
 
     def prompts(self, split: str) -> PromptStream:
         """The whole prompts of a split, which are never kept."""
         if split not in self._prompts:
-            self._prompts[split] = PromptStream(self.problem, split, self.seed)
+            self._prompts[split] = PromptStream(self.problem.prompt_law(split), split, self.seed)
         return self._prompts[split]
 
     def summaries(self, split: str, n: int) -> Summarised:
         """The first n prompts of a split. Only those that are missing are drawn."""
         key = self._key(split, n)
         if key not in self._kept:
-            stream = self._stream_type(self.problem, split, self.seed)
+            stream = self._stream_type(self.problem.prompt_law(split), split, self.seed)
             self._kept[key] = Summaries(stream, self._maps(split), key[-1])
         kept = self._kept[key]
         kept.extend(n, self.progress)
@@ -111,10 +120,10 @@ class Source:
 
     def describe(self, split: str) -> dict[str, Any]:
         """Settings and numbers that tell this split's prompts from any others."""
-        problem, law = self.problem, split_law(self.problem, split)
+        problem, law = self.problem, self.problem.prompt_law(split)
         tasks = self.pool
-        if law.fresh is not None:
-            tasks = law.fresh.draw(1024, problem.d, np.random.default_rng(0))
+        if law.n_tasks == np.inf:
+            tasks = law.task_law.draw(1024, problem.d, np.random.default_rng(0))
         assert tasks is not None
         prefix = "test_" if split in TEST_SPLITS else ""
         return {
@@ -123,7 +132,7 @@ class Source:
             "seed": self.seed,
             "sampler": self.sampler,
             "the teacher": problem.teacher(np.linspace(-6, 6, 1201) + 0.00137),
-            f"{prefix}context": law.length,
+            f"{prefix}context": law.context,
             f"{prefix}noise": law.noise,
             f"the tasks of {split!r}": np.sin(np.arange(1, len(tasks) + 1) ** 1.5) @ tasks,
         }
@@ -132,5 +141,5 @@ class Source:
         return [RAW_INPUTS] if split == "readout" else self.feature_maps
 
     def _key(self, split: str, n: int) -> tuple[Any, ...]:
-        law = split_law(self.problem, split)
-        return split, law, precision(n, law.length, self.problem.d)
+        law = self.problem.prompt_law(split)
+        return split, law, precision(n, law.context, self.problem.d)

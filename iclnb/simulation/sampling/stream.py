@@ -1,4 +1,4 @@
-"""What all samplers share: the law of each split, and its random numbers.
+"""What all samplers share: the tasks of a split, and its random numbers.
 
 Prompts come in chunks, each with its own random stream keyed by (seed, split, chunk number). So
 they do not depend on the number of threads, and N prompts are a prefix of any longer run.
@@ -13,32 +13,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from iclnb.data.problem import Problem, training_pool
-from iclnb.data.tasks import TaskLaw
+from iclnb.data.prompt_law import ANY_TASKS, SPLITS, PromptLaw
 from iclnb.features import FeatureMap
-
-SPLITS = ("train", "memorization", "generalization", "readout")
-TEST_SPLITS = ("memorization", "generalization")
-
-
-class SplitLaw(NamedTuple):
-    """What sets one split's prompts apart. `fresh` is None if their tasks are the pool's."""
-
-    length: int
-    noise: float
-    query_noise: float
-    fresh: TaskLaw | None
-
-
-def split_law(problem: Problem, split: str) -> SplitLaw:
-    """The length, noise and tasks of a split, Eqs. (1)-(2)."""
-    if not isinstance(split, str) or split not in SPLITS:
-        raise ValueError(f"split must be one of {SPLITS}, got {split!r}.")
-    fresh = problem.task_law if math.isinf(problem.n_tasks) else None
-    if split not in TEST_SPLITS:
-        return SplitLaw(problem.context, problem.noise, problem.noise, fresh)
-    fresh = problem.test_law if split == "generalization" else fresh
-    return SplitLaw(problem.test_length, problem.test_noise, 0.0, fresh)
 
 
 class Summarised(NamedTuple):
@@ -51,20 +27,18 @@ class Summarised(NamedTuple):
 
 
 class Stream(ABC):
-    """The endless sequence of prompts of one split. A sampler is a subclass, listed in SAMPLERS."""
+    """The endless sequence of prompts of one split. Each sampler is a subclass."""
 
     chunks_per_piece = 8  # how many a thread draws in one go
 
-    def __init__(self, problem: Problem, split: str, seed: int) -> None:
-        self.d, self.teacher = problem.d, problem.teacher
-        self.length, self.noise, self.query_noise, self.fresh = split_law(problem, split)
-        self.pool = training_pool(problem, seed) if self.fresh is None else np.empty((0, self.d))
-        self.seed, self.split = seed, split
+    def __init__(self, law: PromptLaw, split: str, seed: int) -> None:
+        self.check(law)
+        self.law, self.split, self.seed, self.pool = law, split, seed, law.pool(seed)
 
     @classmethod
-    @abstractmethod
-    def check(cls, feature_map: FeatureMap | None, name: str) -> None:
-        """Refuse the learner `name` if it needs more than is drawn. None asks for whole prompts."""
+    def check(cls, law: PromptLaw) -> None:
+        """Refuse prompts that this sampler cannot draw."""
+        law.require(ANY_TASKS, "This sampler", "another sampler=, or predict")
 
     @staticmethod
     @abstractmethod
@@ -89,14 +63,14 @@ class Stream(ABC):
         self, bits: np.random.BitGenerator, uniform: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """A task for each uniform number: its place in the pool, and its unit vector in float64."""
-        n = len(uniform)
-        if self.fresh is None:
+        n, d = len(uniform), self.law.d
+        if self.pool is not None:
             task = (uniform * len(self.pool)).astype(np.intp)
             vectors = self.pool[task]
         else:
             task = np.zeros(n, dtype=np.intp)
-            normals = standard_normals(bits, n * self.d).reshape(n, self.d).astype(np.float64)
-            vectors = self.fresh.directions(normals, uniform)
+            normals = standard_normals(bits, n * d).reshape(n, d).astype(np.float64)
+            vectors = self.law.task_law.directions(normals, uniform)
         return task, vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 
 

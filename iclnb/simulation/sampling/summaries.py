@@ -30,13 +30,11 @@ class Summaries:
         self, stream: Stream, feature_maps: Iterable[FeatureMap], dtype: DTypeLike
     ) -> None:
         self.stream, self.dtype = stream, dtype
-        self.count = 0
-        self.x0 = np.empty((0, stream.d), dtype)
+        self.count, d = 0, stream.law.d
+        self.x0 = np.empty((0, d), dtype)
         self.y0 = np.empty(0)
         self.task = np.empty(0, np.intp)
-        self.v = {
-            h: np.empty((0, h.dimension(stream.d)), storage_type(h, dtype)) for h in feature_maps
-        }
+        self.v = {h: np.empty((0, h.dimension(d)), storage_type(h, dtype)) for h in feature_maps}
 
     @property
     def nbytes(self) -> int:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from iclnb.data.problem import Problem
+from iclnb.data.prompt_law import KNOWN_TASKS
 from iclnb.data.tasks import SPHERE
 from iclnb.data.teacher import Teacher
 from iclnb.learners import AttentionLearner, FeatureLearner
@@ -25,7 +26,7 @@ from iclnb.theory.sizes import Options, Sizes, flatten, unflatten, zeros
 
 def attention(problem: Problem, learner: AttentionLearner, options: Options) -> Result:
     """Result 1: the score is the prediction. Linear attention is the case of degree 1 alone."""
-    sizes, shape = flatten(problem)
+    sizes, shape = flatten(problem, KNOWN_TASKS, "The asymptotic theory")
     degrees = learner.feature_map.degrees
     check_attention(problem, degrees)
     variances = {k: problem.teacher.hermite(k) ** 2 for k in degrees}
@@ -40,7 +41,7 @@ def attention(problem: Problem, learner: AttentionLearner, options: Options) -> 
 
 def two_stages(problem: Problem, learner: FeatureLearner, options: Options) -> Result:
     """Result 2: Stage I gives the overlaps, and the ideal readout turns them into errors."""
-    sizes, shape = flatten(problem)
+    sizes, shape = flatten(problem, KNOWN_TASKS, "The asymptotic theory")
     teacher, mu = problem.teacher, problem.teacher.hermite(1)
     check_two_stages(problem, learner, mu)
     if options.check_domain:

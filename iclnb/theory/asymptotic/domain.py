@@ -25,11 +25,6 @@ def check_attention(problem: Problem, degrees: tuple[int, ...]) -> None:
             "The asymptotic theory covers spherical harmonics only, but the learner has custom "
             "features. Use method='finite', or simulate."
         )
-    if type(problem).tasks is not Problem.tasks:
-        raise ValueError(
-            f"The asymptotic theory draws no pool, so it cannot follow {type(problem).__name__}."
-            "tasks. Use method='finite', or give the tasks as task_law=TaskLaw.pool(vectors)."
-        )
     if degrees != (1,):
         _require_sphere(problem, "harmonics above degree 1", "method='finite', or simulate")
 

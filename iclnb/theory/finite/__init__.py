@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from iclnb.data.problem import Problem
+from iclnb.data.prompt_law import ANY_TASKS
 from iclnb.data.teacher import Teacher
 from iclnb.features import FeatureMap
 from iclnb.learners import AttentionLearner, FeatureLearner
@@ -43,7 +44,7 @@ def two_stages(problem: Problem, learner: FeatureLearner, options: Options) -> R
 
 
 def _predict(problem: Problem, h: FeatureMap, seed: int, with_readout: bool) -> Result:
-    sizes, shape = flatten(problem)
+    sizes, shape = flatten(problem, ANY_TASKS, "The finite-size theory")
     check_sizes(problem, sizes, h)
     values, teacher = zeros(sizes), problem.teacher
     for _, points in groups(sizes.d, sizes.n_tasks):

@@ -21,11 +21,6 @@ _ROWS = 30_000  # of D numbers each, in all the samples together
 def check_sizes(problem: Problem, sizes: Sizes, h: FeatureMap) -> None:
     """Refuse sizes that have no pool, that float64 cannot resolve, or that do not fit in memory."""
     finite_pool = np.isfinite(sizes.n_tasks)
-    if problem.has_given_pool and not finite_pool.all():
-        raise ValueError(
-            f"{type(problem).__name__}.tasks gives a pool of its own, so n_tasks cannot be inf. "
-            "Set n_tasks to its size, or describe the tasks by a task_law."
-        )
     for name, array in (("d", sizes.d), ("n_tasks", sizes.n_tasks[finite_pool])):
         if (fractional := array[array % 1 != 0]).size:
             raise ValueError(

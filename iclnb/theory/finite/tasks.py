@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from iclnb.data.problem import NUMERIC_FIELDS, Problem, training_pool
+from iclnb.data.problem import NUMERIC_FIELDS, Problem
 from iclnb.data.tasks import SPHERE, TaskLaw
 from iclnb.theory.finite.sampling import in_turn, normalised
 from iclnb.theory.sizes import Sizes
@@ -23,7 +23,7 @@ class Tasks(NamedTuple):
     def of(cls, problem: Problem, at: Sizes, seed: int) -> "Tasks":
         """The tasks of `problem` at its points `at`."""
         single = problem.replace(**{name: getattr(at, name)[0] for name in NUMERIC_FIELDS})
-        pool = None if math.isinf(single.n_tasks) else training_pool(single, seed)
+        pool = single.prompt_law("train").pool(seed)
         return cls(single.d, pool, problem.task_law, problem.test_law)
 
     @property

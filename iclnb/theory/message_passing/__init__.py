@@ -12,6 +12,7 @@ from scipy.integrate import cumulative_trapezoid
 from scipy.special import expit
 
 from iclnb.data.problem import Problem
+from iclnb.data.prompt_law import ANY_TASKS
 from iclnb.data.tasks import SPHERE
 from iclnb.learners import BayesOptimal, MessagePassing
 from iclnb.results import Result
@@ -40,7 +41,8 @@ def bayes(problem: Problem, learner: BayesOptimal, options: Options) -> Result:
 
 def _solve(problem: Problem, log_odds: Callable[[Curve, np.ndarray], np.ndarray]) -> Result:
     # Nothing is trained, so any number of prompts will do, even with an infinite pool.
-    sizes, shape = flatten(problem.replace(n_prompts=np.full(np.shape(problem.n_prompts), np.inf)))
+    unlimited = problem.replace(n_prompts=np.full(np.shape(problem.n_prompts), np.inf))
+    sizes, shape = flatten(unlimited, ANY_TASKS, "State evolution")
     values, error = zeros(sizes), error_curve(problem.teacher)
     for (noise,), points in groups(sizes.test_noise):
         gain = gain_curve(problem.teacher, noise)

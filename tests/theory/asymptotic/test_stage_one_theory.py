@@ -6,6 +6,7 @@ from numpy.polynomial.hermite_e import hermegauss
 from scipy.optimize import minimize_scalar
 
 from iclnb import ConvergenceError, FeatureLearner, Problem, Teacher, predict
+from iclnb.data.prompt_law import PAPER_MODEL
 from iclnb.theory.asymptotic.nonlinear import solve_point
 from iclnb.theory.asymptotic.nonlinear_scalar import Labels, force_averages
 from iclnb.theory.sizes import flatten
@@ -29,7 +30,8 @@ def values(result, fields=FIELDS):
 
 
 def replicon(problem, stage_one):
-    return solve_point(problem.teacher, stage_one, flatten(problem)[0].take(0)).replicon
+    sizes, _ = flatten(problem, PAPER_MODEL, "The replicon")
+    return solve_point(problem.teacher, stage_one, sizes.take(0)).replicon
 
 
 @pytest.mark.parametrize(

@@ -80,22 +80,6 @@ def test_an_infinite_pool_is_the_limit_of_large_ones():
         np.testing.assert_allclose(*errors(result).T, rtol=0.02)  # 3 / sqrt(n_tasks)
 
 
-def test_a_subclass_owns_its_pool():
-    class OnAxes(Problem):
-        def tasks(self, seed=0):
-            return 2 * np.eye(4)[: self.n_tasks]
-
-    sizes = {"d": 4, "n_prompts": 300, "context": 12}
-    own = OnAxes(n_tasks=[2, 3], **sizes)
-    given = Problem(n_tasks=3, task_law=TaskLaw.pool(np.eye(4)[:3]), **sizes)
-    found, expected = (errors(predict(p, KernelLearner(), "finite")) for p in (own, given))
-    np.testing.assert_allclose(found[:, 1], expected, rtol=1e-12)
-    with pytest.raises(ValueError, match="OnAxes.tasks. Use method='finite'"):
-        predict(own, KernelLearner())
-    with pytest.raises(ValueError, match="n_tasks cannot be inf"):
-        predict(own.replace(n_tasks=np.inf, n_prompts=np.inf), KernelLearner(), "finite")
-
-
 def test_it_is_within_a_median_of_two_percent_of_training():
     d, rng = 10, np.random.default_rng(0)
     decaying = 1 / np.arange(1, d + 1)
