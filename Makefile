@@ -42,14 +42,14 @@ refresh: $(READY)
 
 # Finish the stored runs at the paper's sizes (hours, resumable), then export the figures.
 figures: $(READY)
-	$(BIN)/python book/experiments/figure2.py
-	$(BIN)/python book/experiments/figure4.py
-	$(BIN)/python book/experiments/figure6.py
-	$(BIN)/python book/experiments/export_figures.py
+	$(BIN)/python book/_scripts/figure2.py
+	$(BIN)/python book/_scripts/figure4.py
+	$(BIN)/python book/_scripts/figure6.py
+	$(BIN)/python book/_scripts/export_figures.py
 
 # Time the engine against its baselines.
 benchmark: $(READY)
-	$(BIN)/python book/experiments/benchmark.py
+	$(BIN)/python book/_scripts/benchmark.py
 
 $(READY_TO_BUILD): book/requirements.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv

@@ -1,6 +1,6 @@
 title: In-context learning of single-index targets
 author: The iclnb contributors
-exclude_patterns: [.git, .venv, book/experiments]
+exclude_patterns: [.git, .venv]
 
 # Give the address of the GitHub repository here, and pages gain source, Colab and Binder buttons.
 repository:

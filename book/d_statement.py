@@ -41,7 +41,7 @@ from iclnb.book import (
     check_that,
     mean_and_se,
 )
-from iclnb.book.proof import (
+from iclnb.book.by_hand.proof import (
     TEACHERS,
     best_readout,
     channel_error,

@@ -22,11 +22,11 @@
 
 # %% tags=["remove-input"]
 import json
+from importlib.resources import files
 
 from IPython.display import Markdown
 
-from iclnb.book.paper_figures import figure2
-from iclnb.book.runs import STORED
+from iclnb.book.figures.paper import figure2
 from iclnb.plotting import show, use_style
 
 use_style()
@@ -38,7 +38,9 @@ dots are models that this book's code trained, on up to 1.2 million prompts. [Ho
 )
 
 # %% tags=["remove-input"]
-counts = json.loads((STORED / "equation_counts.json").read_text("utf-8"))
+counts = json.loads(
+    (files("iclnb.book.checks") / "equation_counts.json").read_text("utf-8")
+)
 Markdown(
     "This book derives the paper's results, then checks them by a second route: algebra, quadrature, "
     f"Monte Carlo or training. Of the paper's {sum(counts.values())} equations, **{counts['checked']} are checked** "

@@ -47,7 +47,7 @@ from iclnb.book import (
     mean_and_se,
     teachers,
 )
-from iclnb.book.paper_figures import figure1
+from iclnb.book.figures.paper import figure1
 from iclnb.harmonics import dimension, harmonics
 from iclnb.plotting import (
     Curves,

@@ -7,12 +7,11 @@ ROOT = BOOK.parent
 
 
 def sources(suffix: str) -> list[Path]:
-    """The book's files with this suffix, outside hidden folders and those that hold no pages."""
+    """The book's files with this suffix, outside the folders that start with . or _."""
     return [
         path
         for path in sorted(BOOK.rglob(f"*{suffix}"))
         if not any(part.startswith((".", "_")) for part in path.relative_to(BOOK).parts)
-        and not path.is_relative_to(BOOK / "experiments")
     ]
 
 

@@ -28,7 +28,7 @@ def build(
     for folder in (
         "book/_static",
         "book/_templates",
-        "iclnb/book/stored",
+        "iclnb/book/runs",
     ):  # what pages include
         shutil.copytree(ROOT / folder, source / folder)
     names = []

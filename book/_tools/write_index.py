@@ -13,7 +13,7 @@ from evidence import EQUATIONS, STATUSES, Cell
 from pages import BOOK, ROOT
 
 INDEX = BOOK / "reference" / "claims.md"
-COUNTS = ROOT / "iclnb" / "book" / "stored" / "equation_counts.json"
+COUNTS = ROOT / "iclnb" / "book" / "checks" / "equation_counts.json"
 MARKER = "<!-- book/_tools/write_index.py writes the rest of this file. -->"
 PARTS = {
     "main": "Main text and figures",

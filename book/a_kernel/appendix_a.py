@@ -26,7 +26,7 @@ from IPython.display import Markdown
 
 from iclnb import KernelLearner, Problem, predict, simulate
 from iclnb.book import check_that
-from iclnb.book.kernel import n_features
+from iclnb.book.by_hand.kernel import n_features
 from iclnb.book.teachers import PAPER
 from iclnb.plotting import COLORS, plot_theory, plot_trained, show, use_style
 
@@ -161,7 +161,7 @@ check_that("More prompts hurt before they help", peak > before > after, evidence
 #
 # Each step is marked **[exact]**, **[limit]** or **[ansatz]**, so that you know what a mismatch
 # would mean. What a page derives, it writes out in code. Later pages import a copy from
-# `iclnb.book.kernel`, which uses neither the package's theory nor its training.
+# `iclnb.book.by_hand.kernel`, which uses neither the package's theory nor its training.
 
 # %% [markdown]
 # ## Further reading

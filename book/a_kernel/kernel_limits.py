@@ -26,7 +26,7 @@ from scipy.optimize import minimize, minimize_scalar
 
 from iclnb import KernelLearner, Problem, Teacher, predict
 from iclnb.book import check_answer, check_bound, check_close, check_exact, check_rate
-from iclnb.book.kernel import (
+from iclnb.book.by_hand.kernel import (
     feature_scales,
     fresh_task_error,
     iterate,

@@ -30,7 +30,7 @@ from iclnb.book import (
     mean_and_se,
     on_sphere,
 )
-from iclnb.book.kernel import (
+from iclnb.book.by_hand.kernel import (
     draw_prompts,
     feature_scales,
     fit_ridge,

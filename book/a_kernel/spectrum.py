@@ -31,7 +31,7 @@ from iclnb.book import (
     check_that,
     on_sphere,
 )
-from iclnb.book.kernel import (
+from iclnb.book.by_hand.kernel import (
     State,
     feature_scales,
     iterate,
@@ -41,7 +41,7 @@ from iclnb.book.kernel import (
     task_vectors,
     trace_form,
 )
-from iclnb.book.pools import marchenko_pastur
+from iclnb.book.by_hand.spectra import marchenko_pastur
 from iclnb.book.teachers import PAPER, RELU
 from iclnb.harmonics import dimension, gegenbauer
 from iclnb.plotting import Curves, Explorer, Guide, Line, Panel, Slider, table

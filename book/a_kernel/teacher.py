@@ -40,7 +40,7 @@ from iclnb.book import (
     mean_and_se,
     on_sphere,
 )
-from iclnb.book.kernel import label_power, task_vectors
+from iclnb.book.by_hand.kernel import label_power, task_vectors
 from iclnb.book.teachers import PAPER, RELU, SIGN, TANH
 from iclnb.harmonics import dimension, gegenbauer, harmonics, hermite
 from iclnb.plotting import (

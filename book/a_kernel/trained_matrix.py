@@ -35,11 +35,11 @@ from iclnb.book import (
     check_exact,
     check_sampled,
     check_that,
-    kernel,
     mean_and_se,
     on_sphere,
 )
-from iclnb.book.kernel import (
+from iclnb.book.by_hand import kernel
+from iclnb.book.by_hand.kernel import (
     State,
     draw_prompts,
     feature_scales,

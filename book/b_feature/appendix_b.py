@@ -68,7 +68,7 @@ import numpy as np
 
 from iclnb import FeatureLearner, LinearAttention, predict, sweep
 from iclnb.book import check_sampled, teachers
-from iclnb.book.feature import Ratios
+from iclnb.book.by_hand.feature import Ratios
 from iclnb.plotting import plot_theory, plot_trained, show, use_style
 
 use_style()
@@ -152,7 +152,7 @@ show(
 # holds near $n = 0$, that scores are Gaussian, that all tasks of the pool look alike to $W$, and
 # that replicas are symmetric.
 #
-# The pages share a few small tools, in `iclnb.book.feature`. None of them calls the package's solvers.
+# The pages share a few small tools, in `iclnb.book.by_hand.feature`. None of them calls the package's solvers.
 #
 # | Tool | What it gives |
 # |---|---|

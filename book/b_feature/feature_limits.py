@@ -34,8 +34,8 @@ from iclnb.book import (
     on_sphere,
     teachers,
 )
-from iclnb.book.feature import Ratios, draw, gaussian_grid, smooth, solve_identity
-from iclnb.book.pools import marchenko_pastur
+from iclnb.book.by_hand.feature import Ratios, draw, gaussian_grid, smooth, solve_identity
+from iclnb.book.by_hand.spectra import marchenko_pastur
 from iclnb.harmonics import hermite
 from iclnb.plotting import plot_theory, show, table, use_style
 

@@ -32,8 +32,14 @@ from iclnb.book import (
     mean_and_se,
     teachers,
 )
-from iclnb.book.feature import Ratios, Unknowns, gaussian_grid, solve_identity, train
-from iclnb.book.pools import marchenko_pastur
+from iclnb.book.by_hand.feature import (
+    Ratios,
+    Unknowns,
+    gaussian_grid,
+    solve_identity,
+    train,
+)
+from iclnb.book.by_hand.spectra import marchenko_pastur
 
 # %% tags=["settings"]
 TEACHER = teachers.PAPER

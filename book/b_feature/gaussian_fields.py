@@ -31,7 +31,7 @@ from iclnb.book import (
     on_sphere,
     teachers,
 )
-from iclnb.book.feature import Prompts, Ratios, draw, gaussian_grid, train
+from iclnb.book.by_hand.feature import Prompts, Ratios, draw, gaussian_grid, train
 from iclnb.plotting import COLORS, plot_theory, show, table, use_style
 from iclnb.quadrature import sphere_rule
 

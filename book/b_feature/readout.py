@@ -32,7 +32,14 @@ from iclnb.book import (
     on_sphere,
     teachers,
 )
-from iclnb.book.feature import Ratios, draw, gaussian_grid, smooth, solve_identity, train
+from iclnb.book.by_hand.feature import (
+    Ratios,
+    draw,
+    gaussian_grid,
+    smooth,
+    solve_identity,
+    train,
+)
 from iclnb.plotting import (
     COLORS,
     Choice,

@@ -28,9 +28,9 @@ import pandas as pd
 
 from iclnb import KernelLearner, LinearAttention, Problem, predict, sample, simulate
 from iclnb.book import check_answer, check_close, check_exact, check_rate, check_that
-from iclnb.book.kernel import n_features, task_matrix
-from iclnb.book.paper_figures import figure5
-from iclnb.book.pools import kernel_theory
+from iclnb.book.by_hand.kernel import n_features, task_matrix
+from iclnb.book.by_hand.spectra import kernel_theory
+from iclnb.book.figures.paper import figure5
 from iclnb.book.teachers import PAPER
 from iclnb.harmonics import harmonics
 from iclnb.plotting import (

@@ -36,8 +36,8 @@ from iclnb.book import (
     check_rate,
     on_sphere,
 )
-from iclnb.book.kernel import n_features, task_matrix
-from iclnb.book.pools import marchenko_pastur
+from iclnb.book.by_hand.kernel import n_features, task_matrix
+from iclnb.book.by_hand.spectra import marchenko_pastur
 from iclnb.book.teachers import mixture
 from iclnb.plotting import (
     Curves,

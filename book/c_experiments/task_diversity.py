@@ -25,9 +25,9 @@ from scipy.optimize import brentq
 
 from iclnb import FeatureLearner, KernelLearner, LinearAttention, Problem, predict
 from iclnb.book import check_answer, check_close, check_rate, check_sampled, check_that
-from iclnb.book.kernel import gram_blocks
-from iclnb.book.paper_figures import figure6
-from iclnb.book.pools import kernel_theory, marchenko_pastur
+from iclnb.book.by_hand.kernel import gram_blocks
+from iclnb.book.by_hand.spectra import kernel_theory, marchenko_pastur
+from iclnb.book.figures.paper import figure6
 from iclnb.book.teachers import PAPER, mixture
 from iclnb.harmonics import dimension
 from iclnb.plotting import Curves, Explorer, Panel, Slider, show, table, use_style

@@ -41,7 +41,7 @@ from matplotlib.patches import FancyBboxPatch
 
 from iclnb import FeatureLearner
 from iclnb.book import check_rate, check_sampled, mean_and_se
-from iclnb.book.proof import (
+from iclnb.book.by_hand.proof import (
     channel_error,
     extrapolate,
     feature_error,
@@ -168,7 +168,7 @@ show(
 # 2. Replace the real score by a Gaussian one (412).
 # 3. Replace the parameters at dimension $d$ by their limits (434).
 #
-# **[limit: $d \to \infty$]** The proof shows that each replacement changes the error by $o(1)$, and gives no rate. We can measure all three. The functions below come from `iclnb.book.proof`, and each is derived where the proof reaches it.
+# **[limit: $d \to \infty$]** The proof shows that each replacement changes the error by $o(1)$, and gives no rate. We can measure all three. The functions below come from `iclnb.book.by_hand.proof`, and each is derived where the proof reaches it.
 # A context enters through the normalized length $A$ of $V$ and its overlap $q$ with the task. These settle at 1 and at $\rho$ in training, or $u$ in the test, and the test scores are wider than the training scores by a factor $s$.
 
 # %% tags=["settings"]

@@ -37,7 +37,7 @@ from iclnb.book import (
     check_symbolic,
     mean_and_se,
 )
-from iclnb.book.proof import (
+from iclnb.book.by_hand.proof import (
     damping,
     exact_kernel_error,
     fit_readout,

@@ -38,7 +38,7 @@ from iclnb.book import (
     check_symbolic,
     mean_and_se,
 )
-from iclnb.book.proof import (
+from iclnb.book.by_hand.proof import (
     best_readout,
     channel_error,
     coefficients,

@@ -45,7 +45,7 @@ from iclnb.book import (
     check_that,
     mean_and_se,
 )
-from iclnb.book.proof import (
+from iclnb.book.by_hand.proof import (
     channel_error,
     gaussian_density,
     limit_correlation,

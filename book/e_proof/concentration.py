@@ -35,7 +35,7 @@ from iclnb.book import (
     mean_and_se,
     on_sphere,
 )
-from iclnb.book.proof import (
+from iclnb.book.by_hand.proof import (
     TEACHERS,
     coordinate,
     gaussian_density,

@@ -39,7 +39,11 @@ from iclnb.book import (
     mean_and_se,
     on_sphere,
 )
-from iclnb.book.proof import sample_contexts, scale_and_correlation, sphere_moments
+from iclnb.book.by_hand.proof import (
+    sample_contexts,
+    scale_and_correlation,
+    sphere_moments,
+)
 from iclnb.book.teachers import LINEAR, RELU
 from iclnb.plotting import plot_theory, plot_trained, show, use_style
 from iclnb.quadrature import gaussian_rule, sphere_rule

@@ -45,9 +45,9 @@ from iclnb.book import (
     mean_and_se,
     teachers,
 )
-from iclnb.book.feature import draw
-from iclnb.book.finite import ERRORS, errors
-from iclnb.book.kernel import fit_ridge, n_features
+from iclnb.book.by_hand.feature import draw
+from iclnb.book.by_hand.kernel import fit_ridge, n_features
+from iclnb.book.runs.finite_size import ERRORS, errors
 from iclnb.plotting import (
     Choice,
     Curves,

@@ -161,7 +161,7 @@ check_sampled(
 #
 # ## The learning curve, up to $d = 400$
 #
-# The rest of this page is about stored runs, made by `book/experiments/large_d.py`, and does not
+# The rest of this page is about stored runs, made by `book/_scripts/large_d.py`, and does not
 # follow the settings above. They have the paper's teacher (24), noise and ridge, with $N_0 = 2d$ tasks
 # and $L = 4d$. Every size scales with $d$, so Result 2 predicts one curve against $N/d^2$ for all of
 # them. Each seed has its own pool, prompts and test prompts. A run costs about $d^4$, so the seeds

@@ -23,11 +23,11 @@ from IPython.display import Markdown
 
 from iclnb import predict
 from iclnb.book import check_bound, check_that
-from iclnb.book.finite import ERRORS, LEARNERS, NAMES, errors
-from iclnb.book.runs import STORED, stored_table
+from iclnb.book.runs import RUNS, stored_table
 from iclnb.book.runs import figure2 as run2
 from iclnb.book.runs import figure4 as run4
 from iclnb.book.runs import figure6 as run6
+from iclnb.book.runs.finite_size import ERRORS, LEARNERS, NAMES, errors
 from iclnb.plotting import COLORS, plot_theory, plot_trained, show, table, use_style
 from iclnb.plotting.grammar import plain_log_ticks
 
@@ -197,7 +197,7 @@ table(
 # Section 4.1 of the paper gives the feature learner a memorization error of 0.046 at
 # $N = 1.2$ million, and a limit of 0.03536. Four things separate that run from the limit: the
 # dimension is finite, the pool is one draw, $N$ is finite, and the readout is a network trained on
-# 1024 prompts. The script `experiments/readout_gap.py` adds them one at a time, on 20 pools.
+# 1024 prompts. The script `book/_scripts/readout_gap.py` adds them one at a time, on 20 pools.
 #
 # The paper does not say when it stops training the network, or how the network starts as the
 # identity. So the script tries three readings:
@@ -213,7 +213,7 @@ table(
 # their law, as in [step 3](finite_theory.ipynb#step-3-the-readout).
 
 # %%
-stored = pd.read_csv(STORED / "readout_gap.csv").fillna({"readout_prompts": 0})
+stored = pd.read_csv(RUNS / "figure2" / "readout_gap.csv").fillna({"readout_prompts": 0})
 by_seed = stored.pivot(
     index="seed",
     columns=["readout", "readout_prompts", "n_prompts"],

@@ -36,8 +36,7 @@ from iclnb.book import (
     on_sphere,
     teachers,
 )
-from iclnb.book.finite import ERRORS, LEARNERS, NAMES, TEACHERS, errors
-from iclnb.book.kernel import (
+from iclnb.book.by_hand.kernel import (
     draw_prompts,
     label_power,
     n_features,
@@ -45,6 +44,7 @@ from iclnb.book.kernel import (
     task_matrix,
 )
 from iclnb.book.runs import stored_table
+from iclnb.book.runs.finite_size import ERRORS, LEARNERS, NAMES, TEACHERS, errors
 from iclnb.harmonics import dimension, harmonics
 from iclnb.plotting import COLORS, show, table, use_style
 
@@ -64,7 +64,10 @@ POINT = ["teacher", "learner", *SIZES, "error"]
 
 def load(folder):
     """One row for each point, error and seed, with the trained and the predicted value."""
-    tables = [stored_table(f"{folder}/{name}").assign(teacher=name) for name in TEACHERS]
+    tables = [
+        stored_table("finite_size", f"{folder}/{name}").assign(teacher=name)
+        for name in TEACHERS
+    ]
     rows = pd.concat(tables).melt(
         [*POINT[:-1], "seed", "method"], ERRORS, var_name="error"
     )
@@ -82,7 +85,7 @@ def average(runs):
 # %% [markdown]
 # ## The test
 #
-# The grid and the aim were fixed before the run, in `experiments/finite_size.py`. The aim was a
+# The grid and the aim were fixed before the run, in `book/_scripts/finite_size.py`. The aim was a
 # median gap under 2% and a worst gap under 6%.
 #
 # | | Values |
@@ -98,7 +101,7 @@ def average(runs):
 # small. The *gap* is the predicted error over the trained one, less 1, after averaging over seeds.
 
 # %%
-runs = load("finite_size")
+runs = load("grid")
 points = average(runs).assign(paper_gap=np.nan)
 for (teacher, learner, error), rows in points.groupby(["teacher", "learner", "error"]):
     # The paper's kernel spectrum is undefined for the largest pool.
@@ -201,10 +204,10 @@ check_exact("Both theories, stored and again", stored, fresh, digits=4)
 # A gap has two possible sources. The theory predicts the error *averaged over training sets*, and a
 # few runs are a noisy estimate of that. Or the theory is biased. More runs shrink the first and
 # leave the second, so each miss was trained again with new seeds
-# (`experiments/finite_size_misses.py`).
+# (`book/_scripts/finite_size_misses.py`).
 
 # %% tags=["hide-input"]
-again = misses.merge(average(load("finite_size_misses")), on=POINT, suffixes=("", "_new"))
+again = misses.merge(average(load("misses")), on=POINT, suffixes=("", "_new"))
 table(
     [
         [

@@ -21,7 +21,7 @@ from IPython.display import Markdown
 
 from iclnb import ModuleLearner, sample, simulate
 from iclnb.book import check_answer, check_bound, check_sampled, check_that, mean_and_se
-from iclnb.book.comparisons import (
+from iclnb.book.figures.open_questions import (
     BASE,
     ERROR_LABELS,
     STYLES,

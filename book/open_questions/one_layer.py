@@ -23,7 +23,7 @@ from scipy import optimize, special
 
 from iclnb import KernelLearner, predict, sample
 from iclnb.book import check_answer, check_exact, check_rate, check_sampled, check_that
-from iclnb.book.comparisons import (
+from iclnb.book.figures.open_questions import (
     BASE,
     ERROR_LABELS,
     STYLES,

@@ -26,7 +26,7 @@ from IPython.display import Markdown
 
 from iclnb import KernelLearner, ModuleLearner, simulate
 from iclnb.book import check_that
-from iclnb.book.comparisons import (
+from iclnb.book.figures.open_questions import (
     AXIS_LABELS,
     BASE,
     ERROR_LABELS,
@@ -137,7 +137,7 @@ for name, run in runs.items():
 
 # %% [markdown]
 # So live runs reproduce the stored ones for the same seed. All stored runs come
-# from `book/experiments/open_questions.py`, and the architectures are in `iclnb.book.architectures`, to be copied.
+# from `book/_scripts/open_questions.py`, and the architectures are in `iclnb.book.architectures`, to be copied.
 #
 # ## All the results
 #

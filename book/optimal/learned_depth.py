@@ -191,7 +191,7 @@ table(
 # %% [markdown]
 # The ± are standard errors over three seeds. The looped learners train at $d = 16$, and the Transformers at $d = 8$, both with $L = 4d$, label noise 0.01 and
 # batches of 32 prompts. The Transformer has tokens $(x, y, \text{is this the query?})$ of width 32, and in each layer two softmax heads and a ReLU network.
-# `book/experiments/depth.py` makes these runs.
+# `book/_scripts/depth.py` makes these runs.
 #
 # **Try it.** Which histories are still falling in the middle of the run, before the rate has decayed?
 

@@ -20,7 +20,7 @@ import numpy as np
 from scipy.integrate import quad
 
 from iclnb.book import check_answer, check_exact, check_rate
-from iclnb.book.pools import marchenko_pastur
+from iclnb.book.by_hand.spectra import marchenko_pastur
 from iclnb.plotting import plot_theory, show, use_style
 
 use_style()

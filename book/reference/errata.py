@@ -42,7 +42,7 @@
 # $N_0 = 24$, $L = \tilde L = 1024$, $\Delta = 0.01$ and $\lambda = 10^{-3}$, with $\alpha = L/d$ and $\tilde\alpha = \tilde L/d$. The symbols are those of the equations cited, and are listed under [Notation](notation.md).
 #
 # So that no finding rests on the package's solver alone, most replica values on this page come from a
-# second one, `iclnb.book.pools`, whose method [the results page](../results/main_results.ipynb#what-the-theory-says) writes out. Its
+# second one, `iclnb.book.by_hand.spectra`, whose method [the results page](../results/main_results.ipynb#what-the-theory-says) writes out. Its
 # `kernel_theory` and `feature_theory` use the paper's limiting spectra or, given a seed, the
 # spectrum of a real pool. In the first case they should agree with the package.
 
@@ -71,7 +71,7 @@ from iclnb.book import (
     mean_and_se,
     teachers,
 )
-from iclnb.book.pools import feature_theory, kernel_theory, marchenko_pastur
+from iclnb.book.by_hand.spectra import feature_theory, kernel_theory, marchenko_pastur
 from iclnb.harmonics import dimension, gegenbauer, harmonics
 from iclnb.plotting import plot_theory, show, table, use_style
 from iclnb.quadrature import gaussian_rule, sphere_rule

@@ -35,7 +35,7 @@ from iclnb.book import (
     check_that,
     teachers,
 )
-from iclnb.book.paper_figures import figure4
+from iclnb.book.figures.paper import figure4
 from iclnb.book.runs import stored_table
 from iclnb.harmonics import dimension
 from iclnb.plotting import Choice, Curves, Explorer, Panel, Slider, show, use_style
@@ -46,7 +46,7 @@ show(
     fig,
     alt="Error against the exponent of the context length. At d of a million the kernel learner falls in two steps, at s = 1 and s = 2, and the feature learner in one, at s = 1. At d = 16 the steps blur, and dots from training lie a little below the lines.",
     caption=r"""**Figure 4. A staircase and a single step**, for the teacher (24) and $L=\tilde L=d^s$. Lines are Theorem 1. Dots are trained at $d=16$, $N_0=8192$, $N=1{,}200{,}000$ and $\Delta=\lambda=0$, and stored by
-`book/experiments/figure4.py`. *Our choices:* the dots show $\mathcal E_G$, with one standard error; seed 0; $L=2,4,\dots,1024$, so that none is rounded; the training protocol of Figure 2.""",
+`book/_scripts/figure4.py`. *Our choices:* the dots show $\mathcal E_G$, with one standard error; seed 0; $L=2,4,\dots,1024$, so that none is rounded; the training protocol of Figure 2.""",
 )
 
 # %% [markdown]

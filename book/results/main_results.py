@@ -35,9 +35,9 @@ from iclnb.book import (
     on_sphere,
     teachers,
 )
-from iclnb.book.live_training import training_panel
-from iclnb.book.paper_figures import ERRORS, LEARNERS, draw_errors, figure2, theory_table
-from iclnb.book.pools import feature_theory, kernel_theory
+from iclnb.book.by_hand.spectra import feature_theory, kernel_theory
+from iclnb.book.figures.live_training import training_panel
+from iclnb.book.figures.paper import ERRORS, LEARNERS, draw_errors, figure2, theory_table
 from iclnb.book.runs import stored_table
 from iclnb.harmonics import dimension, harmonics
 from iclnb.plotting import (
@@ -58,7 +58,7 @@ show(
     fig,
     alt="Memorization and generalization errors against the number of prompts. The feature learner and linear attention peak near 1,000 prompts, the kernel learner near 300,000. Dots from training follow the lines from theory.",
     caption=r"""**Figure 2. Both errors against the number of training prompts**, at $d=32$, $D=559$, $N_0=24$, $L=\tilde L=1024$, $\Delta=0.01$ and
-$\lambda=0.001$. Lines are the theory. Dots are one training run, stored by `book/experiments/figure2.py`. *Our choices:* seed 0; one pool for every $N$, with each
+$\lambda=0.001$. Lines are the theory. Dots are one training run, stored by `book/_scripts/figure2.py`. *Our choices:* seed 0; one pool for every $N$, with each
 training set extending the last; logarithmic axes; error bars of one standard error over 32,768 test prompts, mostly smaller than the dots.""",
 )
 
@@ -402,7 +402,7 @@ table(rows, ["learner, $N$", "error", "our run", "the paper's", "gap", "theory"]
 
 # %% [markdown]
 # The kernel learner, whose training has a single right answer, agrees closely. Three of the feature learner's four errors are off by more than 10%. To see what chance alone
-# can do, `book/experiments/figure2_seeds.py` repeats its run at $N = 36{,}864$ on ten seeds, each with its own pool and prompts.
+# can do, `book/_scripts/figure2_seeds.py` repeats its run at $N = 36{,}864$ on ten seeds, each with its own pool and prompts.
 
 # %% tags=["claim-M15"]
 # Two runs differ by the noise of two tests, and the paper rounds to three decimals.
@@ -413,7 +413,7 @@ check_sampled(
     what, ours.loc["kernel", list(ERRORS)], quoted.loc["kernel"], se, **rounding
 )
 
-seeds = stored_table("figure2_seeds")[list(ERRORS)]
+seeds = stored_table("figure2", "seeds")[list(ERRORS)]
 low, high, theirs = seeds.min(), seeds.max(), quoted.loc["feature", 36_864]
 inside = (low < theirs) & (theirs < high)
 spans = {

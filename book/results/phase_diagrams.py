@@ -20,7 +20,7 @@ import numpy as np
 
 from iclnb import FeatureLearner, KernelLearner, Problem, predict
 from iclnb.book import check_answer, check_bound, check_that, teachers
-from iclnb.book.phase_maps import KEY, four_maps, is_crowded, log_ratio
+from iclnb.book.figures.phase_maps import KEY, four_maps, is_crowded, log_ratio
 from iclnb.harmonics import dimension
 from iclnb.plotting import (
     Explorer,

@@ -30,8 +30,8 @@ from iclnb.book import (
     check_that,
     teachers,
 )
-from iclnb.book.paper_figures import ERRORS, LEARNERS
-from iclnb.book.phase_maps import four_maps
+from iclnb.book.figures.paper import ERRORS, LEARNERS
+from iclnb.book.figures.phase_maps import four_maps
 from iclnb.harmonics import dimension
 from iclnb.plotting import COLORS, plot_theory, plot_trained, show, table, use_style
 from iclnb.plotting.grammar import plain_log_ticks

@@ -3,7 +3,9 @@
 This part is internal: it changes with the pages, and no other part of the package imports it.
 """
 
-from iclnb.book.checks import (
+from iclnb.book.by_hand.sampling import mean_and_se, on_sphere
+from iclnb.book.checks.exercises import check_answer
+from iclnb.book.checks.kinds import (
     check_bound,
     check_close,
     check_exact,
@@ -12,9 +14,7 @@ from iclnb.book.checks import (
     check_symbolic,
     check_that,
 )
-from iclnb.book.exercises import check_answer
-from iclnb.book.sampling import mean_and_se, on_sphere
-from iclnb.book.verdicts import CheckFailed
+from iclnb.book.checks.verdicts import CheckFailed
 
 __all__ = [
     "CheckFailed",

@@ -9,8 +9,8 @@ import pytest
 from pages import BOOK
 
 from iclnb import Problem, simulate
-from iclnb.book import live_training
-from iclnb.book.runs import STORED
+from iclnb.book.figures import live_training
+from iclnb.book.runs import stored_table
 
 
 @pytest.fixture
@@ -77,12 +77,12 @@ def test_the_panels_dots_lie_on_its_solid_line_and_under_no_legend(name):
 
 
 def test_every_figure_is_exported_with_its_data(monkeypatch, tmp_path):
-    monkeypatch.syspath_prepend(BOOK / "experiments")
+    monkeypatch.syspath_prepend(BOOK / "_scripts")
     with matplotlib.rc_context():
         importlib.import_module("export_figures").export(tmp_path)
     for number in range(1, 7):
         assert (tmp_path / f"figure{number}.pdf").read_bytes().startswith(b"%PDF")
     for number in (2, 4, 6):
         exported = pd.read_csv(tmp_path / f"figure{number}.csv")
-        stored = pd.read_csv(STORED / f"figure{number}" / "table.csv")
+        stored = stored_table(f"figure{number}")
         assert exported.method.value_counts()["simulation"] == len(stored)

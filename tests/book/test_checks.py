@@ -5,7 +5,8 @@ import pytest
 import sympy as sp
 
 from iclnb import book
-from iclnb.book import CheckFailed, exercises, verdicts
+from iclnb.book import CheckFailed
+from iclnb.book.checks import exercises, verdicts
 
 x = sp.Symbol("x")
 SIZES = np.array([10, 40, 160])

@@ -29,7 +29,7 @@ from iclnb import (
 from iclnb.sweeps.folder import Folder
 
 HERE = Path(__file__).parent
-EXPERIMENTS = HERE.parents[1] / "book" / "experiments"
+SCRIPTS = HERE.parents[1] / "book" / "_scripts"
 PROBLEM = Problem(d=4, n_tasks=3, n_prompts=40, context=16)
 OVER = {"n_prompts": [20, 300]}
 
@@ -160,8 +160,8 @@ def test_the_books_stored_runs_are_not_computed_again(script, monkeypatch):
     reads, read = [], Folder.read
     monkeypatch.setattr(Folder, "read", lambda self: reads.append(self.path) or read(self))
     monkeypatch.setattr(Folder, "create", lambda self: pytest.fail(f"{self.path} lacks points"))
-    monkeypatch.syspath_prepend(EXPERIMENTS)
+    monkeypatch.syspath_prepend(SCRIPTS)
     monkeypatch.setattr("sys.argv", [script])
     with contextlib.suppress(SystemExit):
-        runpy.run_path(str(EXPERIMENTS / f"{script}.py"), run_name="__main__")
+        runpy.run_path(str(SCRIPTS / f"{script}.py"), run_name="__main__")
     assert reads and all((path / "table.csv").exists() for path in reads)

@@ -1,12 +1,12 @@
-"""The settings of the book's stored runs. The scripts in book/experiments make them."""
+"""The book's stored runs, each with its settings. The scripts in book/_scripts make them."""
 
 from pathlib import Path
 
 import pandas as pd
 
-STORED = Path(__file__).parents[1] / "stored"
+RUNS = Path(__file__).parent
 
 
-def stored_table(folder: str) -> pd.DataFrame:
-    """The rows of one stored sweep, such as "figure2". Unlike `sweep`, this never writes."""
-    return pd.read_csv(STORED / folder / "table.csv")
+def stored_table(run: str, folder: str = "sweep") -> pd.DataFrame:
+    """The rows of one sweep of a run, such as "figure2". Unlike `sweep`, this never writes."""
+    return pd.read_csv(RUNS / run / folder / "table.csv")

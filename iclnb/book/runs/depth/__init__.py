@@ -11,7 +11,7 @@ import pandas as pd
 
 from iclnb import ModuleLearner, Problem
 from iclnb.book.deep import DeepTransformer, Looped
-from iclnb.book.runs import STORED
+from iclnb.book.runs import RUNS
 
 NOISE, SEEDS, N_TEST = 0.01, range(3), 8192
 ONLINE = {"n_tasks": inf, "n_prompts": inf, "noise": NOISE, "test_noise": NOISE}
@@ -20,7 +20,7 @@ LOOPED_DEPTHS, LOOPED_STEPS, LARGER_D = (1, 2, 3, 4), (1000, 2000), 64
 TRANSFORMER_PROBLEM = Problem(d=8, context=32, **ONLINE)  # type: ignore[arg-type]
 TRANSFORMER_DEPTHS, TRANSFORMER_STEPS = (1, 2, 4), (3000, 6000)
 POOLS, POOL_DEPTH, POOL_STEPS = (2, 8, 32, 128, 1024), 2, 3000
-OUT = STORED / "depth"
+OUT = RUNS / "depth" / "models"
 
 
 def looped(depth: int, steps: int) -> ModuleLearner:

@@ -6,8 +6,8 @@ between the errors averaged over seeds. It takes about eight CPU-minutes, and re
 """
 
 from iclnb import FeatureLearner, KernelLearner, LinearAttention, Problem, sweep
-from iclnb.book.finite import TEACHERS
-from iclnb.book.runs import STORED
+from iclnb.book.runs import RUNS
+from iclnb.book.runs.finite_size import TEACHERS
 
 # The theory has the ideal readout, so Stage II gets eight times the paper's prompts.
 LEARNERS = [FeatureLearner(readout_prompts=8192), LinearAttention(), KernelLearner()]
@@ -15,7 +15,7 @@ LEARNERS = [FeatureLearner(readout_prompts=8192), LinearAttention(), KernelLearn
 N_PROMPTS = {8: [960, 3900], 16: [4096, 46_000]}
 # Seeds for each d and pool size: 3d/4, 2d, and d^2 > D. Small problems vary most between runs.
 N_SEEDS = {(8, 6): 10, (8, 16): 4, (8, 64): 3, (16, 12): 3, (16, 32): 2, (16, 256): 2}
-OUT = STORED / "finite_size"
+OUT = RUNS / "finite_size" / "grid"
 
 
 def run(methods: tuple[str, ...]) -> None:

@@ -4,15 +4,9 @@ from functools import partial
 
 import pandas as pd
 
-from iclnb import (
-    FeatureLearner,
-    KernelLearner,
-    ModuleLearner,
-    Problem,
-    Teacher,
-)
+from iclnb import FeatureLearner, KernelLearner, ModuleLearner, Problem, Teacher
 from iclnb.book.architectures import JointReadout, RandomReLU, SoftmaxAttention, Transformer
-from iclnb.book.runs import STORED
+from iclnb.book.runs import RUNS
 
 BASE = Problem(d=6, n_tasks=256, n_prompts=8192, context=32, noise=0.01, ridge=1e-3)
 EVEN = BASE.replace(teacher=Teacher.from_hermite({2: 1.0}))  # mu_1 = 0
@@ -26,22 +20,17 @@ SPOT_CHECK_SEEDS = range(3)  # for longer training on the even teacher
 RELU_WIDTHS = (26, 52)  # as many as the harmonics of degrees 1 and 2, and twice that
 READOUT_SHARE = 1 / 4  # of the feature learner's N prompts, those that go to Stage II
 
-JOINT = ModuleLearner(JointReadout, steps=500, batch_size=128, learning_rate=0.03, name="joint")
+trained = partial(ModuleLearner, weight_decay=None)  # with the penalty of Eq. (7)
+JOINT = trained(JointReadout, 500, 128, learning_rate=0.03, name="joint")
 SOFTMAX, NO_GAIN = (
-    ModuleLearner(
-        partial(SoftmaxAttention, train_gain=gain),
-        500,
-        batch_size=128,
-        learning_rate=0.1,
-        name=name,
-    )
+    trained(partial(SoftmaxAttention, train_gain=gain), 500, 128, learning_rate=0.1, name=name)
     for name, gain in [("softmax", True), ("softmax, no gain", False)]
 )
 TRANSFORMER, TRANSFORMER_LONG = (
-    ModuleLearner(Transformer, steps=steps, batch_size=32, learning_rate=0.005, name=name)
+    trained(Transformer, steps, 32, learning_rate=0.005, name=name)
     for name, steps in [("transformer", 1000), ("transformer, long", 4000)]
 )
-FOLDERS = {"paper": STORED / "open_questions", "even": STORED / "open_questions_even"}
+FOLDERS = {teacher: RUNS / "open_questions" / teacher for teacher in ("paper", "even")}
 
 
 def along(problem: Problem, field: str) -> list[Problem]:

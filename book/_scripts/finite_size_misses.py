@@ -6,10 +6,10 @@ These points were chosen after the fact, so they are stored apart and use new se
 from finite_size import LEARNERS, TEACHERS
 
 from iclnb import Problem, sweep
-from iclnb.book.runs import STORED
+from iclnb.book.runs import RUNS
 
 SEEDS = range(100, 124)
-OUT = STORED / "finite_size_misses"
+OUT = RUNS / "finite_size" / "misses"
 
 if __name__ == "__main__":
     feature_learner = LEARNERS[0]

@@ -29,7 +29,7 @@ from iclnb import (
     predict,
     simulate,
 )
-from iclnb.book.runs import STORED
+from iclnb.book.runs import RUNS
 from iclnb.features import RAW_INPUTS, FeatureMap
 from iclnb.simulation.attention.design import Design
 from iclnb.simulation.attention.ridge import fit_ridge
@@ -39,7 +39,7 @@ from iclnb.simulation.sampling.prompts import PromptStream
 from iclnb.simulation.sampling.stream import Stream, standard_normals
 from iclnb.simulation.sampling.summaries import Summaries
 
-OUT = STORED / "benchmark.md"
+OUT = RUNS / "benchmark.md"
 PAPER = Problem(d=32, n_tasks=24, n_prompts=4096, context=1024)
 KERNEL = KernelLearner().feature_map
 

@@ -1,7 +1,7 @@
 """The settings of the feature learner's learning curves at large d."""
 
 from iclnb import FeatureLearner, Problem
-from iclnb.book.runs import STORED
+from iclnb.book.runs import RUNS
 
 # Result 2 has the ideal readout. What Stage II lacks of it does not shrink with d, so it gets
 # eight times the paper's prompts.
@@ -16,7 +16,7 @@ PLAN = {
     256: (LOADS, range(2), 2**17),
     400: ((0.25, 0.5, 4), range(2), 2**17),
 }
-OUT = STORED / "large_d"
+OUT = RUNS / "large_d" / "sweep"
 
 
 def problem_at(d: int, load: float) -> Problem:

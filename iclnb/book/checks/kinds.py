@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from iclnb.book.verdicts import Equations, Rivals, Verdict, report
+from iclnb.book.checks.verdicts import Equations, Rivals, Verdict, report
 
 STANDARD_ERRORS = 4
 LISTED = 3  # longer arrays are shown by one entry

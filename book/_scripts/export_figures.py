@@ -4,7 +4,7 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 
-from iclnb.book import paper_figures
+from iclnb.book.figures import paper
 from iclnb.plotting import use_style
 
 OUT = Path(__file__).resolve().parents[2] / "_build" / "figures"
@@ -14,7 +14,7 @@ def export(folder: Path) -> None:
     use_style()
     folder.mkdir(parents=True, exist_ok=True)
     for name in (f"figure{number}" for number in range(1, 7)):
-        fig, data = getattr(paper_figures, name)()
+        fig, data = getattr(paper, name)()
         fig.savefig(folder / f"{name}.pdf", dpi=300)
         plt.close(fig)
         data.to_csv(folder / f"{name}.csv", index=False)

@@ -16,7 +16,7 @@ import pandas as pd
 import torch
 
 from iclnb import FeatureLearner, Problem, predict
-from iclnb.book.runs import STORED
+from iclnb.book.runs import RUNS
 from iclnb.simulation.attention.readout import ADAMW_RATE, Readout, train_readout
 from iclnb.theory.finite import sampling
 from iclnb.theory.finite.moments import harmonic_moments
@@ -27,7 +27,7 @@ PROBLEM = Problem(
 )
 SEEDS = range(20)
 N_TEST = 32_768
-OUT = STORED / "readout_gap.csv"
+OUT = RUNS / "figure2" / "readout_gap.csv"
 
 
 def draw_scores(

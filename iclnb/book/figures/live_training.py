@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from iclnb import FeatureLearner, KernelLearner, LinearAttention, Problem, predict, simulate
-from iclnb.book.paper_figures import ERRORS
+from iclnb.book.figures.paper import ERRORS
 from iclnb.learners import AttentionLearner
 from iclnb.plotting import plot_theory, plot_trained, to_png
 from iclnb.results import Result, Simulation

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from IPython.display import display
 
-from iclnb.book.verdicts import CheckFailed
+from iclnb.book.checks.verdicts import CheckFailed
 
 
 def check_answer(

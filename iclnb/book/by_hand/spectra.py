@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from iclnb.book.kernel import Degrees, feature_scales, solve_law, task_matrix
+from iclnb.book.by_hand.kernel import Degrees, feature_scales, solve_law, task_matrix
 from iclnb.data.problem import Problem
 from iclnb.harmonics import dimension
 

@@ -9,8 +9,8 @@ from scipy.optimize import brentq
 from scipy.sparse.linalg import LinearOperator, cg
 
 from iclnb import ConvergenceError, Problem, Teacher
-from iclnb.book.pools import marchenko_pastur
-from iclnb.book.sampling import on_sphere
+from iclnb.book.by_hand.sampling import on_sphere
+from iclnb.book.by_hand.spectra import marchenko_pastur
 
 
 @dataclass(frozen=True)

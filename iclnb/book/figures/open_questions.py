@@ -54,7 +54,7 @@ def stored(
     for field in AXIS_LABELS:
         rows = rows[rows[field] == sizes.get(field, getattr(BASE, field))]
     if len(rows) not in (0, len(experiment.SEEDS)):
-        raise ValueError(f"{learner!r} lacks some seeds. Run book/experiments/open_questions.py.")
+        raise ValueError(f"{learner!r} lacks some seeds. Run book/_scripts/open_questions.py.")
     return rows.sort_values("seed")[error].to_numpy()
 
 

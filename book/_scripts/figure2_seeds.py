@@ -3,10 +3,10 @@
 import sys
 
 from iclnb import FeatureLearner, sweep
-from iclnb.book.runs import STORED
+from iclnb.book.runs import RUNS
 from iclnb.book.runs.figure2 import PROBLEM
 
-OUT = STORED / "figure2_seeds"
+OUT = RUNS / "figure2" / "seeds"
 
 if __name__ == "__main__":
     over = {"n_prompts": [36_864]}

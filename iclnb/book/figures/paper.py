@@ -1,7 +1,7 @@
 """The paper's six figures. Each function returns the figure and a table of what it shows.
 
 Lines and maps are computed here by `predict`. Dots are read from the stored runs.
-The pages and book/experiments/export_figures.py both draw with these functions.
+The pages and book/_scripts/export_figures.py both draw with these functions.
 """
 
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ from matplotlib.patches import FancyBboxPatch
 from matplotlib.ticker import NullLocator
 
 from iclnb import Problem, predict
-from iclnb.book.phase_maps import four_maps, log_ratio
+from iclnb.book.figures.phase_maps import four_maps, log_ratio
 from iclnb.book.runs import figure2 as run2
 from iclnb.book.runs import figure4 as run4
 from iclnb.book.runs import figure6 as run6

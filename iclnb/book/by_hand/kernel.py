@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.optimize import brentq
 
-from iclnb.book.sampling import on_sphere
+from iclnb.book.by_hand.sampling import on_sphere
 from iclnb.book.teachers import PAPER
 from iclnb.data.problem import Problem
 from iclnb.data.teacher import Teacher

@@ -14,7 +14,7 @@ from scipy import special
 from scipy.interpolate import CubicSpline
 
 from iclnb import Problem, Teacher, predict
-from iclnb.book.sampling import mean_and_se, on_sphere
+from iclnb.book.by_hand.sampling import mean_and_se, on_sphere
 from iclnb.book.teachers import PAPER, RELU, SIGN
 from iclnb.harmonics import dimension, gegenbauer
 

@@ -1,0 +1,1 @@
+"""How a page states a check, marks an answer and shows the evidence."""
