@@ -45,7 +45,6 @@ from iclnb.book.by_hand.proof import (
     TEACHERS,
     best_readout,
     channel_error,
-    coordinate,
     exact_kernel_error,
     extrapolate,
     feature_error,
@@ -58,6 +57,7 @@ from iclnb.book.by_hand.proof import (
     theorem,
     whole_prompts,
 )
+from iclnb.book.by_hand.sampling import coordinate
 from iclnb.book.teachers import EVEN, PAPER, RELU, SIGN, TANH
 from iclnb.harmonics import dimension, harmonics, hermite
 from iclnb.plotting import (

@@ -152,7 +152,7 @@ show(
 # holds near $n = 0$, that scores are Gaussian, that all tasks of the pool look alike to $W$, and
 # that replicas are symmetric.
 #
-# The pages share a few small tools, in `iclnb.book.by_hand.feature`. None of them calls the package's solvers.
+# The pages share a few small tools, in `iclnb.book.by_hand`. None of them calls the package's solvers.
 #
 # | Tool | What it gives |
 # |---|---|

@@ -34,7 +34,8 @@ from iclnb.book import (
     on_sphere,
     teachers,
 )
-from iclnb.book.by_hand.feature import Ratios, draw, gaussian_grid, smooth, solve_identity
+from iclnb.book.by_hand.feature import Ratios, draw, solve_identity
+from iclnb.book.by_hand.gaussian import gaussian_grid, smooth
 from iclnb.book.by_hand.spectra import marchenko_pastur
 from iclnb.harmonics import hermite
 from iclnb.plotting import plot_theory, show, table, use_style

@@ -32,13 +32,8 @@ from iclnb.book import (
     mean_and_se,
     teachers,
 )
-from iclnb.book.by_hand.feature import (
-    Ratios,
-    Unknowns,
-    gaussian_grid,
-    solve_identity,
-    train,
-)
+from iclnb.book.by_hand.feature import Ratios, Unknowns, solve_identity, train
+from iclnb.book.by_hand.gaussian import gaussian_grid
 from iclnb.book.by_hand.spectra import marchenko_pastur
 
 # %% tags=["settings"]

@@ -31,7 +31,8 @@ from iclnb.book import (
     on_sphere,
     teachers,
 )
-from iclnb.book.by_hand.feature import Prompts, Ratios, draw, gaussian_grid, train
+from iclnb.book.by_hand.feature import Prompts, Ratios, draw, train
+from iclnb.book.by_hand.gaussian import gaussian_grid
 from iclnb.plotting import COLORS, plot_theory, show, table, use_style
 from iclnb.quadrature import sphere_rule
 

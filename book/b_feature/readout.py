@@ -32,14 +32,8 @@ from iclnb.book import (
     on_sphere,
     teachers,
 )
-from iclnb.book.by_hand.feature import (
-    Ratios,
-    draw,
-    gaussian_grid,
-    smooth,
-    solve_identity,
-    train,
-)
+from iclnb.book.by_hand.feature import Ratios, draw, solve_identity, train
+from iclnb.book.by_hand.gaussian import gaussian_grid, smooth
 from iclnb.plotting import (
     COLORS,
     Choice,

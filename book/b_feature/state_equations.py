@@ -32,7 +32,8 @@ from iclnb.book import (
     on_sphere,
     teachers,
 )
-from iclnb.book.by_hand.feature import Prompts, Ratios, draw, gaussian_grid
+from iclnb.book.by_hand.feature import Prompts, Ratios, draw
+from iclnb.book.by_hand.gaussian import gaussian_grid
 from iclnb.book.by_hand.spectra import marchenko_pastur
 from iclnb.plotting import COLORS, plot_theory, plot_trained, show, table, use_style
 

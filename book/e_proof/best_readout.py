@@ -38,14 +38,13 @@ from iclnb.book import (
     check_symbolic,
     mean_and_se,
 )
+from iclnb.book.by_hand.gaussian import gaussian_density
 from iclnb.book.by_hand.proof import (
     best_readout,
     channel_error,
     coefficients,
-    coordinate,
     damping,
     extrapolate,
-    gaussian_density,
     limit_correlation,
     query_rule,
     sample_contexts,
@@ -55,6 +54,7 @@ from iclnb.book.by_hand.proof import (
     sphere_density,
     sphere_moments,
 )
+from iclnb.book.by_hand.sampling import coordinate
 from iclnb.book.teachers import PAPER, RELU
 from iclnb.harmonics import gegenbauer, hermite
 from iclnb.plotting import plot_theory, plot_trained, show, use_style

@@ -45,9 +45,9 @@ from iclnb.book import (
     check_that,
     mean_and_se,
 )
+from iclnb.book.by_hand.gaussian import gaussian_density
 from iclnb.book.by_hand.proof import (
     channel_error,
-    gaussian_density,
     limit_correlation,
     scale_and_correlation,
     smoothed,

@@ -35,16 +35,16 @@ from iclnb.book import (
     mean_and_se,
     on_sphere,
 )
+from iclnb.book.by_hand.gaussian import gaussian_density
 from iclnb.book.by_hand.proof import (
     TEACHERS,
-    coordinate,
-    gaussian_density,
     sample_contexts,
     scale_and_correlation,
     sphere_density,
     sphere_moments,
     whole_prompts,
 )
+from iclnb.book.by_hand.sampling import coordinate
 from iclnb.book.teachers import LINEAR, PAPER
 from iclnb.plotting import (
     Choice,

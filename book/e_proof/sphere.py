@@ -38,7 +38,8 @@ from iclnb.book import (
     check_sampled,
     on_sphere,
 )
-from iclnb.book.by_hand.proof import gaussian_density, sphere_density, sphere_moments
+from iclnb.book.by_hand.gaussian import gaussian_density
+from iclnb.book.by_hand.proof import sphere_density, sphere_moments
 from iclnb.book.teachers import PAPER, RELU, SIGN
 from iclnb.harmonics import dimension, gegenbauer, hermite
 from iclnb.plotting import plot_theory, plot_trained, show, use_style

@@ -33,13 +33,13 @@ from iclnb.book import (
     check_that,
     mean_and_se,
 )
+from iclnb.book.by_hand.gaussian import gaussian_density
 from iclnb.book.by_hand.proof import (
     best_readout,
     channel_error,
     extrapolate,
     feature_error,
     fit_readout,
-    gaussian_density,
     limit_correlation,
     query_rule,
     risks,

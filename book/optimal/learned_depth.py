@@ -38,11 +38,11 @@ from iclnb import (
     simulate,
 )
 from iclnb.book import (
+    architectures,
     check_answer,
     check_bound,
     check_exact,
     check_that,
-    deep,
     mean_and_se,
 )
 from iclnb.book.runs import depth as runs
@@ -92,11 +92,12 @@ SEED = 0
 class Looped(nn.Module):
     def __init__(self, d, depth=DEPTH):
         super().__init__()
-        self.scores = nn.ModuleList(deep.network(2) for _ in range(depth))  # small MLPs
+        # Each `network` is a small MLP.
+        self.scores = nn.ModuleList(architectures.network(2) for _ in range(depth))
         self.keep = nn.Parameter(torch.ones(depth))
         self.step = nn.Parameter(torch.ones(depth))
         self.memory = nn.Parameter(torch.zeros(depth))
-        self.readout = deep.network(1)
+        self.readout = architectures.network(1)
 
     def forward(self, x, y):
         query, inputs, labels = x[:, 0], x[:, 1:], y[:, 1:]
@@ -136,12 +137,12 @@ check_that(
 )
 
 # %% [markdown]
-# The stored runs use the copy of this class in `iclnb.book.deep`. Given the same weights, the two must agree.
+# The stored runs use the copy of this class in `iclnb.book.architectures`. Given the same weights, the two must agree.
 
 # %%
 with torch.random.fork_rng(), torch.no_grad():
     torch.manual_seed(SEED)
-    ours, shared = Looped(D).double(), deep.Looped(D, DEPTH).double()
+    ours, shared = Looped(D).double(), architectures.Looped(D, DEPTH).double()
     for scalars in (ours.keep, ours.step, ours.memory):
         scalars.uniform_(0.5, 2)
     shared.load_state_dict(ours.state_dict())

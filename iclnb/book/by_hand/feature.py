@@ -1,15 +1,15 @@
 """What the pages of Appendix B share. None of it uses the package's solvers."""
 
+from collections import deque
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.polynomial.hermite_e import hermegauss
 from scipy.optimize import brentq
 from scipy.sparse.linalg import LinearOperator, cg
 
 from iclnb import ConvergenceError, Problem, Teacher
-from iclnb.book.by_hand.sampling import on_sphere
+from iclnb.book.by_hand.sampling import on_sphere, walk
 from iclnb.book.by_hand.spectra import marchenko_pastur
 
 
@@ -80,34 +80,21 @@ def draw(
     """One prompt for each row of `tasks`. Test prompts are noiseless and of the test length.
 
     The summary v has exactly its law on the sphere, at a cost of L + d numbers in place of L d.
-    Across the task, the sum of y x is a random walk with no preferred direction, so only its
-    length has to be followed.
     """
     n, d = tasks.shape
     length, noise = (problem.test_length, 0) if test else (problem.context, problem.noise)
 
-    def cosine(dimension: int) -> np.ndarray:
-        first = rng.standard_normal(n)
-        return first / np.sqrt(first**2 + rng.chisquare(dimension - 1, n))
-
     def label(g: np.ndarray) -> np.ndarray:
         return problem.teacher(g) + (np.sqrt(noise) * rng.standard_normal(n) if noise else 0)
 
-    along, across_squared = np.zeros(n), np.zeros(n)
-    for _ in range(length):
-        g = np.sqrt(d) * cosine(d)
-        y = label(g)
-        along += y * g
-        step = y * np.sqrt(d - g**2)
-        across_squared += step * (step + 2 * np.sqrt(across_squared) * cosine(d - 1))
-
+    _, along, across, _ = deque(walk(rng, label, d, length, n), maxlen=1).pop()
     axis = tasks / np.sqrt(d)
     sideways = rng.standard_normal((n, d))
     sideways -= axis * np.sum(axis * sideways, axis=1, keepdims=True)
-    sideways *= np.sqrt(across_squared / np.sum(sideways**2, axis=1))[:, None]
+    sideways *= (across / np.linalg.norm(sideways, axis=1))[:, None]
     x0 = on_sphere(rng, n, d)
     g0 = np.sum(axis * x0, axis=1)
-    return Prompts(g0, x0, (along[:, None] * axis + sideways) / length, label(g0))
+    return Prompts(g0, x0, along[:, None] * axis + sideways, label(g0))
 
 
 def train(problem: Problem, seed: int) -> tuple[np.ndarray, np.ndarray, Prompts]:
@@ -127,13 +114,6 @@ def train(problem: Problem, seed: int) -> tuple[np.ndarray, np.ndarray, Prompts]
     if failed:
         raise ConvergenceError("Conjugate gradients did not converge. Raise the ridge.")
     return weights.reshape(d, d), pool, prompts
-
-
-def gaussian_grid(*counts: int) -> tuple[np.ndarray, ...]:
-    """Gauss-Hermite nodes for independent N(0, 1) variables, then their joint weights."""
-    nodes, weights = zip(*map(hermegauss, counts), strict=True)
-    joint = np.prod(np.meshgrid(*weights), axis=0).ravel()
-    return *(axis.ravel() for axis in np.meshgrid(*nodes)), joint / joint.sum()
 
 
 def solve_identity(ratios: Ratios, pool: np.ndarray | None = None) -> Unknowns:
@@ -165,13 +145,3 @@ def solve_identity(ratios: Ratios, pool: np.ndarray | None = None) -> Unknowns:
         chi_hat=k * mu2,
         chi_bar_hat=k * b,
     )
-
-
-def smooth(teacher: Teacher, mean: np.ndarray, width: float) -> np.ndarray:
-    """E sigma_star(mean + width psi) for psi ~ N(0, 1): the shape of every readout in Eq. (18)."""
-    if teacher.degree is None:
-        psi = np.linspace(-7, 7, 1401)
-        weights = np.exp(-(psi**2) / 2) / np.exp(-(psi**2) / 2).sum()
-    else:
-        psi, weights = gaussian_grid(teacher.degree + 1)
-    return teacher(np.asarray(mean)[..., None] + width * psi) @ weights

@@ -14,7 +14,8 @@ from scipy import special
 from scipy.interpolate import CubicSpline
 
 from iclnb import Problem, Teacher, predict
-from iclnb.book.by_hand.sampling import mean_and_se, on_sphere
+from iclnb.book.by_hand.gaussian import gaussian_density, smooth
+from iclnb.book.by_hand.sampling import coordinate, mean_and_se, on_sphere, walk
 from iclnb.book.teachers import PAPER, RELU, SIGN
 from iclnb.harmonics import dimension, gegenbauer
 
@@ -25,16 +26,9 @@ TEACHERS = {"the paper's": PAPER, "ReLU": RELU, "sign": SIGN}  # the explorers' 
 # Where the series (368) is cut if it does not end. For ReLU the rest has a variance below 2e-3,
 # and is damped further by q^(2k).
 TOP_DEGREE = 16
-_LEGENDRE = special.roots_legendre(24)
 
 
 # ---- The sphere ----
-
-
-def coordinate(rng: Generator, d: int, shape: Any) -> np.ndarray:
-    """Draws of G_d, one coordinate of a uniform point on the sphere of radius sqrt(d)."""
-    first = rng.standard_normal(shape)
-    return first * np.sqrt(d / (first**2 + rng.chisquare(d - 1, shape)))
 
 
 def second_projection(rng: Generator, d: int, first: np.ndarray, q: ArrayLike) -> np.ndarray:
@@ -64,10 +58,6 @@ def sphere_density(d: float, t: np.ndarray) -> np.ndarray:
     constant = special.poch((d - 1) / 2, 1 / 2) / np.sqrt(np.pi * d)
     inside = t**2 < d
     return inside * constant * np.exp((d - 3) / 2 * np.log1p(-(inside * t**2) / d))
-
-
-def gaussian_density(t: Any, variance: Any = 1.0) -> np.ndarray:
-    return np.exp(-(t**2) / (2 * variance)) / np.sqrt(2 * np.pi * variance)
 
 
 def damping(k: int, d: int, q: ArrayLike) -> np.ndarray:
@@ -116,27 +106,15 @@ class Contexts(NamedTuple):
 def sample_contexts(
     rng: Generator, teacher: Teacher, d: int, lengths: Sequence[int], count: int
 ) -> dict[int, Contexts]:
-    """Exact draws of `count` growing contexts at each of `lengths`, at a cost free of d.
-
-    The page on the concentration of the context derives this walk.
-    """
+    """Exact draws of `count` growing contexts at each of `lengths`, at a cost free of d."""
     if any(n != int(n) or n < 1 for n in lengths):
         raise ValueError(f"Context lengths must be positive whole numbers, got {list(lengths)}.")
-    along, across_squared, energy = np.zeros((3, count))
     contexts = {}
-    for n in range(1, int(max(lengths)) + 1):
-        g = coordinate(rng, d, count)
-        y = teacher(g)
-        step_squared = y**2 * (d - g**2)
-        cosine = coordinate(rng, d - 1, count) / np.sqrt(d - 1)
-        across_squared += step_squared + 2 * np.sqrt(across_squared * step_squared) * cosine
-        along += y * g
-        energy += y**2
+    for n, along, across, energy in walk(rng, teacher, d, int(max(lengths)), count):
         if n in lengths:
-            length = np.sqrt(along**2 + across_squared)
-            A = length / n / scale_and_correlation(teacher, d, n)[0]
-            across = np.sqrt(across_squared)
-            contexts[n] = Contexts(along / n, across / n, energy / n, A, along / length)
+            length = np.hypot(along, across)
+            A = length / scale_and_correlation(teacher, d, n)[0]
+            contexts[n] = Contexts(along, across, energy, A, along / length)
     return contexts
 
 
@@ -230,17 +208,7 @@ def limit_correlation(teacher: Teacher, alpha: Any) -> Any:
 
 def smoothed(teacher: Teacher, rho: float, x: ArrayLike) -> np.ndarray:
     """Phi_rho(x) of Eq. (248), for |rho| < 1."""
-    mean, width = rho * np.asarray(x)[..., None], np.sqrt(1 - rho**2)
-    if teacher.degree is not None:
-        z, weights = special.roots_hermitenorm(teacher.degree)
-        return teacher(mean + width * z) @ weights / weights.sum()
-    # Legendre panels in Z, with an edge wherever the teacher has a kink.
-    kinks = np.clip((np.array(teacher.shape.kinks) - mean) / width, -9, 9)
-    edges = np.sort(np.concatenate([kinks, np.array([-9, -3, 3, 9]) + 0 * mean], axis=-1))
-    nodes, weights = _LEGENDRE
-    half = np.diff(edges)[..., None] / 2
-    z = edges[..., :-1, None] + half * (1 + nodes)
-    return np.sum((teacher(mean[..., None] + width * z) * gaussian_density(z) * half) @ weights, -1)
+    return smooth(teacher, rho * np.asarray(x), np.sqrt(1 - rho**2))
 
 
 def channel_error(teacher: Teacher, rho: float, u: float, s: float) -> float:

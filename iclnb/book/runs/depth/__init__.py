@@ -10,7 +10,7 @@ from math import inf
 import pandas as pd
 
 from iclnb import ModuleLearner, Problem
-from iclnb.book.deep import DeepTransformer, Looped
+from iclnb.book.architectures import Looped, Transformer
 from iclnb.book.runs import RUNS
 
 NOISE, SEEDS, N_TEST = 0.01, range(3), 8192
@@ -29,7 +29,7 @@ def looped(depth: int, steps: int) -> ModuleLearner:
 
 
 def transformer(depth: int, steps: int) -> ModuleLearner:
-    build = partial(DeepTransformer, depth=depth)
+    build = partial(Transformer, depth=depth)
     return ModuleLearner(build, steps, 32, learning_rate=0.004, name="transformer", weight_decay=0)
 
 
