@@ -3,61 +3,37 @@
 import dataclasses
 import json
 import os
+import shutil
 import signal
 from functools import partial
 from multiprocessing import get_context
-from pathlib import Path
 
+import format_1_recipe as recipe
 import numpy as np
 import pytest
 import torch
-from torch import nn
+from format_1_recipe import ONLINE, PROBLEM, Network, run
 
 from iclnb import (
     FeatureLearner,
     KernelLearner,
     LinearAttention,
     ModuleLearner,
-    Problem,
     TaskLaw,
     Teacher,
     evaluate,
     load,
-    simulate,
 )
 from iclnb.results import SCALAR_FIELDS
+from iclnb.simulation.attention import ridge, trainers
 from iclnb.simulation.attention.design import Design
 from iclnb.simulation.attention.settings import SolverSettings
 from iclnb.simulation.networks.descent import Descent
 from iclnb.simulation.simulator import Simulator
 from iclnb.storage import checkpoint
 
-PROBLEM = Problem(d=4, n_tasks=3, n_prompts=60, context=7, ridge=0.1)
-ONLINE = PROBLEM.replace(n_tasks=np.inf, n_prompts=np.inf)
-run = partial(simulate, n_test=20, progress=False)
-
-
-class Network(nn.Module):
-    """It has running statistics, dropout, and a last layer that starts silent."""
-
-    def __init__(self, d, width=5, activation=torch.tanh, dropout=0.2):
-        super().__init__()
-        self.inner = nn.Sequential(nn.Linear(d, width), nn.BatchNorm1d(width))
-        self.outer = nn.Parameter(torch.zeros(width))
-        self.activation, self.dropout = activation, dropout
-
-    def forward(self, x, y):
-        hidden = self.activation(self.inner((y[..., None] * x).mean(dim=1) * x[:, 0]))
-        return nn.functional.dropout(hidden, self.dropout, self.training) @ self.outer
-
-
 LEARNERS = {
-    "kernel": KernelLearner(),
-    "features": KernelLearner(features=np.abs),
-    "linear": LinearAttention(),
-    "feature": FeatureLearner(readout_prompts=16),
-    "stage_one": FeatureLearner(np.tanh, readout_prompts=16),
-    "module": ModuleLearner(Network, steps=20, batch_size=16, weight_decay=0.01),
+    **recipe.SAVED,
     "bfloat16": ModuleLearner(lambda d: Network(d).bfloat16(), steps=3, weight_decay=0),
 }
 MODULE = LEARNERS["module"]
@@ -101,9 +77,9 @@ def test_a_module_with_an_unregistered_random_tensor_saved_in_training_mode(tmp_
     assert_same(evaluate(load(tmp_path / "run.npz", learner), PROBLEM, 1, 20), result)
 
 
-@pytest.mark.parametrize("name", ["features", "feature", "module"])
+@pytest.mark.parametrize("name", recipe.SAVED)
 def test_files_of_format_one_still_open(name):
-    loaded = load(Path(__file__).parent / "format_1" / f"{name}.npz", LEARNERS[name])
+    loaded = load(recipe.FOLDER / f"{name}.npz", LEARNERS[name])
     measured = evaluate(loaded, PROBLEM, n_test=20)
     assert measured.generalization == pytest.approx(loaded.generalization, rel=1e-4)
 
@@ -216,6 +192,35 @@ def test_a_module_resumes_to_the_same_result(problem, optimizer, eager, tmp_path
     for _ in range(2):
         assert_same(resume(), expected)
         assert steps.calls == 20 - 6 - 7
+
+
+@pytest.mark.parametrize("name", recipe.CHECKPOINTS)
+def test_checkpoints_of_format_one_resume_where_they_stopped(name, tmp_path, monkeypatch):
+    problem, learner = recipe.CHECKPOINTS[name]
+    folder = shutil.copytree(recipe.FOLDER / name, tmp_path / name)
+    work = {
+        "iterating": (Design, "normal"),
+        "finished_features": (ridge, "fit_ridge"),
+        "finished_stage_one": (trainers, "fit_stage_one"),
+    }
+    steps = Counter(monkeypatch, *work.get(name, (Descent, "step")))
+    expected = run(problem, learner)
+    total, steps.calls = steps.calls, 0
+
+    other = ModuleLearner(partial(Network, activation=torch.sin), 20, 16, weight_decay=None)
+    for arguments in [(problem, learner, 1), (problem.replace(noise=1), learner), (problem, other)]:
+        with pytest.raises(ValueError, match="checkpoint of another run"):
+            run(*arguments, checkpoint=folder)
+
+    resumed = run(problem, learner, checkpoint=folder)
+    assert total > 0
+    assert steps.calls == (0 if "finished" in name else total - recipe.INTERRUPTED_AFTER)
+    # The files come from one processor, whose float32 rounding need not be this one's.
+    if expected.history is None:
+        np.testing.assert_allclose(resumed.weights, expected.weights, rtol=1e-3, atol=1e-5)
+    else:  # the bias before a batch norm has no gradient but rounding, which Adam follows
+        np.testing.assert_allclose(resumed.history.loss, expected.history.loss, rtol=1e-5)
+    assert resumed.generalization == pytest.approx(expected.generalization, rel=1e-3)
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs fork")
