@@ -95,12 +95,14 @@ class ModuleLearner(Learner):
 
     The module is called as `module(x, y)`, on tensors of shapes (n, L + 1, d) and (n, L + 1) with
     the query first, and returns the n predicted query labels. The query's label `y[:, 0]` is set
-    to zero beforehand. Tensors have the type of the module's parameters.
+    to zero beforehand. Tensors are real, with the precision of the module's parameters. Layers
+    that `build` leaves in evaluation mode stay in it.
 
     It trains on the problem's `n_prompts` prompts of `sample`, and on no others, with gradients
     clipped to norm 1. With `n_prompts=inf` it trains online: each step takes the next prompts of
-    that stream, and none is kept. The seed fixes the initial weights and the batches. Training can
-    magnify rounding, so a deep module may end elsewhere on another processor.
+    that stream, and none is kept. The seed fixes the batches, and the global generators of torch,
+    NumPy and Python; a `build` that draws from an unseeded one is refused. Training can magnify
+    rounding, so a deep module may end elsewhere on another processor.
 
     Training stops after `steps` steps, converged or not. In the result, `residual` is
     the relative misfit of the training labels, `weights` is one vector of all the
@@ -115,7 +117,7 @@ class ModuleLearner(Learner):
         name: The label in a sweep's table.
         weight_decay: The loss is the mean squared error plus `weight_decay / 2` times the squares
             of every parameter with two or more axes. None is Eq. (7), which makes it
-            `2 * ridge * n_tasks / n_prompts`, and 0 online.
+            `2 * ridge * n_tasks / n_prompts`, and 0 online. Only then does `ridge` count.
         optimizer: A function from the list of parameters to a torch optimizer, whose own `lr` then
             takes the place of `learning_rate`; or an optimizer's class, which is given
             `learning_rate`. None is Adam, with betas 0.9 and 0.99.
@@ -126,7 +128,7 @@ class ModuleLearner(Learner):
     batch_size: int = 64
     learning_rate: float = 3e-3
     name: str = "module"
-    weight_decay: float | None = None
+    weight_decay: float | None = 0.0
     optimizer: Callable[[Any], Any] | None = None
 
     def __post_init__(self) -> None:

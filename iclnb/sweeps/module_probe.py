@@ -10,7 +10,8 @@ import numpy as np
 import torch
 
 from iclnb.learners import ModuleLearner
-from iclnb.simulation.networks.torch_tools import build_module, forward, seeded_torch, trainable
+from iclnb.simulation.networks.torch_tools import seeded_torch
+from iclnb.simulation.networks.user_module import build_module, forward, trainable
 from iclnb.sweeps import probes
 from iclnb.sweeps.points import digest
 from iclnb.sweeps.probes import IF_COMPARABLE, Description

@@ -78,7 +78,8 @@ def _same(stored: Any, given: Any) -> bool:
 def _describe_module(learner: ModuleLearner, d: int) -> dict[str, Any]:
     import torch  # only now is it needed
 
-    from iclnb.simulation.networks.torch_tools import build_module, forward, seeded_torch, trainable
+    from iclnb.simulation.networks.torch_tools import seeded_torch
+    from iclnb.simulation.networks.user_module import build_module, forward, trainable
 
     with torch.no_grad(), torch.autocast("cpu", enabled=False), seeded_torch(0, "cpu"):
         module = build_module(learner, d).cpu().eval()

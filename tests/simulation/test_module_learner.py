@@ -57,10 +57,9 @@ NETWORK = ModuleLearner(Network, steps=8, batch_size=16, learning_rate=0.05)
 
 
 @pytest.mark.parametrize("ridge", [0, 2.0])
-@pytest.mark.filterwarnings("ignore:.*weight decay")
 def test_attention_as_a_module_reaches_the_ridge_solution(ridge):
     problem = PROBLEM.replace(ridge=ridge, test_context=11)
-    module = ModuleLearner(LinearSelfAttention, steps=400, learning_rate=0.1)
+    module = ModuleLearner(LinearSelfAttention, steps=400, learning_rate=0.1, weight_decay=None)
     trained, solved = run(problem, [module, LinearAttention()], seed=3)
     np.testing.assert_allclose(trained.weights, solved.weights.ravel(), atol=1e-6)
     for field in ("memorization", "generalization", "memorization_se", "generalization_se"):
@@ -68,7 +67,7 @@ def test_attention_as_a_module_reaches_the_ridge_solution(ridge):
 
 
 def test_ridge_spares_vectors_and_scalars():
-    learner = formula(lambda x, y, w: w * y.mean(dim=1), steps=20)
+    learner = formula(lambda x, y, w: w * y.mean(dim=1), steps=20, weight_decay=None)
     weak, strong = (run(PROBLEM.replace(ridge=ridge), learner) for ridge in (0, 1e3))
     assert weak.weights == strong.weights != 1
 

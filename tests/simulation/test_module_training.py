@@ -2,7 +2,6 @@
 
 import contextlib
 import tracemalloc
-import warnings
 from functools import partial
 
 import numpy as np
@@ -78,14 +77,9 @@ def test_online_training_takes_constant_memory():
     assert peak(200) < 1.5 * peak(20)
 
 
-def test_an_infinite_pool_with_finitely_many_prompts_needs_a_weight_decay():
-    problem = PROBLEM.replace(n_tasks=np.inf)
+def test_eq_7_is_refused_for_an_infinite_pool_with_finitely_many_prompts():
     with pytest.raises(ValueError, match="Give the ModuleLearner a weight_decay"):
-        run(problem, ModuleLearner(network, steps=2))
-    given = run(problem, ModuleLearner(network, steps=2, weight_decay=0))
-    assert np.array_equal(
-        given.weights, run(problem.replace(ridge=0), ModuleLearner(network, 2)).weights
-    )
+        run(PROBLEM.replace(n_tasks=np.inf), ModuleLearner(network, steps=2, weight_decay=None))
 
 
 def test_a_list_is_checked_before_any_learner_trains():
@@ -156,13 +150,12 @@ def test_the_history_records_training_and_does_not_disturb_it():
     assert first == pytest.approx(np.mean(sample(PROBLEM, 50).y[:, 0] ** 2))
 
 
-def test_a_crushing_default_penalty_is_announced():
-    crowded = PROBLEM.replace(n_tasks=2**13)
-    with pytest.warns(RuntimeWarning, match="Pass weight_decay=0"):
-        run(crowded, ModuleLearner(network, steps=1))
-    with warnings.catch_warnings(action="error"):
-        run(crowded, ModuleLearner(network, steps=1, weight_decay=0.3))
-        run(PROBLEM, ModuleLearner(network, steps=1))
+@pytest.mark.parametrize("n_tasks", [2**13, np.inf])
+def test_there_is_no_weight_decay_unless_asked(n_tasks):
+    crowded = PROBLEM.replace(n_tasks=n_tasks, ridge=1)
+    default = run(crowded, ModuleLearner(network, steps=5))
+    unpenalised = run(crowded.replace(ridge=0), ModuleLearner(network, 5, weight_decay=None))
+    assert np.array_equal(default.weights, unpenalised.weights)
 
 
 @pytest.mark.parametrize(

@@ -55,9 +55,9 @@ RELU = Teacher(lambda t: np.maximum(t, 0), kinks=(0,), normalize=True)
 PROBLEM = Problem(d=3, n_tasks=4, n_prompts=60, context=CONTEXT, teacher=RELU)
 OVER = {"d": [3, 4], "ridge": [10**-2.5]}
 MODULES = [
-    ModuleLearner(Network, steps=6, batch_size=16, name="network"),
-    ModuleLearner(Positional, steps=6, learning_rate=0.01, name="positional"),
-    ModuleLearner(Attention, steps=6, name="attention"),
+    ModuleLearner(Network, steps=6, batch_size=16, name="network", weight_decay=None),
+    ModuleLearner(Positional, steps=6, learning_rate=0.01, name="positional", weight_decay=None),
+    ModuleLearner(Attention, steps=6, name="attention", weight_decay=None),
 ]
 OTHERS = [
     KernelLearner(features=lambda x: np.c_[x, np.abs(x) - 0.8], name='x and |x|, "custom"'),

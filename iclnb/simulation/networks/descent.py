@@ -8,7 +8,7 @@ import torch
 
 from iclnb.learners import ModuleLearner
 from iclnb.results import ConvergenceError
-from iclnb.simulation.networks import torch_tools
+from iclnb.simulation.networks import states, torch_tools, user_module
 
 WARM_UP = 0.05  # the share of the steps over which the learning rate rises
 LARGEST_GRADIENT_NORM = 1.0
@@ -19,7 +19,7 @@ class Descent:
 
     def __init__(self, module: torch.nn.Module, learner: ModuleLearner, weight_decay: float):
         self.module, self.learner, self.weight_decay = module, learner, weight_decay
-        self.parameters = torch_tools.trainable(module)
+        self.parameters = user_module.trainable(module)
         self.done = 0
         matrices = [p for p in self.parameters if p.ndim > 1]
         self._decayed: list[torch.nn.Parameter] = []  # by hand, whatever the optimizer
@@ -28,8 +28,9 @@ class Descent:
                 {"params": matrices, "weight_decay": weight_decay},
                 {"params": [p for p in self.parameters if p.ndim <= 1], "weight_decay": 0.0},
             ]
+            fused = all(map(_can_fuse, self.parameters))
             self.optimizer: torch.optim.Optimizer = torch.optim.Adam(
-                groups, lr=learner.learning_rate, betas=(0.9, 0.99), fused=True
+                groups, lr=learner.learning_rate, betas=(0.9, 0.99), fused=fused
             )
         else:
             self.optimizer = _users_optimizer(learner, self.parameters)
@@ -41,7 +42,7 @@ class Descent:
         """Descend on one batch, and give its mean squared error before the step."""
         for group, rate in zip(self.optimizer.param_groups, self._peak_rates, strict=True):
             group["lr"] = rate * _schedule(self.done, self.learner.steps)
-        prediction = torch_tools.forward(self.module, x, y)
+        prediction = user_module.forward(self.module, x, y)
         if not prediction.requires_grad:
             raise ValueError(
                 "The module's prediction has no gradient. Compute it from the parameters "
@@ -52,7 +53,7 @@ class Descent:
         for p in self.parameters:  # the optimizer may know only some of them
             p.grad = None
         loss.backward()
-        torch.nn.utils.clip_grad_norm_(self.parameters, LARGEST_GRADIENT_NORM, foreach=True)
+        torch.nn.utils.clip_grad_norm_(self.parameters, LARGEST_GRADIENT_NORM)
         for p in self._decayed:
             if p.grad is not None:
                 p.grad.add_(p.detach(), alpha=self.weight_decay)
@@ -67,7 +68,7 @@ class Descent:
             {key: str(value) for key, value in group.items() if key != "params" and value}
             for group in self.optimizer.param_groups
         ]
-        start = [p.detach().cpu().double().flatten() for p in self.parameters]
+        start = [user_module.as_vector(p) for p in self.parameters]
         return {
             "steps": self.learner.steps,
             "batch_size": self.learner.batch_size,
@@ -75,18 +76,19 @@ class Descent:
             "learning_rate": self._peak_rates,
             "optimizer": (type(self.optimizer).__name__, groups),
             "the parameters' types": [str(p.dtype) for p in self.parameters],
-            "the starting weights": np.array([[float(p.norm()) for p in start]]).T,
+            "the starting weights": np.array([[np.linalg.norm(p) for p in start]]).T,
         }
 
     def state(self) -> dict[str, Any]:
-        generators = torch_tools.generator_states(str(self.parameters[0].device))
-        state = {"optimizer": self.optimizer.state_dict(), "generators": generators}
-        return {"done": self.done, **torch_tools.as_arrays(state)}
+        return {
+            "done": self.done,
+            "optimizer": states.as_plain(self.optimizer.state_dict()),
+            "generators": torch_tools.generator_states(str(self.parameters[0].device)),
+        }
 
     def load_state(self, state: dict[str, Any]) -> None:
-        state = torch_tools.as_tensors(state)
         self.done = state["done"]
-        self.optimizer.load_state_dict(state["optimizer"])
+        self.optimizer.load_state_dict(states.from_plain(state["optimizer"]))
         torch_tools.set_generator_states(state["generators"], str(self.parameters[0].device))
 
 
@@ -101,6 +103,11 @@ def require_finite(loss: float, learner: ModuleLearner, when: str) -> None:
 def _schedule(step: int, steps: int) -> float:
     """A linear rise, times a half cosine that falls to zero."""
     return min(1.0, (step + 1) / (WARM_UP * steps)) * (1 + math.cos(math.pi * step / steps)) / 2
+
+
+def _can_fuse(parameter: torch.Tensor) -> bool:
+    """Torch's fused steps refuse complex numbers, and silently misread a view with gaps."""
+    return parameter.is_floating_point() and parameter.is_contiguous()
 
 
 def _users_optimizer(
@@ -119,6 +126,11 @@ def _users_optimizer(
         raise ValueError(
             "optimizer holds none of the module's parameters. Make it from its argument, as in "
             "lambda parameters: torch.optim.SGD(parameters, lr=0.1)."
+        )
+    if not all(_can_fuse(p) for group in groups if group.get("fused") for p in group["params"]):
+        raise ValueError(
+            "optimizer has fused=True, which needs real, contiguous parameters. Leave it out, or "
+            "make each parameter from a tensor's .contiguous()."
         )
     rates = [float(group["lr"]) for group in groups]
     if rate != ModuleLearner.learning_rate and rate not in rates:

@@ -34,9 +34,7 @@ class History:
         """Note a step, counted from 1. A test leaves the module and the random streams alone."""
         self.losses[step - 1], self.done = loss, step
         if step in self._due:
-            model.module.eval()
             self.tests[step] = score(model, self.source, self._n_test, finite=False)
-            model.module.train()
 
     def describe(self) -> dict[str, Any]:
         """What the test errors depend on, and training does not."""

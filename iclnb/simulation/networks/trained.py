@@ -2,13 +2,16 @@
 
 import dataclasses
 from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
 import torch
 
 from iclnb.simulation.model import Model
-from iclnb.simulation.networks import torch_tools
+from iclnb.simulation.networks import states, user_module
+from iclnb.simulation.networks.torch_tools import plain_torch, seeded_torch
+from iclnb.simulation.networks.user_module import as_vector, forward, looking_at
 from iclnb.simulation.sampling.prompts import Prompts
 from iclnb.simulation.sampling.source import Source
 from iclnb.storage import archive
@@ -16,10 +19,11 @@ from iclnb.storage import archive
 
 @dataclasses.dataclass(frozen=True)
 class TrainedModule(Model):
-    """A module, called on `batch_size` prompts at a time.
+    """A module, called on `batch_size` prompts at a time. Using the model never changes it.
 
     Attributes:
         example: A few training prompts, on which the module is recognised again.
+        as_built: The module's attributes at its start. Those that change are stored with it.
         needs_gradients: Whether its `forward` differentiates, and so fails without autograd.
     """
 
@@ -27,37 +31,51 @@ class TrainedModule(Model):
     module: torch.nn.Module
     batch_size: int
     example: Prompts
-    needs_gradients: bool = False
+    as_built: dict[str, Any] = dataclasses.field(repr=False)
+    needs_gradients: bool
 
     @property
     def device(self) -> str:
-        return str(torch_tools.first_parameter(self.module).device)
+        return str(user_module.first_parameter(self.module).device)
+
+    @contextmanager
+    def looking(self, seed: int, training: bool = False) -> Iterator[None]:
+        """Calls of the module in here leave no trace, on it or on the global generators."""
+        with seeded_torch(seed, self.device), looking_at(self.module, training):
+            yield
+
+    def __call__(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        with looking_at(self.module):
+            return super().__call__(x, y)
 
     def predict(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """It calls the module as it is, so use it within `looking`."""
         predictions = np.empty(len(x))
-        with torch_tools.plain_torch(self.device), torch.set_grad_enabled(self.needs_gradients):
+        with plain_torch(self.device), torch.set_grad_enabled(self.needs_gradients):
             for start in range(0, len(x), self.batch_size):
                 rows: Any = slice(start, start + self.batch_size)
                 if start == len(x) - 1 and self.batch_size > 1:
                     rows = [start, start]  # alone, it would lose its axis to any squeeze()
-                batch = torch_tools.forward(self.module, x[rows], y[rows])
-                predictions[rows] = batch.detach().cpu().double().numpy()
+                predictions[rows] = as_vector(forward(self.module, x[rows], y[rows]))
         return predictions
 
     def errors(self, source: Source, split: str, n: int) -> Iterator[np.ndarray]:
-        with torch_tools.seeded_torch(source.seed, self.device):
+        with self.looking(source.seed):
             parts = list(super().errors(source, split, n))
         return iter(parts)
 
     def parameters(self) -> np.ndarray:
-        parts = [p.detach().flatten().cpu().double() for p in torch_tools.trainable(self.module)]
-        return torch.cat(parts).numpy()
+        return np.concatenate([as_vector(p) for p in user_module.trainable(self.module)])
 
     def state(self, training: bool = False) -> dict[str, Any]:
-        """The weights, and outputs by which to recognise `forward` in the mode `training`."""
+        """What it holds, and outputs by which to recognise `forward` in the mode `training`."""
+        with self.looking(0, training):  # get_extra_state is the user's code too
+            attributes = states.changes(self.as_built, states.attributes(self.module))
+            weights = states.as_plain(self.module.state_dict())
         return {
             "d": self.d,
-            "weights": torch_tools.as_arrays(self.module.state_dict()),
+            "weights": weights,
+            "attributes": attributes,
             "example": tuple(self.example),
             "outputs": self._outputs(training),
             # A module that draws random numbers gets other ones on another kind of device.
@@ -66,9 +84,10 @@ class TrainedModule(Model):
 
     def load_state(self, state: dict[str, Any], training: bool = False) -> None:
         """Take the weights of `state`. ValueError if they were those of another `forward`."""
-        torch_tools.load_weights(self.module, state["weights"])
+        states.load_attributes(self.module, state["attributes"])  # a buffer may have grown
+        states.load_weights(self.module, state["weights"])
         outputs = self._outputs(training)
-        rounding = torch.finfo(torch_tools.first_parameter(self.module).dtype)
+        rounding = torch.finfo(user_module.first_parameter(self.module).dtype)
         moved = state["device"] != torch.device(self.device).type
         if moved and not np.array_equal(outputs, self._outputs(training, seed=1)):
             return
@@ -77,23 +96,38 @@ class TrainedModule(Model):
             raise ValueError("with the stored weights, the module's forward gives other outputs")
 
     def _outputs(self, training: bool, seed: int = 0) -> np.ndarray:
-        """The module's predictions on `example`. They leave no trace."""
-        modes = [(layer, layer.training) for layer in self.module.modules()]
-        try:
-            with torch_tools.seeded_torch(seed, self.device):
-                return torch_tools.trial(self.module.train(training), *self.example)
-        finally:
-            for layer, mode in modes:
-                layer.training = mode
+        with self.looking(seed, training), torch.enable_grad():
+            return as_vector(forward(self.module, *self.example))
 
 
 def as_model(module: torch.nn.Module, batch_size: int, example: Prompts) -> TrainedModule:
-    """Wrap a module, in evaluation mode, and find out whether it can predict without autograd."""
-    model = TrainedModule(example.x.shape[-1], module.eval(), batch_size, example)
-    with torch_tools.seeded_torch(0, model.device):
-        try:
+    """Wrap a new module, and see whether its `forward` calls autograd."""
+    model = TrainedModule(
+        example.x.shape[-1], module, batch_size, example, states.attributes(module), False
+    )
+    count = len(user_module.trainable(module))
+    with model.looking(0), suppress(_AutogradCalled):
+        with torch.compiler.set_stance("force_eager"), _StopAtAutograd():
             model.predict(*example)
-        except RuntimeError:
-            model = dataclasses.replace(model, needs_gradients=True)
-            model.predict(*example)
-    return model
+        if len(user_module.trainable(module)) != count:
+            raise ValueError(
+                "The module's forward creates parameters, which no optimizer would know. Create "
+                "them in __init__, or use a lazy layer such as torch.nn.LazyLinear."
+            )
+        return model
+    return dataclasses.replace(model, needs_gradients=True)
+
+
+class _AutogradCalled(BaseException):
+    """No error, so that the module's own `except Exception` lets it pass."""
+
+
+class _StopAtAutograd(torch.overrides.TorchFunctionMode):
+    """Ends a call at the first function of torch that needs a graph."""
+
+    def __torch_function__(
+        self, function: Any, types: Any, arguments: Any = (), options: Any = None
+    ) -> Any:
+        if function.__name__ in ("grad", "backward", "register_hook", "retain_grad"):
+            raise _AutogradCalled
+        return function(*arguments, **(options or {}))

@@ -2,11 +2,11 @@
 
 import itertools
 import math
-import warnings
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import torch
 
 from iclnb._memory import require_memory
 from iclnb.data.problem import SIZES, Problem, require_single
@@ -14,7 +14,7 @@ from iclnb.learners import ModuleLearner
 from iclnb.results import ConvergenceError
 from iclnb.simulation.attention.settings import SolverSettings
 from iclnb.simulation.model import Model
-from iclnb.simulation.networks import torch_tools
+from iclnb.simulation.networks import states, torch_tools, user_module
 from iclnb.simulation.networks.descent import Descent, require_finite
 from iclnb.simulation.networks.history import History
 from iclnb.simulation.networks.trained import TrainedModule, as_model
@@ -22,14 +22,11 @@ from iclnb.simulation.parallel import progress_bar
 from iclnb.simulation.sampling.prompts import Prompts
 from iclnb.simulation.sampling.source import Source
 from iclnb.simulation.training import Trained, Trainer, Workspace
+from iclnb.storage import older_states
 from iclnb.storage.checkpoint import Checkpoint
 
 EXAMPLE_PROMPTS = 8
 ONLINE_RESIDUAL_PROMPTS = 4096
-# Eq. (7) earns a warning once its penalty on the starting weights, or on weights of norm 1 if those
-# are smaller, is this share of the labels' variance. The book's Transformer takes no harm at 0.16,
-# and its error is 44% higher at 0.64.
-HEAVY_PENALTY = 0.25
 
 
 class ModuleTrainer(Trainer[ModuleLearner]):
@@ -38,7 +35,7 @@ class ModuleTrainer(Trainer[ModuleLearner]):
         if math.isinf(self._weight_decay(problem)):
             raise ValueError(
                 "With n_tasks=inf and finitely many prompts, the penalty ridge * n_tasks of "
-                "Eq. (7) is infinite. Give the ModuleLearner a weight_decay, such as 0."
+                "Eq. (7) is infinite. Give the ModuleLearner a weight_decay, or leave it out."
             )
 
     def memory_needs(self, problem: Problem, settings: SolverSettings) -> dict[str, int]:
@@ -57,9 +54,10 @@ class ModuleTrainer(Trainer[ModuleLearner]):
     def restore(self, state: dict[str, Any], seed: int, device: str) -> Model:
         example = Prompts(*state["example"])
         with torch_tools.seeded_torch(seed, device):  # for random tensors outside the state_dict
-            module = torch_tools.build_module(self.learner, state["d"], example).to(device)
+            module = user_module.build_module(self.learner, state["d"], example).to(device)
             model = as_model(module, self.learner.batch_size, example)
-            model.load_state(state)
+            module.eval()
+            model.load_state(older_states.model_state(state))
         return model
 
     def _train(self, source: Source, workspace: Workspace) -> Trained:
@@ -67,17 +65,18 @@ class ModuleTrainer(Trainer[ModuleLearner]):
         with torch_tools.seeded_torch(source.seed, device):
             count = min(EXAMPLE_PROMPTS, learner.batch_size)
             example = source.prompts("train").first(count)
-            module = torch_tools.build_module(learner, problem.d, example).to(device)
-            size = sum(p.nbytes for p in torch_tools.trainable(module))
+            module = user_module.build_module(learner, problem.d, example)
+            _require_seeded_start(module, learner, source, example, device)
+            user_module.set_mode(module.to(device), training=True)
+            size = sum(p.nbytes for p in user_module.trainable(module))
             require_memory(
                 self.memory_needs(problem, workspace.settings)
                 | {"the gradients and the optimizer (reduce the module's size)": 3 * size}
             )
             model = as_model(module, learner.batch_size, example)
             _rehearse_test(model, source)
-            self._warn_of_heavy_penalty(model, problem)
 
-            descent = Descent(module.train(), learner, self._weight_decay(problem))
+            descent = Descent(module, learner, self._weight_decay(problem))
             history = History(learner, source, workspace.keeps_model)
             checkpoint = self.open_checkpoint(
                 source, workspace, lambda: descent.describe() | history.describe()
@@ -85,6 +84,7 @@ class ModuleTrainer(Trainer[ModuleLearner]):
             prompts = _TrainingPrompts(source, learner)
             self._descend(model, descent, history, prompts, checkpoint, workspace.progress)
             module.eval()
+        with model.looking(source.seed):
             residual = prompts.residual(model)
         require_finite(residual, learner, "after the last step")
         return Trained(model, residual, history.frame())
@@ -103,12 +103,13 @@ class ModuleTrainer(Trainer[ModuleLearner]):
             return {"model": saved, "descent": descent.state(), "history": history.state()}
 
         if checkpoint.state:
+            stored = older_states.training_state(checkpoint.state)
             try:
-                model.load_state(checkpoint.state["model"], training=True)
+                model.load_state(stored["model"], training=True)
             except ValueError as error:
                 raise checkpoint.refusal(str(error)) from None
-            descent.load_state(checkpoint.state["descent"])
-            history.load_state(checkpoint.state["history"])
+            descent.load_state(stored["descent"])
+            history.load_state(stored["history"])
         else:
             checkpoint.store(state)  # a module that cannot be stored fails now
         left = self.learner.steps - descent.done
@@ -121,26 +122,12 @@ class ModuleTrainer(Trainer[ModuleLearner]):
         checkpoint.store(state)
 
     def _weight_decay(self, problem: Problem) -> float:
-        """The factor of W in the gradient; by default that of Eq. (7), divided by N."""
+        """The factor of W in the gradient; for None that of Eq. (7), divided by N."""
         if self.learner.weight_decay is not None:
             return self.learner.weight_decay
         if math.isinf(problem.n_prompts) or not problem.ridge:
             return 0.0
         return 2 * (problem.ridge * problem.n_tasks / problem.n_prompts)
-
-    def _warn_of_heavy_penalty(self, model: TrainedModule, problem: Problem) -> None:
-        matrices = [p.detach() for p in torch_tools.trainable(model.module) if p.ndim > 1]
-        if self.learner.weight_decay is not None or not matrices:
-            return
-        decay = self._weight_decay(problem)
-        if decay / 2 * max(1, sum(float(p.norm()) ** 2 for p in matrices)) > HEAVY_PENALTY:
-            warnings.warn(
-                f"Eq. (7) gives {self.learner.name!r} a weight decay of 2 * ridge * n_tasks / "
-                f"n_prompts = {decay:.3g}, which can crush its weights and spoil its errors. Pass "
-                f"weight_decay=0 to the ModuleLearner, or weight_decay={decay:.3g} if you mean it.",
-                RuntimeWarning,
-                stacklevel=2,
-            )
 
 
 class _TrainingPrompts:
@@ -175,10 +162,29 @@ class _TrainingPrompts:
             yield from np.array_split(rng.permutation(n), math.ceil(n / self.size))
 
 
+def _require_seeded_start(
+    module: torch.nn.Module, learner: ModuleLearner, source: Source, example: Prompts, device: str
+) -> None:
+    """Build it again from the same seed. Plain numbers may differ, as a time or a count would."""
+    with torch_tools.seeded_torch(source.seed, device):
+        twin = user_module.build_module(learner, source.problem.d, example)
+    one, other = (
+        states.as_plain(dict(each.named_parameters())) | states.attributes(each)
+        for each in (module, twin)
+    )
+    for name, value in states.changes(one, other).items():
+        if not np.isscalar(value):
+            raise ValueError(
+                f"Two builds with the same seed differ in {name!r}, so no run could be repeated. "
+                "Draw it from torch, np.random or random, which the seed fixes, or from a "
+                "generator that build seeds itself; and fill whatever torch.empty makes."
+            )
+
+
 def _rehearse_test(model: TrainedModule, source: Source) -> None:
     """Let a module that cannot take the test prompts fail before its training, not after it."""
     where = f"test prompts of {source.problem.test_length} demonstrations"
-    with torch_tools.seeded_torch(source.seed, model.device):
+    with model.looking(source.seed):
         try:
             tested = model.predict(*source.prompts("generalization").first(2))
         except Exception as error:
