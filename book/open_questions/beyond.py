@@ -63,7 +63,11 @@ listing(architectures.Block, architectures.Transformer)
 
 # %%
 learner = ModuleLearner(
-    architectures.Transformer, steps=STEPS, batch_size=32, learning_rate=0.005
+    architectures.Transformer,
+    steps=STEPS,
+    batch_size=32,
+    learning_rate=0.005,
+    weight_decay=None,
 )
 run = simulate(BASE, learner, seed=SEED, n_test=4096, progress=False)
 

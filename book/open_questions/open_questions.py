@@ -107,7 +107,8 @@ listing(architectures.JointReadout)
 # %% [markdown]
 # `ModuleLearner` wraps it, and `simulate` and `sweep` then accept it like any other learner. They
 # set the query's label to zero before the module sees it, and minimise the loss (7) by Adam for a
-# fixed number of steps. The ridge applies to the module's weight matrices.
+# fixed number of steps. With `weight_decay=None` its ridge applies to the module's weight matrices;
+# by default there is none.
 
 # %% tags=["settings"]
 SEED = 0  # one of the stored seeds, 0 to 4
@@ -115,7 +116,9 @@ BUILD = architectures.JointReadout  # or paste the class above this line, and ed
 STEPS = 500
 
 # %%
-joint = ModuleLearner(BUILD, steps=STEPS, batch_size=128, learning_rate=0.03)
+joint = ModuleLearner(
+    BUILD, steps=STEPS, batch_size=128, learning_rate=0.03, weight_decay=None
+)
 stage_one, feature = experiment.two_stages(BASE)  # splits the N prompts between stages
 options = {"seed": SEED, "n_test": experiment.N_TEST, "progress": False}
 runs = {
