@@ -6,7 +6,6 @@ and the sizes move into the penalty, where they do no harm.
 """
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import scipy.linalg
@@ -14,6 +13,7 @@ from numpy.typing import DTypeLike
 from tqdm import tqdm
 
 from iclnb.features import FeatureMap
+from iclnb.maths.principal_axes import principal_axes
 from iclnb.results import ConvergenceError
 from iclnb.simulation.attention import conjugate_gradients
 from iclnb.simulation.attention.design import Design, Fit
@@ -50,16 +50,10 @@ def balance(design: Design, penalty: float) -> Balanced | None:
     if NEGLIGIBLE * stiffest / design.n < ACCURACY * penalty:
         return None  # the ridge silences whatever they drop
 
-    root: Any = np.empty((0, design.width))  # of the moment matrix, which squares the ratios
-    for start in range(0, design.n, step):
-        rows = slice(start, start + step)
-        root = np.linalg.qr(np.vstack([root, h(design.x0[rows]), design.v[rows]]), mode="r")
-    root /= np.sqrt(design.n)
-    columns = np.abs(root).max(axis=0)
-    rank = np.linalg.matrix_rank(root[:, columns > 0] / columns[columns > 0], rtol=DEPENDENT)
-    _, sizes, axes = np.linalg.svd(root, full_matrices=False)
-    if not 1e-30 < sizes[0] < 1e30:
-        raise ValueError(f"features have the size {sizes[0]:.1e}, too far from 1. {REMEDY}")
+    chunks = (slice(start, start + step) for start in range(0, design.n, step))
+    blocks = (np.vstack([h(design.x0[rows]), design.v[rows]]) for rows in chunks)
+    found = principal_axes(blocks, design.n, DEPENDENT)
+    sizes, rank = found.sizes, found.rank
     if sizes[rank - 1] > UNEVEN * sizes[0]:
         return None
 
@@ -70,7 +64,7 @@ def balance(design: Design, penalty: float) -> Balanced | None:
             f"features differ in size by more than {1 / RESOLVED:.0e}, which float64 cannot "
             f"resolve. {REMEDY}"
         )
-    return Balanced(h, axes[:resolved].T / sizes[:resolved], sizes[:resolved])
+    return Balanced(h, found.whitening(resolved), sizes[:resolved])
 
 
 def can_fit(design: Design, h: Balanced) -> bool:
