@@ -22,9 +22,7 @@ sphinx:
     page_features: book/_tools
     built_only: book/_tools
     claim_index: book/_tools
-    addresses: book/_tools
     cross_links: book/_tools
-    docstring_maths: book/_tools
     search_index: book/_tools
     repository_buttons: book/_tools
   config:

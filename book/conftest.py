@@ -6,14 +6,24 @@ from typing import Any
 import nbval.kernel
 import pytest
 from jupyter_client import KernelManager
-from kernels import ENVIRONMENT, connection
+from kernels import ARGUMENTS, ENVIRONMENT, connection
 from nbval.plugin import IPyNbCell, IPyNbFile
 
 from iclnb.plotting import fingerprint
 
+
+class Manager(KernelManager):
+    """Starts a kernel as a refresh does. nbval has no settings for this."""
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings, **connection())
+
+    def start_kernel(self, **settings: Any) -> None:
+        super().start_kernel(**settings, extra_arguments=ARGUMENTS)
+
+
 os.environ.update(ENVIRONMENT)
-# nbval has no setting for this.
-nbval.kernel.KernelManager = lambda **settings: KernelManager(**settings, **connection())
+nbval.kernel.KernelManager = Manager
 
 
 def pytest_collectstart(collector: pytest.Collector) -> None:

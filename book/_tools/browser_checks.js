@@ -78,23 +78,10 @@ window.checks = (() => {
     });
   }
 
-  // How far the drawn line passes from a true point, as a fraction of the axis.
-  function gap(panel, { line, x, y }) {
-    const [w, h] = axesOf(panel);
-    const within = (value) => Math.min(Math.max(value, 0), 1);
-    const runs = drawnPoints(all(".explorer-line", panel)[line]);
-    const heights = [-0.001, 0, 0.001].map((shift) => (x + shift) * w).flatMap((at) =>
-      runs.flatMap((run) => run.slice(1).flatMap(([x1, y1], k) => {
-        const [x0, y0] = run[k];
-        return x0 !== x1 && (x0 - at) * (x1 - at) <= 0 ? [within(1 - (y0 + ((y1 - y0) * (at - x0)) / (x1 - x0)) / h)] : [];
-      })));
-    return Math.max(0, Math.min(...heights) - within(y), within(y) - Math.max(...heights));
-  }
-
-  // Tries up to `most` settings, and the one at which the function strayed furthest from its samples.
+  // Tries up to `most` settings.
   function explorer(root, most = 60) {
     if (!root.data) return [];
-    const { name, controls, frames: settings, worst } = root.data;
+    const { name, controls, frames: settings } = root.data;
     const inputs = all("input, select", root);
     const choose = (position) => {
       position.forEach((value, i) => (inputs[i].value = value));
@@ -114,11 +101,6 @@ window.checks = (() => {
       }).toReversed();
       const where = choose(position);
       found = panels().flatMap(unmarked).map((text) => `${where}: ${text}`);
-    }
-    if (worst?.size) {
-      const where = choose(worst.position);
-      const size = gap(panels()[worst.panel], worst);
-      if (size > 0.01) found.push(`${where}: line ${worst.line} is drawn ${(100 * size).toFixed(1)}% of the axis from its function`);
     }
     choose(controls.map((control) => control.start));
     if (typeset) (MathJax.typeset = typeset)([root]);

@@ -9,9 +9,8 @@ from pathlib import Path
 from urllib.parse import unquote, urlparse
 from urllib.request import url2pathname
 
-from equations import numbers_in
+from equations import tagged_in
 from playwright.sync_api import Browser, Locator, Page, ViewportSize, sync_playwright
-from tex import TAG
 
 DESKTOP = ViewportSize(width=1280, height=900)
 PHONE = ViewportSize(width=375, height=740)
@@ -144,8 +143,7 @@ def misleading_links(page: Page) -> list[str]:
         elif anchor == f"equation-{name}":
             arrives = after
         else:
-            tags = TAG.findall(after.partition("</div>")[0])
-            arrives = any(int(name) in numbers_in(tag) for tag in tags)
+            arrives = int(name) in tagged_in(after.partition("</div>")[0])
         if not arrives:
             problems.append(f"the link to {name} leads elsewhere: {link}")
     return list(dict.fromkeys(problems))

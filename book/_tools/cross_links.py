@@ -13,7 +13,7 @@ import equations
 from claim_index import INDEX_PAGE
 from docutils import nodes
 from equations import NUMBERS
-from evidence import EQUATIONS, summaries
+from evidence import EQUATIONS, cells_of, summaries
 from sphinx import addnodes
 from sphinx.application import Sphinx
 
@@ -50,6 +50,15 @@ def cited(text: str) -> Iterator[tuple[int, int, str]]:
                 )
     for name in ERRATUM.finditer(text):
         yield *name.span(), name[0]
+
+
+def note_subjects(app: Sphinx, docname: str, source: list[str]) -> None:
+    """Remember which equations a page says that it defines or derives."""
+    path = Path(app.env.doc2path(docname))
+    if path.suffix == ".ipynb":
+        cells = cells_of(path, json.loads(source[0])["cells"])
+        subjects = {n for c in cells for n in c.tagged("defines") + c.tagged("derives")}
+        app.env.metadata[docname]["subjects"] = subjects
 
 
 def note_errata(app: Sphinx, doctree: nodes.document) -> None:
@@ -142,7 +151,7 @@ def add_links(app: Sphinx, doctree: nodes.document, docname: str) -> None:
 
 def setup(app: Sphinx) -> dict[str, Any]:
     app.add_js_file("preview-data.js", loading_method="defer")
-    app.connect("source-read", equations.note_subjects)
+    app.connect("source-read", note_subjects)
     app.connect("doctree-read", equations.note_displays)
     app.connect("doctree-read", note_errata)
     app.connect("env-updated", find_targets)

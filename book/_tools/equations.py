@@ -27,26 +27,23 @@ def numbers_in(text: str) -> list[int]:
     return [n for run in runs for n in range(run[0], run[-1] + 1) if n <= LAST]
 
 
+def tagged_in(source: str) -> list[int]:
+    """The paper's equations that the `\\tag`s of some TeX or Markdown name."""
+    return [number for tag in tex.TAG.findall(source) for number in numbers_in(tag)]
+
+
 def note_displays(app: Sphinx, doctree: nodes.document) -> None:
     """Give each displayed equation of a page an anchor, and remember the first of each number."""
     notes = app.env.metadata[app.env.docname]
     found = notes["equations"] = {}
     for block in doctree.findall(nodes.math_block):
         source = block.astext()
-        for number in numbers_in(
-            ", ".join(t for t in tex.TAG.findall(source) if numbers_in(t))
-        ):
+        for number in tagged_in(source):
             if number not in found:
                 if not block["ids"]:
                     block["ids"].append(f"eq-{number}")
                 alone = tex.expand(tex.TAG.sub("", source), notes.get("tex_macros", {}))
                 found[number] = (block["ids"][0], " ".join(alone.split()))
-
-
-def note_subjects(app: Sphinx, docname: str, source: list[str]) -> None:
-    """Remember which equations a page says that it defines or derives."""
-    runs = re.findall(r'"(?:defines|derives)-(\d+(?:-\d+)?)"', source[0])
-    app.env.metadata[docname]["subjects"] = {n for run in runs for n in numbers_in(run)}
 
 
 def homes(app: Sphinx) -> dict[int, Display]:

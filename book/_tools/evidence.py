@@ -23,6 +23,12 @@ STATUSES = {
 }
 
 
+def records(cell: dict[str, Any], kind: str = "check") -> list[dict[str, Any]]:
+    """What the cell's checks, or with "answer" its marked answers, left in its outputs."""
+    metadata = [output.get("metadata", {}) for output in cell.get("outputs", [])]
+    return [entry[kind] for entry in metadata if kind in entry]
+
+
 @dataclass(frozen=True)
 class Cell:
     """One cell of a page."""
@@ -51,8 +57,7 @@ class Cell:
 
     def checks(self) -> list[dict[str, Any]]:
         """The records that the checks of iclnb.book left in the outputs."""
-        metadata = [out.get("metadata", {}) for out in self.data.get("outputs", [])]
-        return [entry["check"] for entry in metadata if "check" in entry]
+        return records(self.data)
 
     def roles(self) -> Iterator[tuple[str, int]]:
         """What this cell does for which equation."""
@@ -61,8 +66,7 @@ class Cell:
         for record in self.checks():
             yield from (("checks", number) for number in record["equations"])
         if self.data["cell_type"] == "markdown":
-            for tag in re.findall(r"\\tag\{([^{}]*)\}", self.source):
-                yield from (("shows", number) for number in equations.numbers_in(tag))
+            yield from (("shows", number) for number in equations.tagged_in(self.source))
 
 
 def cells_of(notebook: Path, cells: list[dict[str, Any]]) -> list[Cell]:

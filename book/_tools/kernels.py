@@ -4,9 +4,14 @@ import atexit
 import os
 import shutil
 import tempfile
+from pathlib import Path
 
 # Explorers then compute every setting, for the HTML; a reader's kernel computes one at a time.
 ENVIRONMENT = {"ICLNB_BUILD": "1"}
+ACCURACY = str(Path(__file__).with_name("accuracy.py"))
+# This leaves no name behind, which would hide a page's missing import.
+START = f"__import__('runpy').run_path({ACCURACY!r}, run_name='__main__')"
+ARGUMENTS = [f"--IPKernelApp.exec_lines={START}"]
 LONGEST_FOLDER = 90  # the path of a socket file is limited to about 104 bytes
 
 

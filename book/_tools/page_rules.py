@@ -4,18 +4,12 @@ import ast
 import re
 import sys
 from collections.abc import Iterator
-from typing import Any
 
 import jupytext
 from cell_names import hazards
+from evidence import records
 from nbformat import NotebookNode
 from pairs import FOLDED
-
-
-def records(cell: NotebookNode, kind: str = "check") -> list[dict[str, Any]]:
-    """What the cell's checks, or with "answer" its marked answers, left in its outputs."""
-    metadata = [output.get("metadata", {}) for output in cell.get("outputs", [])]
-    return [entry[kind] for entry in metadata if kind in entry]
 
 
 def calls(source: str) -> list[str]:

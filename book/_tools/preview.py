@@ -12,7 +12,6 @@ from pathlib import Path
 
 import browser_checks
 import yaml
-from addresses import address
 from pages import ROOT
 from playwright.sync_api import Page
 
@@ -63,7 +62,7 @@ def build(
     warnings = [
         line for line in log.splitlines() if line and not leaves_preview.search(line)
     ]
-    return [source / "_build/html" / f"{address(name)}.html" for name in names], warnings
+    return [source / "_build/html" / f"{name}.html" for name in names], warnings
 
 
 def take_screenshots(page: Page, stem: Path) -> int:

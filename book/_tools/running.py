@@ -10,7 +10,7 @@ from copy import deepcopy
 from typing import Any
 
 from jupyter_client import AsyncKernelManager
-from kernels import ENVIRONMENT, connection
+from kernels import ARGUMENTS, ENVIRONMENT, connection
 from nbclient import NotebookClient
 from nbformat import NotebookNode
 
@@ -28,7 +28,7 @@ def kernel(notebook: NotebookNode) -> Iterator[NotebookClient]:
             record_timing=False,
             store_widget_state=False,
             coalesce_streams=True,
-            extra_arguments=["--log-level=ERROR"],
+            extra_arguments=["--log-level=ERROR", *ARGUMENTS],
         )
         client.km = AsyncKernelManager(kernel_name="python3", **connection())
         client.km.kernel_spec_manager.kernel_dirs = []  # ignore installed kernels

@@ -39,7 +39,7 @@ class Curves:
         self._keys: dict[Line, Any] = {}
         spaced = np.geomspace if 0 < 10 * start < stop else np.linspace
         inside = [x for x in through if start < x < stop]
-        self._x = self.allowed(np.append(spaced(start, stop, FIRST_POINTS), inside))
+        self._x = self._allowed(np.append(spaced(start, stop, FIRST_POINTS), inside))
         self._y = self._evaluate(self._x)
 
     def line(
@@ -51,21 +51,6 @@ class Curves:
         line = Line(self._x, self._y[key], label, color, style)
         line.source, self._keys[line] = self, key
         return line
-
-    def allowed(self, x: np.ndarray) -> np.ndarray:
-        """The nearest places at which the function may be called, in order.
-
-        :meta private:
-        """
-        return np.unique(np.rint(x).astype(int) if self.integers else x)
-
-    def values(self, lines: Iterable[Line], x: np.ndarray) -> list[np.ndarray]:
-        """The true heights of these lines at x.
-
-        :meta private:
-        """
-        results = self._evaluate(x)
-        return [results[self._keys[line]] for line in lines]
 
     def refine(self, panel: Panel) -> None:
         """Add points wherever one of the panel's lines needs them.
@@ -83,10 +68,14 @@ class Curves:
                 for i in np.flatnonzero(parts > 1)
                 for k in range(1, parts[i])
             ]
-            new = np.setdiff1d(self.allowed(x_axis.unscaled(np.array(between))), self._x)
+            new = np.setdiff1d(self._allowed(x_axis.unscaled(np.array(between))), self._x)
             if not new.size:
                 return
             self._add(new)
+
+    def _allowed(self, x: np.ndarray) -> np.ndarray:
+        """The nearest places at which the function may be called, in order."""
+        return np.unique(np.rint(x).astype(int) if self.integers else x)
 
     def _add(self, x: np.ndarray) -> None:
         results = self._evaluate(x)

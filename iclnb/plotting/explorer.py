@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import warnings
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -10,7 +9,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from iclnb.plotting import accuracy, fingerprint, live_view, notebook, web_view
+from iclnb.plotting import fingerprint, live_view, notebook, web_view
 from iclnb.plotting.controls import Control
 from iclnb.plotting.display import to_png
 from iclnb.plotting.panels import Line, Panel, fitting_limits
@@ -44,7 +43,6 @@ class Explorer:
             self._settle_limits()
         else:
             self._compute_grid()
-            self._worst = self._measure_accuracy()
 
     def _frame(self, position: tuple[int, ...]) -> list[Panel] | str:
         if position not in self._frames:
@@ -57,14 +55,6 @@ class Explorer:
         known = self._frames
         self._frames = {p: known[p] if p in known else self._evaluate(p) for p in positions}
         self._settle_limits()
-
-    def _measure_accuracy(self) -> accuracy.Gap | None:
-        worst = accuracy.worst_gap(self._frames)
-        if worst and worst.size > accuracy.LIMIT:
-            controls = zip(self._controls.items(), worst.position, strict=True)
-            setting = ", ".join(f"{name}={one.names[index]}" for (name, one), index in controls)
-            warnings.warn(f"{self._name} at {setting}: {worst.advice()}", stacklevel=3)
-        return worst
 
     @property
     def _name(self) -> str:
@@ -170,9 +160,7 @@ class Explorer:
             return {"text/html": self._still(), "text/plain": repr(self)}
         frames = list(self._frames.values())
         return {
-            "text/html": web_view.html(
-                self._name, self._controls, frames, self._still(), self._worst
-            ),
+            "text/html": web_view.html(self._name, self._controls, frames, self._still()),
             "text/plain": repr(self),
             fingerprint.MIME_TYPE: self._fingerprint(),
         }

@@ -16,7 +16,6 @@ import numpy as np
 from matplotlib.colors import to_hex
 from numpy.typing import ArrayLike
 
-from iclnb.plotting.accuracy import Gap
 from iclnb.plotting.axes import Axis, minor_ticks, ticks
 from iclnb.plotting.controls import Control, Slider
 from iclnb.plotting.grammar import PHASE_COLORMAP, cell_edges
@@ -41,15 +40,11 @@ def style() -> str:
 
 
 def html(
-    name: str,
-    controls: Mapping[str, Control],
-    frames: Sequence[list[Panel] | str],
-    still: str,
-    worst: Gap | None,
+    name: str, controls: Mapping[str, Control], frames: Sequence[list[Panel] | str], still: str
 ) -> str:
     """Self-contained HTML for the frames, which are in row-major order of the controls.
 
-    `still` is shown wherever the script does not run. `worst` is kept for the browser tests.
+    `still` is shown wherever the script does not run.
     """
     packer = _Packer()
     data = {
@@ -75,7 +70,6 @@ def html(
         "arrays": [
             np.diff(np.frombuffer(one, np.int32), prepend=0).tolist() for one in packer.seen
         ],
-        "worst": worst and worst._asdict(),
     }
     text = json.dumps(data, separators=(",", ":")).encode()
     grid = base64.b64encode(zlib.compress(text)).decode()

@@ -2,7 +2,6 @@
 
 import pytest
 from cross_links import cited
-from docstring_maths import typeset
 from equations import numbers_in
 from tex import expand
 
@@ -32,12 +31,4 @@ def test_macros_are_written_out():
     written = expand(r"\Eta \\E \norm{\norm x_{\}}}^2 \risk\mu{ab}", macros)
     assert written.split() == (
         r"\Eta \\E \lVert \lVert x \rVert _{\}} \rVert ^2 \mathbb{E} \mu ab".split()
-    )
-
-
-def test_docstrings_have_their_symbols_typeset_and_their_names_left():
-    line = r":param x_0: c_{k,d} and sigma_star(t), sqrt(d), $\alpha$; n_test, q_bar, `a_k`."
-    assert typeset(line).replace("\\ ", "") == (
-        r":param x_0: :math:`c_{k,d}` and :math:`\sigma_\star`(t), :math:`\sqrt{d}`, "
-        r":math:`\alpha`; n_test, q_bar, `a_k`."
     )

@@ -45,13 +45,27 @@ Explorer(
     height=Slider("Height", [1, 2, 3, 4, 5]),
 )
 """
+COARSE_PAGE = """\
+# %%
+import os
+
+import numpy as np
+from iclnb.plotting import Explorer, Line, Panel, Slider
+
+x = np.linspace(0, 1, int(open(os.environ["VALUE_FILE"]).read()))
+explorer = Explorer(
+    lambda power: Panel(Line(x, x**power), xlabel="x", ylabel="y"),
+    power=Slider("Power", [1, 2, 3, 4, 5]),
+)
+"""
 
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("book")
     shutil.copy(BOOK / "conftest.py", folder)
-    shutil.copy(BOOK / "_tools" / "kernels.py", folder)
+    for tool in ("kernels.py", "accuracy.py"):
+        shutil.copy(BOOK / "_tools" / tool, folder)
     shutil.copy(ROOT / "pyproject.toml", folder)
     (folder / "page.py").write_text(PAGE)
     (folder / "value.txt").write_text("2")
@@ -76,6 +90,16 @@ def test_refresh_and_nbval_use_no_port_that_could_be_taken(folder):
     refresh(folder / "sockets.py")
     outcomes, report = run_nbval(folder, "2", "sockets.ipynb")
     assert outcomes == ["PASSED"], report
+
+
+def test_a_badly_sampled_curve_fails_in_a_refresh_and_under_nbval(folder):
+    (folder / "coarse.py").write_text(COARSE_PAGE)
+    (folder / "value.txt").write_text("50")
+    refresh(folder / "coarse.py")
+    outcomes, report = run_nbval(folder, "4", "coarse.ipynb")
+    assert outcomes == ["FAILED"] and "of the axis away from its curve" in report, report
+    with pytest.raises(CellExecutionError, match="of the axis away from its curve"):
+        refresh(folder / "coarse.py")
 
 
 def test_rounding_passes(folder):

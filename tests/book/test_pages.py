@@ -6,6 +6,7 @@ import page_rules
 import pairs
 import pytest
 import yaml
+from evidence import records
 from pages import BOOK, ROOT, notebook_pages, sources
 
 from iclnb.plotting import fingerprint
@@ -63,7 +64,7 @@ def test_every_exercise_has_a_hint_an_answer_cell_and_a_marked_solution(path):
     assert exercises or not any(tag.startswith("derives-") for tag in tags)
     assert prose.count(":class: hint") >= exercises == prose.count(":class: solution")
     solutions = [cell for cell in cells if "solution" in cell.metadata.get("tags", [])]
-    marked = [cell for cell in solutions if page_rules.records(cell, "answer")]
+    marked = [cell for cell in solutions if records(cell, "answer")]
     assert min(tags.count("answer"), len(marked)) >= exercises
 
 

@@ -5,7 +5,6 @@ import socket
 
 import pytest
 import yaml
-from addresses import address
 from browser_checks import broken_links, check_page, misleading_links, open_page
 from pages import ROOT, sources
 from preview import build
@@ -14,7 +13,7 @@ from refresh import refresh
 pytestmark = pytest.mark.browser
 HTML = ROOT / "_build" / "html"
 PAGES = [
-    address(path.relative_to(ROOT).with_suffix("").as_posix()) + ".html"
+    path.relative_to(ROOT).with_suffix(".html").as_posix()
     for path in sources(".ipynb") + sources(".md")
 ]
 
@@ -76,7 +75,7 @@ Explorer(
 
 # %%
 def coarse(top):
-    line = Line([0, 1, 2, 3], [0, 1, 4, top])
+    line = Line([0, 1, 2, 3], [0, 1, 4, top], discrete=True)
     return Panel(line, xlabel="x", ylabel="y", ylim=(0, 10))
 
 
@@ -104,7 +103,6 @@ def test_the_checks_find_each_kind_of_fault(browser, tmp_path):
         "on a desktop, cut off: <div> Clipped",
         "no sign that it scrolls: <div> Unsigned",
         "coarse at top=11: line 0 leaves by the top with no mark",
-        "of the axis from its function",
         "network request",
         "script error: on purpose",
         "MB",

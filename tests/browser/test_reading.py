@@ -5,6 +5,7 @@ import http.server
 import re
 import threading
 
+import numpy as np
 import pytest
 from browser_checks import PHONE, open_page
 from playwright.sync_api import expect
@@ -111,6 +112,16 @@ def test_values_are_read_by_mouse_and_keyboard(page):
     for part, words in [("readout", {"more", "unsure"}), ("legend", {"less", "more", "unsure"})]:
         text = plane.locator(f".explorer-{part}").inner_text()
         assert set(re.findall("less|more|unsure", text)) == words
+
+
+def test_a_line_is_drawn_where_its_function_lies(page):
+    axes = page.locator("#explorer-power .explorer-plot svg svg")
+    size = axes.evaluate("(svg) => [svg.width.baseVal.value, svg.height.baseVal.value]")
+    drawn = axes.locator(".explorer-line path").get_attribute("d")
+    right, down = (np.array(re.findall(r"[ML](\S+) ([^ML]+)", drawn), dtype=float) / size).T
+    # 3 x^2, on two decades of x and three of y.
+    assert len(right) > 20 and right[[0, -1]] == pytest.approx([0, 1], abs=1e-3)
+    assert 1 - down == pytest.approx(np.log10(3 * (100**right) ** 2) / 3, abs=2e-3)
 
 
 def test_settings_survive_reload_and_back_and_can_be_shared(page, path):

@@ -1,10 +1,11 @@
 """Drawn lines stay within 1% of the axis of their functions, judged on a far finer grid."""
 
+import accuracy
 import numpy as np
 import pytest
 
 from iclnb import FeatureLearner, Problem, predict
-from iclnb.plotting import Curves, Explorer, Line, Panel, Slider, accuracy, fingerprint
+from iclnb.plotting import Curves, Explorer, Line, Panel, Slider, fingerprint
 
 SIZE = Slider("Size", [1, 2, 3, 4, 5])
 LOG = {"xscale": "log", "yscale": "log"}
@@ -59,11 +60,12 @@ def explore(make_line):
 
 def test_a_coarse_line_and_a_missed_peak_are_reported():
     x = np.linspace(0, 1, 6)
-    with pytest.warns(UserWarning, match="size=5.*Draw it with Curves"):
-        explore(lambda size: Line(x, np.sin(size * x)))
-    assert explore(lambda size: Line(x, np.sin(size * x), discrete=True))._worst is None
-    with pytest.warns(UserWarning, match="through"):
-        explore(lambda size: Curves(lambda x: x + (abs(x - 0.52) < 0.01), 0, 1).line())
+    with pytest.raises(AssertionError, match="size=5.*Draw it with Curves"):
+        accuracy.check(explore(lambda size: Line(x, np.sin(size * x))))
+    accuracy.check(explore(lambda size: Line(x, np.sin(size * x), discrete=True)))
+    peaked = explore(lambda size: Curves(lambda x: x + (abs(x - 0.52) < 0.01), 0, 1).line())
+    with pytest.raises(AssertionError, match="through"):
+        accuracy.check(peaked)
 
 
 def test_fingerprint_sees_the_curve_and_not_its_points():

@@ -177,7 +177,7 @@ class Ratios(NamedTuple):
 
 def ratios(problem: Problem, degrees: Degrees = (1, 2)) -> Ratios:
     """The `Ratios` of a problem, for the kernel learner with these degrees."""
-    D = sum(dimension(k, problem.d) for k in degrees)
+    D = n_features(problem.d, degrees)
     return Ratios(
         alpha=problem.context / D,
         gamma=problem.n_prompts / (D * problem.n_tasks),

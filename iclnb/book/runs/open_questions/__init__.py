@@ -6,7 +6,7 @@ import pandas as pd
 
 from iclnb import FeatureLearner, KernelLearner, ModuleLearner, Problem, Teacher
 from iclnb.book.architectures import JointReadout, RandomReLU, SoftmaxAttention, Transformer
-from iclnb.book.runs import RUNS
+from iclnb.book.runs import RUNS, stored_table
 
 BASE = Problem(d=6, n_tasks=256, n_prompts=8192, context=32, noise=0.01, ridge=1e-3)
 EVEN = BASE.replace(teacher=Teacher.from_hermite({2: 1.0}))  # mu_1 = 0
@@ -52,9 +52,7 @@ def two_stages(problem: Problem) -> tuple[Problem, FeatureLearner]:
 
 def load() -> pd.DataFrame:
     """All stored rows, with a column `teacher`, and with Stage II counted in `n_prompts`."""
-    tables = [
-        pd.read_csv(path / "table.csv").assign(teacher=name) for name, path in FOLDERS.items()
-    ]
+    tables = [stored_table("open_questions", name).assign(teacher=name) for name in FOLDERS]
     table = pd.concat(tables, ignore_index=True)
     table[["learner", "suffix"]] = table.learner.str.split("/", expand=True)
     is_feature = table.learner == "feature"

@@ -1,15 +1,21 @@
-"""How far an explorer's straight segments stray from the curves that they stand for."""
+"""How far an explorer's straight segments stray from the curves that they stand for.
+
+The kernels of the tests and of a refresh run this file first, so that a page fails if one does.
+"""
 
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from iclnb.plotting import Explorer
 from iclnb.plotting.curves import sag
 from iclnb.plotting.panels import Line, Panel
 
 LIMIT = 0.01  # of the y axis
-SLACK = 0.001  # of the x axis, under a pixel: no line can be drawn closer to a vertical jump
+SLACK = (
+    0.001  # of the x axis, under a pixel: no line can be drawn closer to a vertical jump
+)
 MAX_SETTINGS = 250
 
 
@@ -21,7 +27,6 @@ class Gap(NamedTuple):
     panel: int
     line: int
     x: float
-    y: float
     is_estimate: bool
 
     def advice(self) -> str:
@@ -36,6 +41,27 @@ class Gap(NamedTuple):
         )
 
 
+def check(explorer: Explorer) -> None:
+    """Fail if a line strays too far, in the settings that the explorer has computed."""
+    worst = worst_gap(explorer._frames)
+    if worst and worst.size > LIMIT:
+        controls = zip(explorer._controls.items(), worst.position, strict=True)
+        setting = ", ".join(f"{name}={one.names[i]}" for (name, one), i in controls)
+        raise AssertionError(f"{explorer._name} at {setting}: {worst.advice()}")
+
+
+def check_every_explorer() -> None:
+    """From now on, check each explorer that computes all its settings for the HTML."""
+    create = Explorer.__init__
+
+    def create_and_check(explorer: Explorer, /, *arguments: Any, **controls: Any) -> None:
+        create(explorer, *arguments, **controls)
+        if not explorer._is_live:
+            check(explorer)
+
+    Explorer.__init__ = create_and_check
+
+
 def worst_gap(frames: Mapping[tuple[int, ...], list[Panel] | str]) -> Gap | None:
     """The largest gap in any setting, or in a random `MAX_SETTINGS` of them if there are more."""
     rng = np.random.default_rng(0)
@@ -45,21 +71,26 @@ def worst_gap(frames: Mapping[tuple[int, ...], list[Panel] | str]) -> Gap | None
         position, panels = pictures[chosen]
         for place, panel in enumerate(panels):
             for line, x, y in [*_true_points(panel, rng), *_estimated_points(panel)]:
-                drawn = panel.axes["x"].fractions(line.x), panel.axes["y"].fractions(line.y)
+                drawn = (
+                    panel.axes["x"].fractions(line.x),
+                    panel.axes["y"].fractions(line.y),
+                )
                 sizes = np.nan_to_num(distance(*drawn, x, y))
                 if sizes.size:
                     k, number = sizes.argmax(), panel.lines.index(line)
-                    size, *point = (round(float(one[k]), 5) for one in (sizes, x, np.nan_to_num(y)))
-                    gaps.append(
-                        Gap(size, position, place, number, point[0], point[1], not line.source)
-                    )
+                    gap = Gap(sizes[k], position, place, number, x[k], not line.source)
+                    gaps.append(gap)
     return max(gaps, default=None)
 
 
-def distance(line_x: np.ndarray, line_y: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+def distance(
+    line_x: np.ndarray, line_y: np.ndarray, x: np.ndarray, y: np.ndarray
+) -> np.ndarray:
     """How far the points lie above or below the line, as far as the axes show either."""
     order = np.argsort(line_x)
-    near = [np.interp(x + shift, line_x[order], line_y[order]) for shift in (-SLACK, 0, SLACK)]
+    near = [
+        np.interp(x + shift, line_x[order], line_y[order]) for shift in (-SLACK, 0, SLACK)
+    ]
     heights, y = np.clip(near, 0, 1), np.clip(y, 0, 1)
     sizes = abs(y - np.clip(y, heights.min(axis=0), heights.max(axis=0)))
     # A spike narrower than the slack is drawn as well as it can be.
@@ -74,12 +105,16 @@ def _true_points(
     """The function of each `Curves`, at a new place within every segment."""
     x_axis, y_axis = panel.axes["x"], panel.axes["y"]
     for curves in dict.fromkeys(line.source for line in panel.lines if line.source):
-        lines = [line for line in panel.lines if line.source is curves and not line.discrete]
+        lines = [
+            line for line in panel.lines if line.source is curves and not line.discrete
+        ]
         if lines:
             ends = x_axis.scaled(lines[0].x)
             between = ends[:-1] + np.diff(ends) * rng.uniform(0.3, 0.7, len(ends) - 1)
-            x = curves.allowed(x_axis.unscaled(between))
-            for line, y in zip(lines, curves.values(lines, x), strict=True):
+            x = curves._allowed(x_axis.unscaled(between))
+            heights = curves._evaluate(x)
+            for line in lines:
+                y = heights[curves._keys[line]]
                 yield line, x_axis.fractions(x), y_axis.fractions(y)
 
 
@@ -91,3 +126,7 @@ def _estimated_points(panel: Panel) -> Iterator[tuple[Line, np.ndarray, np.ndarr
         if is_graph and not line.source and not line.discrete:
             x, y = panel.axes["x"].fractions(line.x), panel.axes["y"].fractions(line.y)
             yield line, (x[:-1] + x[1:]) / 2, (y[:-1] + y[1:]) / 2 - sag(x, y)
+
+
+if __name__ == "__main__":
+    check_every_explorer()
