@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from iclnb.simulation.sampling.prompts import sample
     from iclnb.sweeps import read_sweep, sweep
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "BayesOptimal",

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from iclnb.storage import archive
+from iclnb.storage.files import FilePath, as_path
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -78,7 +79,7 @@ class Simulation(Result):
     history: "DataFrame | None" = field(default=None, repr=False)
     origin: Origin | None = field(default=None, repr=False)
 
-    def save(self, path: archive.FilePath) -> None:
+    def save(self, path: FilePath) -> None:
         """Write this result to one .npz file, which `load` reads. It holds numbers and no code.
 
         A file of that name is replaced, but only once the new one is whole.
@@ -94,4 +95,4 @@ class Simulation(Result):
             "model": self.model.state(),
             "history": history,
         }
-        archive.write(archive.as_path("path", path), SAVED_RUN, content)
+        archive.write(as_path("path", path), SAVED_RUN, content)

@@ -238,7 +238,7 @@ class Custom(TaskLaw):
 
     def rows(self, seed: Any, n: int, d: int) -> np.ndarray:
         """What the user's function gives for this seed, checked but not scaled."""
-        name = f"The result of draw(rng, {n}, {d})"
+        name, d = f"The result of draw(rng, {n}, {d})", whole("d", d)
         rows = real_array(name, self.function(np.random.default_rng(seed), n, d))
         if rows.shape != (n, d):
             raise ValueError(f"{name} has shape {rows.shape}. Return one task in each of n rows.")

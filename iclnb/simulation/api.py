@@ -16,7 +16,7 @@ from iclnb.simulation.sampling.source import Source, check_sampler
 from iclnb.simulation.simulator import Simulator, check_trainable
 from iclnb.simulation.table import trainer_for
 from iclnb.storage import archive
-from iclnb.storage.archive import FilePath
+from iclnb.storage.files import FilePath, as_path
 
 
 @overload
@@ -140,7 +140,7 @@ def load(path: FilePath, learner: Learner, device: str = "cpu") -> Simulation:
         ValueError: For another learner, a damaged file, or one from a newer release.
     """
     instance("learner", learner, Learner, "the one that was trained, such as FeatureLearner()")
-    path, trainer = archive.as_path("path", path), trainer_for(learner)
+    path, trainer = as_path("path", path), trainer_for(learner)
     device = checked_device(device)
     stored = archive.read(path, SAVED_RUN, "Restore it from a copy, or train and save again.")
     origin = Origin(**stored["origin"])
@@ -166,7 +166,7 @@ def load(path: FilePath, learner: Learner, device: str = "cpu") -> Simulation:
 def _checkpoint_files(checkpoint: FilePath | None, count: int) -> list[Path | None]:
     if checkpoint is None:
         return [None] * count
-    folder = archive.as_path("checkpoint", checkpoint)
+    folder = as_path("checkpoint", checkpoint)
     if folder.is_file():
         raise ValueError(f"checkpoint={str(folder)!r} is a file. Name a folder, which may be new.")
     return [folder / f"learner-{number}.npz" for number in range(count)]

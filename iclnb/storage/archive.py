@@ -1,24 +1,15 @@
 """Files of nested plain data: an .npz archive with one JSON header, which can hold no code."""
 
 import json
-import os
-import uuid
 import zipfile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-FilePath = str | os.PathLike[str]
+from iclnb.storage.files import whole_file
 
 FORMAT_VERSION = 1
-
-
-def as_path(name: str, value: Any) -> Path:
-    """A user's path, with ~ expanded."""
-    if not isinstance(value, str | os.PathLike) or not os.fspath(value):
-        raise TypeError(f"{name} must be a path such as 'runs/first', got {value!r}.")
-    return Path(value).expanduser()
 
 
 def write(path: Path, kind: str, content: Any) -> None:
@@ -28,15 +19,8 @@ def write(path: Path, kind: str, content: Any) -> None:
     if path.is_dir():
         raise IsADirectoryError(f"{str(path)!r} is a folder. Name a file, such as 'run.npz'.")
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
-        with partial.open("wb") as file:
-            np.savez(file, header=np.array(json.dumps(header).encode()), **arrays)
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(partial, path)
-    finally:
-        partial.unlink(missing_ok=True)
+    with whole_file(path) as file:
+        np.savez(file, header=np.array(json.dumps(header).encode()), **arrays)
 
 
 def read(path: Path, kind: str, remedy: str) -> Any:

@@ -1,31 +1,25 @@
 """From `problem` and `over` to the problems of a sweep, with a name for each teacher and law."""
 
+import dataclasses
 import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sized
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from iclnb.data.problem import NUMERIC_FIELDS, Problem
-from iclnb.data.tasks import SPHERE, TaskLaw
+from iclnb.data.tasks import SPHERE, Custom, TaskLaw
 from iclnb.data.teacher import Teacher
-from iclnb.sweeps import identity
-from iclnb.sweeps.points import DEFAULT_TEACHER, NAMED_FIELDS, PARAMETERS
+from iclnb.storage.describe import describe, difference, law_name
+from iclnb.sweeps.columns import DEFAULT_TEACHER, NAMES
 
+FIELDS = tuple(field.name for field in dataclasses.fields(Problem))
 MOST_POINTS = 1_000_000
 
 Axis = list[tuple[str | None, Any]]  # each value, with the name that the user gave it
 
 
-class Node(NamedTuple):
-    """One problem of the grid."""
-
-    problem: Problem
-    parameters: tuple[float, ...]  # in the order of PARAMETERS
-    names: tuple[str, ...]  # in the order of NAMED_FIELDS
-
-
-class Grid:
+class Axes:
     """Every problem of the list, at every combination of the values in `over`."""
 
     def __init__(self, problem: Problem | Iterable[Problem], over: Mapping[str, Any]) -> None:
@@ -34,50 +28,57 @@ class Grid:
                 f"over must map fields to values, such as {{'n_prompts': [288, 1024]}}, not "
                 f"{over!r}."
             )
-        self.axes = {field: _axis(field, values) for field, values in over.items()}
-        self._problems = _problems(problem, self.axes)
-        self.sizes = [len(self._problems), *map(len, self.axes.values())]
+        self.swept = {field: _axis(field, values) for field, values in over.items()}
+        self._problems = _problems(problem, self.swept)
+        self.sizes = [len(self._problems), *map(len, self.swept.values())]
         self.things: dict[tuple[str, str], Any] = {}  # by their section and name in the record
-        self._law_names: dict[TaskLaw, str] = {}
+        self._law_names: dict[tuple[TaskLaw, Any], str] = {}
 
-    def __iter__(self) -> Iterator[Node]:
+    def __iter__(self) -> Iterator[tuple[Problem, dict[str, Any]]]:
+        """Each problem, with a cell for every field that it sets: a number, or a name."""
         for base, choices in itertools.product(
-            self._problems, itertools.product(*self.axes.values())
+            self._problems, itertools.product(*self.swept.values())
         ):
-            chosen = dict(zip(self.axes, choices, strict=True))
+            chosen = dict(zip(self.swept, choices, strict=True))
             problem = base.replace(**{field: value for field, (_, value) in chosen.items()})
-            given = {field: name for field, (name, _) in chosen.items()}
-            teacher = self._name_teacher(problem.teacher, given.get("teacher"))
-            law = self._name_law(problem.task_law, given.get("task_law"))
-            follows = problem.test_task_law is None and problem.test_law is problem.task_law
-            test_name = law if follows else given.get("test_task_law")
-            names = teacher, law, self._name_law(problem.test_law, test_name)
-            fields = ("test_length" if name == "test_context" else name for name in PARAMETERS)
-            yield Node(problem, tuple(float(getattr(problem, name)) for name in fields), names)
+            names = {field: name for field, (name, _) in chosen.items()}
+            if problem.test_task_law is None and problem.test_law is problem.task_law:
+                names["test_task_law"] = names.get("task_law")
+            in_use = {"test_context": problem.test_length, "test_task_law": problem.test_law}
+            cells: dict[str, Any] = {}
+            for field, value in (vars(problem) | in_use).items():
+                if isinstance(value, Teacher):
+                    cells[field] = self._name_teacher(value, names.get(field))
+                elif isinstance(value, TaskLaw):
+                    cells[field] = self._name_law(value, names.get(field), problem.d)
+                elif value is not None:
+                    cells[field] = float(value)
+            yield problem, cells
 
     def _name_teacher(self, teacher: Teacher, name: str | None) -> str:
         name = name or DEFAULT_TEACHER
         first = self.things.setdefault(("teachers", name), teacher)
-        if first != teacher and identity.difference(
-            identity.describe(first, {}), identity.describe(teacher, {})
-        ):
+        if first != teacher and difference(describe(first, {}), describe(teacher, {})):
             raise ValueError(
                 "The problems have different teachers, and the table tells teachers apart by name. "
                 "Name them, as in over={'teacher': {'relu': relu, 'tanh': tanh}}."
             )
         return name
 
-    def _name_law(self, law: TaskLaw, name: str | None) -> str:
-        if name is None:
-            if law not in self._law_names:
-                self._law_names[law] = identity.law_name(law)
-            name = self._law_names[law]
+    def _name_law(self, law: TaskLaw, name: str | None, d: int) -> str:
+        name = name or self._own_name(law, d)
         first = self.things.setdefault(("task_laws", name), SPHERE if name == "sphere" else law)
-        if first is not law and identity.law_name(first) != identity.law_name(law):
+        if first is not law and self._own_name(first, d) != self._own_name(law, d):
             raise ValueError(
                 f"The name {name!r} stands for both {first!r} and {law!r}. Give each law its own."
             )
         return name
+
+    def _own_name(self, law: TaskLaw, d: int) -> str:
+        key = law, isinstance(law, Custom) and d
+        if key not in self._law_names:
+            self._law_names[key] = law_name(law, {"d": d})
+        return self._law_names[key]
 
 
 def as_list(name: str, values: Any) -> list[Any]:
@@ -101,13 +102,12 @@ def require_few(count: int, subject: str) -> None:
 
 def _axis(field: str, values: Any) -> Axis:
     where = f"over[{field!r}]"
-    if field not in (*NUMERIC_FIELDS, *NAMED_FIELDS):
+    if field not in FIELDS:
         raise ValueError(
-            f"over has the field {field!r}, which cannot be swept. Choose among "
-            f"{', '.join((*NUMERIC_FIELDS, *NAMED_FIELDS))}."
+            f"over has the field {field!r}, which cannot be swept. Use one of {', '.join(FIELDS)}."
         )
     axis: Axis
-    if field in NAMED_FIELDS and isinstance(values, Mapping):
+    if field in NAMES and isinstance(values, Mapping):
         axis = list(values.items())
         if unfit := [name for name in values if not isinstance(name, str) or not name]:
             raise TypeError(f"The names in {where} must be text, such as 'relu', not {unfit[0]!r}.")

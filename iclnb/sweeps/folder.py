@@ -8,53 +8,43 @@ and the order of the writes makes any moment safe for a kill or a reader:
     reading: unmerged files, table.csv, sweep.json.
 """
 
-import os
+import json
 import time
-import uuid
-import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, suppress
+from functools import lru_cache
+from itertools import starmap
 from pathlib import Path
-from typing import Any
 
-from filelock import FileLock, Timeout
+import pandas as pd
 
-from iclnb.sweeps.points import Point, Row, digest
-from iclnb.sweeps.reader import parse
-from iclnb.sweeps.record import NewerFormat, Record, in_use, parse_record, record_bytes
-from iclnb.sweeps.table import Table
+from iclnb.storage.files import FilePath, as_path, locked, whole_file
+from iclnb.storage.probes import digest
+from iclnb.sweeps.names import Record, in_use, parse_record
+from iclnb.sweeps.table import Row, joined, parse, rows_of, table_of, to_bytes
 
-SECONDS_OF_SILENT_WAITING = 5.0
 SECONDS_UNTIL_ABANDONED = 3600  # the age at which a half-written file has no writer
-
-# The last table that this process read or wrote, by its bytes: parsing takes longer than comparing.
-_last_table: tuple[bytes, Table] | None = None
 
 
 class Folder:
     """Reads and writes the files, whatever teachers and learners they are about."""
 
-    def __init__(self, out: str | os.PathLike[str]) -> None:
-        if not isinstance(out, str | os.PathLike):
-            raise TypeError(f"out must be the path of a folder, or None, not {out!r}.")
+    def __init__(self, out: FilePath) -> None:
         # Absolute, as workers may have another working directory.
-        self.path = Path(os.path.expanduser(out)).absolute()
+        self.path = as_path("out", out).absolute()
         if self.path.is_file():
             raise ValueError(f"out={str(out)!r} is a file. Give a folder: it will hold table.csv.")
-        # Release 0.1.0 took "~/runs" literally, and such a folder must still open.
-        if (Path(out) / "sweep.json").exists() and not (self.path / "sweep.json").exists():
-            self.path = Path(out).absolute()
         self.table_file, self.record_file = self.path / "table.csv", self.path / "sweep.json"
         self.scratch = self.path / ".scratch"  # the lock, checkpoints and half-written files
 
-    def read(self) -> tuple[Table, Record]:
+    def read(self) -> tuple[pd.DataFrame, Record]:
         """Every stored row, and the part of the record that describes them. Writes nothing."""
         unmerged = {path: _content(path) for path in self.unmerged_files()}
         data = _content(self.table_file)
         record = self.record()  # before parsing a table, which may be of a newer format
-        table = self._table_from(data).extended(_parse_all(unmerged))
+        table = joined(_parse_again(self.table_file, data), starmap(_parse, unmerged.items()))
         try:
-            return table, in_use(record, table.keys)
+            return table, in_use(record, table)
         except KeyError as error:
             if not self.record_file.exists():
                 raise self._bad_record("the table has rows") from None
@@ -64,9 +54,9 @@ class Folder:
                 "Otherwise restore sweep.json from a copy."
             ) from None
 
-    def table(self) -> Table:
-        """The rows of `table.csv` alone."""
-        return self._table_from(_content(self.table_file))
+    def table(self) -> pd.DataFrame:
+        """What `table.csv` alone holds."""
+        return _parse_again(self.table_file, _content(self.table_file))
 
     def table_signature(self) -> tuple[int, ...] | None:
         """Something that changes when `table.csv` is replaced."""
@@ -78,7 +68,7 @@ class Folder:
     def record(self) -> Record:
         try:
             return parse_record(_content(self.record_file))
-        except NewerFormat as error:
+        except NotImplementedError as error:
             raise ValueError(f"{self.record_file} {error}") from None
         except ValueError as error:
             raise self._bad_record(str(error)) from error
@@ -86,70 +76,45 @@ class Folder:
     def unmerged_files(self) -> list[Path]:
         return sorted(self.path.glob("unmerged-*.csv"))
 
-    def unmerged_row(self, key: Point) -> Row | None:
-        """The row of a rounded point that was stored alone, and is not merged yet."""
-        path = self._unmerged_file([key])
-        return next((table.rows[0] for table in _parse_all({path: _content(path)})), None)
+    def unmerged_row(self, key: str) -> Row | None:
+        """The row of a point that was stored alone, and is not merged yet."""
+        data = _content(path := self._unmerged_file([key]))
+        return None if data is None else rows_of(_parse(path, data))[0]
 
     def create(self) -> None:
         """Make the folder, and clear away what killed runs left half written."""
         self.scratch.mkdir(parents=True, exist_ok=True)
-        self._replace(self.scratch / ".gitignore", b"*\n")
-        for leftover in [*self.scratch.glob("*.tmp"), *self.scratch.glob(".*.partial")]:
+        self._write(self.scratch / ".gitignore", b"*\n")
+        for leftover in self.scratch.glob(".*.partial"):
             with suppress(OSError):
                 if time.time() - leftover.stat().st_mtime > SECONDS_UNTIL_ABANDONED:
                     leftover.unlink()
 
     def write_record(self, record: Record) -> None:
         """The caller holds the lock."""
-        self._replace(self.record_file, record_bytes(record))
+        data = (json.dumps(record, indent=1, sort_keys=True) + "\n").encode()
+        if data != _content(self.record_file):
+            self._write(self.record_file, data)
 
     def write_rows(self, rows: Sequence[Row]) -> None:
         """Store rows that the record describes. This needs no lock."""
-        table = Table.of(rows)
-        self._replace(self._unmerged_file(table.keys), table.to_bytes())
+        self._write(self._unmerged_file([row["key"] for row in rows]), to_bytes(table_of(rows)))
 
     def merge(self) -> None:
         """Move the unmerged rows into `table.csv`. The caller holds the lock."""
-        global _last_table
-        unmerged = {path: _content(path) for path in self.unmerged_files()}
-        table = self.table()
-        if (merged := table.extended(_parse_all(unmerged))) is not table:
-            data = merged.to_bytes()
-            self._replace(self.table_file, data)
-            _last_table = data, merged
-        for path in unmerged:
+        paths, table = self.unmerged_files(), self.table()
+        merged = joined(table, (_parse(path, _content(path)) for path in paths))
+        if merged is not table:
+            self.write_record(self.record())  # in this format, if an earlier release left the rows
+            self._write(self.table_file, to_bytes(merged))
+        for path in paths:
             path.unlink(missing_ok=True)
 
-    @contextmanager
-    def lock(self, patience: float) -> Iterator[None]:
-        """Take turns with other writers. Raises TimeoutError after `patience` seconds."""
-        lock = FileLock(self.scratch / "lock")  # the system releases it if its holder is killed
-        holder = f"Another process holds {lock.lock_file}. If it is stopped or stuck, end it."
-        start = time.monotonic()
-        for attempt in range(2**62):
-            with suppress(Timeout):
-                lock.acquire(timeout=min(patience, SECONDS_OF_SILENT_WAITING))
-                break
-            if time.monotonic() - start >= patience:
-                raise TimeoutError(holder)
-            if not attempt:
-                warnings.warn(f"The sweep is waiting. {holder}", RuntimeWarning, stacklevel=1)
-        try:
-            yield
-        finally:
-            lock.release()
+    def lock(self, patience: float) -> AbstractContextManager[None]:
+        return locked(self.scratch / "lock", patience)
 
-    def _unmerged_file(self, keys: Sequence[Point]) -> Path:
-        return self.path / f"unmerged-{digest([tuple(key) for key in keys])}.csv"
-
-    def _table_from(self, data: bytes | None) -> Table:
-        global _last_table
-        if data is None:
-            return Table.of([])
-        if (last := _last_table) is None or last[0] != data:
-            last = _last_table = data, _parse(self.table_file, data)
-        return last[1]
+    def _unmerged_file(self, keys: list[str]) -> Path:
+        return self.path / f"unmerged-{digest(keys)}.csv"
 
     def _bad_record(self, reason: str) -> ValueError:
         return ValueError(
@@ -157,19 +122,9 @@ class Folder:
             "another folder."
         )
 
-    def _replace(self, path: Path, data: bytes) -> None:
-        temporary = self.scratch / f"{uuid.uuid4().hex}.tmp"
-        try:
-            with open(temporary, "wb") as file:
-                file.write(data)
-                file.flush()
-                os.fsync(file.fileno())  # or a power cut could leave an empty file in its place
-            os.replace(temporary, path)
-        except OSError as error:
-            remedy = "The points stored so far are intact: mend this and run the sweep again"
-            raise OSError(error.errno, f"{error.strerror}. {remedy}", str(path)) from error
-        finally:
-            temporary.unlink(missing_ok=True)
+    def _write(self, path: Path, data: bytes) -> None:
+        with whole_file(path, self.scratch) as file:
+            file.write(data)
 
 
 def _content(path: Path) -> bytes | None:
@@ -179,15 +134,14 @@ def _content(path: Path) -> bytes | None:
         return None
 
 
-def _parse_all(files: dict[Path, Any]) -> list[Table]:
-    """A file that has gone since it was listed is in the table by now."""
-    return [_parse(path, data) for path, data in files.items() if data is not None]
-
-
-def _parse(path: Path, data: bytes) -> Table:
+def _parse(path: Path, data: bytes | None) -> pd.DataFrame:
+    """A file that is not there is empty. If it was unmerged, its rows are in the table by now."""
     try:
-        return parse(data)
+        return table_of([]) if data is None else parse(data)
     except ValueError as error:
         raise ValueError(
             f"{path} is damaged or ambiguous, and was left as it is: {error}."
         ) from None
+
+
+_parse_again = lru_cache(maxsize=1)(_parse)  # comparing bytes is faster than parsing them

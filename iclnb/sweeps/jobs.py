@@ -6,144 +6,127 @@ from collections import defaultdict
 from collections.abc import Callable, Generator, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from iclnb.results import ConvergenceError, Result
-from iclnb.sweeps.grid import Task
-from iclnb.sweeps.points import RESULTS, SIMULATION, Point, Row
+from iclnb._memory import NotEnoughMemory
+from iclnb.results import Result
+from iclnb.sweeps.columns import RESULTS, SIMULATION
+from iclnb.sweeps.plan import Point
 from iclnb.sweeps.store import Store
+from iclnb.sweeps.table import Row
 from iclnb.theory import predict
 
 ASYMPTOTIC_POINTS_PER_JOB = 500
 SECONDS_BETWEEN_WRITES = 1.0  # for asymptotic points only, which are cheaper than a write
 
-
-class Failure(NamedTuple):
-    """A point that could not be computed."""
-
-    point: Point
-    error: Exception
+Outcome = tuple[str, Row | Exception]  # a point's key, and its results or why it has none
 
 
-Outcome = Row | Failure
-
-
-def split(tasks: Iterable[Task]) -> list[list[Task]]:
-    """Group the tasks into jobs, theory first. Points that share their prompts share a job."""
+def split(points: Iterable[Point]) -> list[list[Point]]:
+    """Group the points into jobs, theory first. Points that share their prompts share a job."""
     asymptotic = []
     seeded = defaultdict(list)
-    for task in tasks:
-        point, problem = task.point, task.problem
-        if point.seed is None:
-            asymptotic.append(task)
+    for point in points:
+        if (seed := point.cells["seed"]) is None:
+            asymptotic.append(point)
         else:
-            prompts = (problem.d, problem.n_tasks, problem.context, problem.noise, point.names[:2])
-            seeded[point.method, point.seed, prompts].append(task)
+            seeded[point.cells["method"], seed, point.problem.prompt_law("train")].append(point)
 
     size = ASYMPTOTIC_POINTS_PER_JOB
     jobs = [asymptotic[start : start + size] for start in range(0, len(asymptotic), size)]
     jobs += [sorted(group, key=_reuse_order) for group in seeded.values()]
-    return sorted(jobs, key=lambda job: job[0].point.method == SIMULATION)
+    return sorted(jobs, key=lambda job: job[0].cells["method"] == SIMULATION)
 
 
-def _reuse_order(task: Task) -> tuple[Any, ...]:
+def _reuse_order(point: Point) -> tuple[Any, ...]:
     """Each training set extends the last, and each fit serves all its tests in a row."""
-    problem = task.problem
-    test = problem.test_length, problem.test_noise, task.point.names
-    return problem.n_prompts, problem.ridge, task.learner.name, test
+    tests = [cell for name, cell in point.cells.items() if name.startswith("test_")]
+    return point.problem.n_prompts, point.problem.ridge, point.learner.name, tests
 
 
 @dataclass
 class Job:
-    """Tasks of one method and seed, and where to store each as it finishes."""
+    """Points of one method and seed, and where to store each as it finishes."""
 
-    tasks: list[Task]
+    points: list[Point]
     store: Store | None
     device: str
     progress: bool
 
     def run(self) -> Generator[Outcome, None, None]:
-        """Compute the tasks in turn. An error in one is reported, and does not stop the next."""
-        solve = self.solver()
-        unsaved: list[Row] = []
+        """Compute the points in turn. An error in one is reported, and does not stop the next."""
+        solve, is_slow = self.solver(), self.points[0].cells["seed"] is not None
+        unsaved: list[tuple[Point, Row]] = []
         saved_at = time.monotonic()
         try:
-            for number, task in enumerate(self.tasks):
-                stored = self._stored_meanwhile(task.point)
-                outcome = stored or _attempt(solve, task)
-                if isinstance(outcome, Row) and not stored:
-                    unsaved.append(outcome)
-                overdue = time.monotonic() - saved_at > SECONDS_BETWEEN_WRITES
-                if task.point.seed is not None or overdue:
+            for number, point in enumerate(self.points):
+                # Another run on the folder, or a worker that died on this job, may have done it.
+                stored = self.store.stored_meanwhile(point) if self.store and is_slow else None
+                results = stored or _attempt(solve, point)
+                if isinstance(results, dict) and not stored:
+                    unsaved.append((point, results))
+                if is_slow or time.monotonic() - saved_at > SECONDS_BETWEEN_WRITES:
                     self.save(unsaved)
                     unsaved, saved_at = [], time.monotonic()
-                if isinstance(outcome, Row):
+                if isinstance(results, dict):
                     self._drop_checkpoint(number)
-                yield outcome
+                yield point.key, results
         finally:  # also on Ctrl-C
             self.save(unsaved)
 
-    def save(self, rows: list[Row]) -> None:
-        """Store the rows, if the sweep has a folder."""
-        if self.store and rows:
-            self.store.add(rows)
+    def save(self, finished: list[tuple[Point, Row]]) -> None:
+        """Store the results, if the sweep has a folder."""
+        if self.store and finished:
+            self.store.add(finished)
 
-    def solver(self) -> Callable[[Task], Result]:
-        """The function that computes this job's tasks. Making it does no work."""
-        _, method, seed, *_ = self.tasks[0].point
+    def solver(self) -> Callable[[Point], Result]:
+        """The function that computes this job's points. Making it does no work."""
+        method, seed = (self.points[0].cells[name] for name in ("method", "seed"))
         if method != SIMULATION:
-            return lambda task: predict(task.problem, task.learner, method=method, seed=seed)
-        return _Trainer(self)
+            return lambda point: predict(point.problem, point.learner, method=method, seed=seed)
+        return _Training(self)
 
-    def checkpoint(self, task: Task) -> Path | None:
+    def checkpoint(self, point: Point) -> Path | None:
         """Where a long training keeps its progress, if the sweep has a folder."""
-        trained = task.point.method == SIMULATION
-        return self.store.checkpoint(task.point) if self.store and trained else None
-
-    def _stored_meanwhile(self, point: Point) -> Row | None:
-        """Another run on the folder, or a worker that died on this job, may have done the point."""
-        if self.store and point.seed is not None:
-            return self.store.stored_meanwhile(point)
-        return None
+        trained = point.cells["method"] == SIMULATION
+        return self.store.checkpoint(point) if self.store and trained else None
 
     def _drop_checkpoint(self, number: int) -> None:
-        """Remove a finished task's checkpoint, unless the next task tests the same training."""
-        path, *following = map(self.checkpoint, self.tasks[number : number + 2])
+        """Remove a finished point's checkpoint, unless the next point tests the same training."""
+        path, *following = map(self.checkpoint, self.points[number : number + 2])
         if path and path not in following:
             path.unlink(missing_ok=True)
 
 
-class _Trainer:
-    """Trains learners on shared prompts, for as long as sharing does no harm."""
+class _Training:
+    """Trains a job's learners, on one draw of prompts wherever that can harm none of them."""
 
     def __init__(self, job: Job) -> None:
         from iclnb.simulation.simulator import Simulator  # only training needs torch
 
-        _, _, seed, _, _, n_test, sampler = job.tasks[0].point
-        assert seed is not None and n_test is not None
-        learners = list({task.learner.name: task.learner for task in job.tasks}.values())
+        seed, n_test, sampler = (job.points[0].cells[n] for n in ("seed", "n_test", "sampler"))
         settings = seed, n_test, job.device, job.progress, sampler
+        learners = {point.learner.name: point.learner for point in job.points}.values()
         self._alone = {learner.name: Simulator([learner], *settings) for learner in learners}
-        self._shared = Simulator(learners, *settings) if len(learners) > 1 else None
-        self._job = job
+        # A user's features may fail on some prompt, which must not cost the others their points.
+        safe = [learner for learner in learners if getattr(learner, "features", None) is None]
+        shared = Simulator(safe, *settings) if len(safe) > 1 else None
+        self._shared, self._job = {learner.name: shared for learner in safe}, job
 
-    def __call__(self, task: Task) -> Result:
-        run = task.problem, task.learner, self._job.checkpoint(task)
-        if self._shared:
+    def __call__(self, point: Point) -> Result:
+        run = point.problem, point.learner, self._job.checkpoint(point)
+        if shared := self._shared.get(point.learner.name):
             try:
-                return self._shared.run(*run)
-            except ConvergenceError:
-                raise
-            except Exception:
-                # The cause may be another learner: its features fail, or do not fit in memory.
-                self._shared = None
-        return self._alone[task.learner.name].run(*run)
+                return shared.run(*run)
+            except NotEnoughMemory:  # raised before any work; the learner may fit alone
+                self._shared = {}
+        return self._alone[point.learner.name].run(*run)
 
 
-def _attempt(solve: Callable[[Task], Result], task: Task) -> Outcome:
+def _attempt(solve: Callable[[Point], Result], point: Point) -> Row | Exception:
     try:
-        result = solve(task)
-        return Row(task.point, tuple(float(getattr(result, name)) for name in RESULTS))
+        result = solve(point)
+        return {name: float(getattr(result, name)) for name in RESULTS}
     except Exception as error:
         traceback.clear_frames(error.__traceback__)  # or its arrays would live as long as it does
-        return Failure(task.point, error)
+        return error

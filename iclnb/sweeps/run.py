@@ -1,28 +1,28 @@
 """`sweep`: plan the grid, compute what is not stored yet, and give the table."""
 
-import os
 import warnings
 from collections.abc import Generator, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import closing
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import pandas as pd
 from tqdm import tqdm
 
 from iclnb.data.problem import Problem
 from iclnb.learners import Learner, as_learners
-from iclnb.sweeps.axes import Grid
+from iclnb.storage.files import FilePath
+from iclnb.storage.older.sweep_tables import LENIENT_RELEASES
+from iclnb.sweeps.axes import Axes
+from iclnb.sweeps.columns import COLUMNS, OPTIONAL_COLUMNS, SIMULATION
 from iclnb.sweeps.folder import Folder
 from iclnb.sweeps.frames import to_frame
-from iclnb.sweeps.grid import Task, plan, routes
-from iclnb.sweeps.jobs import Failure, Job, Outcome, split
-from iclnb.sweeps.points import Row
-from iclnb.sweeps.settings import Settings
+from iclnb.sweeps.jobs import Job, Outcome, split
+from iclnb.sweeps.names import Names
+from iclnb.sweeps.plan import Point, plan, routes
 from iclnb.sweeps.store import Store
+from iclnb.sweeps.table import Row
 from iclnb.sweeps.workers import run_on
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 FAILURES_SHOWN = 5
 
@@ -33,14 +33,14 @@ def sweep(
     over: Mapping[str, Iterable[Any]],
     seeds: Iterable[int] = (),
     methods: Iterable[str] = ("asymptotic",),
-    out: str | os.PathLike[str] | None = None,
+    out: FilePath | None = None,
     executor: Executor | None = None,
     *,
     n_test: int = 32_768,
     device: str = "cpu",
     progress: bool = True,
     sampler: str = "prompts",
-) -> "pd.DataFrame":
+) -> pd.DataFrame:
     """Predict and train over a grid of problems, and give one row per point.
 
     Args:
@@ -67,59 +67,69 @@ def sweep(
         ``table.attrs["failed"]`` lists it. If every point fails, the first error is raised.
     """
     learners, _ = as_learners(learners)
-    grid = Grid(problem, over)
-    tasks = plan(grid, learners, routes(seeds, methods, n_test, sampler))
+    axes = Axes(problem, over)
+    points = plan(axes, learners, routes(seeds, methods, n_test, sampler))
     if not isinstance(executor, Executor | None):
         raise TypeError(
             f"executor must be a concurrent.futures.Executor, not {executor!r}. For a Dask "
             "client, pass client.get_executor()."
         )
-    things = grid.things | {("learners", learner.name): learner for learner in learners}
-    store = None if out is None else Store(Folder(out), Settings(things))
-    rows = store.read(tasks) if store else {}
-    pending, failures = _storable([t for key, t in tasks.items() if key not in rows], store)
-    jobs = [Job(group, store, device, progress and executor is None) for group in split(pending)]
+    things = axes.things | {("learners", learner.name): learner for learner in learners}
+    store = None if out is None else Store(Folder(out), Names(things))
+    rows = store.read(points) if store else {}
+    errors = _unrecognisable([point for point in points if point.key not in rows], store)
+    pending = [point for point in points if point.key not in rows and point.key not in errors]
+    doubted = [point for point in points if _is_doubted(rows.get(point.key))]
+    jobs = [Job(group, None, device, False) for group in split(doubted)]
+    jobs += [Job(group, store, device, progress and executor is None) for group in split(pending)]
     if jobs and executor is None:  # workers may have a device that this machine lacks
         jobs[-1].solver()  # training comes last, so this tries the device before any work
     if store and pending:
-        store.prepare([task.point for task in pending])
+        store.prepare(pending)
 
     merge_if_due = store.merge_if_due if store else lambda: None
     outcomes = _run_here(jobs) if executor is None else run_on(executor, jobs, merge_if_due)
     try:
         with closing(outcomes):
-            bar = tqdm(outcomes, "sweep", len(pending), leave=False, delay=3, disable=not progress)
-            for outcome in bar:
-                if isinstance(outcome, Failure):
-                    failures.append(outcome)
+            total = len(pending) + len(doubted)
+            bar = tqdm(outcomes, "sweep", total, leave=False, delay=3, disable=not progress)
+            for key, results in bar:
+                if isinstance(results, Exception):
+                    errors[key] = results
                 else:
-                    rows[outcome.point.rounded()] = outcome
+                    rows.setdefault(key, results)
                 merge_if_due()
     finally:
         if store:
             store.merge()
 
-    if len(failures) == len(tasks):
-        point, error = failures[0]
-        error.add_note(f"Every point of the sweep failed. This one is {point}.")
-        raise error
-    found = [Row(task.point, rows[key].results) for key, task in tasks.items() if key in rows]
-    table = to_frame(found, swept=grid.axes)
-    table.attrs["failed"] = _report(failures, len(tasks))
+    failed = _report(points, errors)
+    found = [rows[point.key] | point.cells for point in points if point.key not in errors]
+    optional = [
+        name
+        for name, usual in OPTIONAL_COLUMNS.items()
+        if name in axes.swept or any(row[name] != usual for row in found)
+    ]
+    table = to_frame(found, [*COLUMNS, *optional])
+    table.attrs["failed"] = failed
     return table
 
 
-def _storable(tasks: list[Task], store: Store | None) -> tuple[list[Task], list[Failure]]:
-    """Set aside the points at which a learner fails its probe: no later call could know it."""
-    fit, failures = [], []
-    for task in tasks:
+def _is_doubted(row: Row | None) -> bool:
+    """Whether a stored prediction counts only if `predict` still accepts its point."""
+    return row is not None and row["method"] != SIMULATION and row["written_by"] in LENIENT_RELEASES
+
+
+def _unrecognisable(points: list[Point], store: Store | None) -> dict[str, Exception]:
+    """The points at which a learner fails its probe, so that no later call could know it."""
+    errors = {}
+    for point in points:
         try:
             if store:
-                store.settings.entries(task.point)
-            fit.append(task)
+                store.names.entries(point)
         except Exception as error:
-            failures.append(Failure(task.point, error))
-    return fit, failures
+            errors[point.key] = error
+    return errors
 
 
 def _run_here(jobs: Iterable[Job]) -> Generator[Outcome, None, None]:
@@ -127,9 +137,16 @@ def _run_here(jobs: Iterable[Job]) -> Generator[Outcome, None, None]:
         yield from job.run()
 
 
-def _report(failures: list[Failure], total: int) -> list[str]:
+def _report(points: list[Point], errors: dict[str, Exception]) -> list[str]:
+    """Warn of the points that failed, or raise if all did."""
+    failures = [(point, errors[point.key]) for point in points if point.key in errors]
+    if len(failures) == len(points):
+        point, error = failures[0]
+        error.add_note(f"Every point of the sweep failed. This one is {point}.")
+        raise error
     lines = sorted(f"{point}: {type(error).__name__}: {error}" for point, error in failures)
     if lines:
+        total = len(points)
         summary = f"{len(lines)} of {total} points failed and have no row (table.attrs['failed']):"
         warnings.warn("\n  ".join([summary, *lines[:FAILURES_SHOWN]]), RuntimeWarning, stacklevel=3)
     return lines

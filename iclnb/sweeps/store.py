@@ -4,16 +4,19 @@ import math
 import os
 import time
 import warnings
-from collections.abc import Collection, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
+from iclnb import __version__
+from iclnb.sweeps.columns import FORMAT_VERSION, NAMES, key_of
 from iclnb.sweeps.folder import Folder
-from iclnb.sweeps.points import PARAMETERS, Point, Row, Rows, digest
-from iclnb.sweeps.rounding import TOO_FEW_DIGITS, count_coarse_rows, find_rows
-from iclnb.sweeps.settings import Settings
-from iclnb.sweeps.table import Table
+from iclnb.sweeps.names import Names, Record
+from iclnb.sweeps.plan import Point
+from iclnb.sweeps.table import Row, rows_of
 
 SECONDS_FOR_THE_LOCK = 60.0
 MERGING_SHARE = 0.05  # of a sweep's time, however large its table
@@ -22,49 +25,42 @@ MERGING_SHARE = 0.05  # of a sweep's time, however large its table
 class Store:
     """Reads and extends one folder."""
 
-    def __init__(self, folder: Folder, settings: Settings) -> None:
-        self.folder, self.settings = folder, settings
+    def __init__(self, folder: Folder, names: Names) -> None:
+        self.folder, self.names = folder, names
         self._signature: tuple[int, ...] | None = None  # of the last table that was looked at
-        self._newer_table: Table | None = None
+        self._newer_rows: dict[str, Row] = {}
         self._next_merge = 0.0
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_newer_table": None}  # a worker reads it only if it changes again
+        return vars(self) | {"_newer_rows": {}}  # a worker reads them if the table changes again
 
-    def read(self, keys: Collection[Point]) -> Rows:
-        """Give the stored rows of these rounded points, if the folder is ours. Writes nothing."""
+    def read(self, points: Iterable[Point]) -> dict[str, Row]:
+        """The stored rows of these points by key, if the folder is ours. Writes nothing."""
         start = time.monotonic()
         self._signature = self.folder.table_signature()
         table, record = self.folder.read()
         self._postpone_merging(start)
-        self.settings.check(record, self.folder.path)
-        self.settings.warn_if_unchecked(record, self.folder.path)
-        if coarse := count_coarse_rows(table):
-            warnings.warn(
-                f"{coarse} rows of {self.folder.table_file} were saved with {TOO_FEW_DIGITS} "
-                "digits or fewer, so a small noise or ridge may have become another. Restore the "
-                "file from a copy, and save it with more decimals.",
-                RuntimeWarning,
-                stacklevel=3,
-            )
-        return find_rows(table, keys)
+        self.names.check(record, self.folder.path)
+        rows = _by_key(table)
+        return {p.key: self._checked(rows[p.key], p) for p in points if p.key in rows}
 
     def prepare(self, points: Sequence[Point]) -> None:
         """Meet whatever would stop these points from being stored before any is computed."""
         self.folder.create()
         with self.folder.lock(SECONDS_FOR_THE_LOCK):
             _, record = self.folder.read()
-            self.settings.extend(record, points, self.folder.path)
-            if record != self.folder.record():  # it has names whose rows were deleted
-                self.folder.write_record(record)
+            self.names.extend(record, points, self.folder.path)
+            self.folder.write_record(record)  # in this format, without names whose rows have gone
 
     def is_reachable(self) -> bool:
         """Whether this process can write to the prepared folder, as a remote worker may not."""
         return os.access(self.folder.scratch, os.W_OK)
 
-    def add(self, rows: Sequence[Row]) -> None:
-        """Store finished rows, at a cost that does not depend on how many are stored."""
-        points = [row.point for row in rows]
+    def add(self, finished: Sequence[tuple[Point, Row]]) -> None:
+        """Store points with their results, at a cost that does not grow with the table."""
+        points = [point for point, _ in finished]
+        origin = {"written_by": f"iclnb {__version__}", "format_version": FORMAT_VERSION}
+        rows = [p.cells | results | origin | {"key": p.key} for p, results in finished]
         if self._record_with(points) is None:
             self.folder.write_rows(rows)
             return
@@ -75,32 +71,20 @@ class Store:
 
     def stored_meanwhile(self, point: Point) -> Row | None:
         """The row that another run, or a worker that died, has stored since `read`."""
-        key = point.rounded()
         try:
-            row = self.folder.unmerged_row(key)
+            row = self.folder.unmerged_row(point.key)
             if row is None and (signature := self.folder.table_signature()) != self._signature:
-                self._newer_table, self._signature = self.folder.table(), signature
+                self._newer_rows, self._signature = _by_key(self.folder.table()), signature
         except (OSError, ValueError):  # someone is editing the table; merging will say so
             return None
-        if row is None and (table := self._newer_table) and key in table.index:
-            row = table.rows[table.index[key]]
-        if row is not None:
-            self.settings.check(self.folder.record(), self.folder.path)
+        if row := row or self._newer_rows.get(point.key):
+            self.names.check(self.folder.record(), self.folder.path)
         return row
 
-    def stored_now(self) -> Rows:
-        """Every row that the folder holds."""
-        table, _ = self.folder.read()
-        return {key: table.rows[number] for key, number in table.index.items()}
-
     def checkpoint(self, point: Point) -> Path:
-        """Where the training of a point keeps its progress. An edited learner starts afresh."""
-        fields = point.rounded().fields()
-        training = [fields[name] for name in PARAMETERS if not name.startswith("test_")]
-        # Without the test's law, so that one training serves all its tests.
-        described = self.settings.entries(point._replace(names=(*point.names[:2], point.names[1])))
-        run = point.seed, point.sampler, training, described
-        return self.folder.scratch / f"checkpoint-{digest(run)}"
+        """Where the training of a point keeps its progress, which serves all of its tests."""
+        training = {name: cell for name, cell in point.cells.items() if "test" not in name}
+        return self.folder.scratch / f"checkpoint-{key_of(training)}"
 
     def merge_if_due(self) -> None:
         """Keep `table.csv` up to date while the sweep runs. What fails is left to `merge`."""
@@ -132,9 +116,24 @@ class Store:
         now = time.monotonic()
         self._next_merge = now + (now - start) / MERGING_SHARE
 
-    def _record_with(self, points: Sequence[Point]) -> dict[str, Any] | None:
+    def _record_with(self, points: Sequence[Point]) -> Record | None:
         """The record that describes these points too, or None if the stored one does."""
         record = self.folder.record()
-        self.settings.check(record, self.folder.path)
-        extended = self.settings.extend(record, points, self.folder.path)
+        self.names.check(record, self.folder.path)
+        extended = self.names.extend(record, points, self.folder.path)
         return None if extended == record else extended
+
+    def _checked(self, row: Row, point: Point) -> Row:
+        """Saving may round numbers, but it changes no words: other words mean a misplaced key."""
+        for column in ("method", *NAMES):
+            if row[column] != point.cells[column]:
+                raise ValueError(
+                    f"In {self.folder.table_file} the row with the key {point.key} has the "
+                    f"{column} {row[column]!r}, but was stored for {point}. Change it back, or "
+                    "remove the line."
+                )
+        return row
+
+
+def _by_key(table: pd.DataFrame) -> dict[str, Row]:
+    return {row["key"]: row for row in reversed(rows_of(table))}

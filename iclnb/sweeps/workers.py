@@ -15,8 +15,7 @@ from queue import Empty, SimpleQueue
 
 import cloudpickle
 
-from iclnb.sweeps.jobs import Failure, Job, Outcome
-from iclnb.sweeps.points import Row
+from iclnb.sweeps.jobs import Job, Outcome
 
 SECONDS_BETWEEN_LOOKS = 0.5
 _IMPORTED_BY = os.getpid()
@@ -30,7 +29,7 @@ def run_on(
     """Give the outcomes as jobs finish. Closing the iterator ends the jobs that have not."""
     payloads = [_pack(job) for job in jobs]
     # An executor cannot cancel a job that has begun, so workers watch for this file to appear.
-    store = jobs[0].store if jobs else None
+    store = next((job.store for job in jobs if job.store), None)
     stop = (store.folder.scratch if store else Path(tempfile.gettempdir())) / f"stop-{uuid.uuid4()}"
     futures: dict[Future[Report], Job] = {}
     finished: SimpleQueue[Future[Report]] = SimpleQueue()
@@ -57,10 +56,11 @@ def _collect(future: Future[Report], job: Job) -> list[Outcome]:
     except (OSError, ValueError):
         raise  # the folder cannot take results, which concerns every job
     except Exception as error:  # the worker died, and may have stored points first
-        rows = job.store.stored_now() if job.store else {}
-        return [rows.get(task.point.rounded(), Failure(task.point, error)) for task in job.tasks]
+        rows = job.store.read(job.points) if job.store else {}
+        return [(point.key, rows.get(point.key, error)) for point in job.points]
     if not stored:
-        job.save([outcome for outcome in outcomes if isinstance(outcome, Row)])
+        pairs = zip(job.points, outcomes, strict=False)
+        job.save([(point, row) for point, (_, row) in pairs if isinstance(row, dict)])
     return outcomes
 
 
@@ -129,9 +129,9 @@ def _interrupted_by(stop: Path) -> Iterator[None]:
 
 def _portable(outcome: Outcome) -> Outcome:
     """An error that cannot be unpickled would break a whole process pool: send its text."""
-    if isinstance(outcome, Failure):
-        try:
-            pickle.loads(pickle.dumps(outcome.error))
-        except Exception:
-            return Failure(outcome.point, RuntimeError(repr(outcome.error)))
+    key, results = outcome
+    try:
+        pickle.loads(pickle.dumps(results))
+    except Exception:
+        return key, RuntimeError(repr(results))
     return outcome

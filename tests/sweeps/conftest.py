@@ -8,9 +8,9 @@ def computed(monkeypatch):
     """The points that are computed, as opposed to read, from here on."""
     points, attempt = [], jobs._attempt
 
-    def recorded(solve, task):
-        points.append(task.point)
-        return attempt(solve, task)
+    def recorded(solve, point):
+        points.append(point)
+        return attempt(solve, point)
 
     monkeypatch.setattr(jobs, "_attempt", recorded)
     return points

@@ -19,7 +19,6 @@ from iclnb import KernelLearner, LinearAttention, Problem, Teacher, predict, rea
 from iclnb.simulation.attention.design import Design
 from iclnb.sweeps import folder as storage
 from iclnb.sweeps import jobs
-from iclnb.sweeps.table import Table
 
 PROBLEM = Problem(d=4, n_tasks=3, n_prompts=40, context=16)
 KERNEL = KernelLearner()
@@ -81,7 +80,7 @@ def test_a_folder_is_fit_for_git(folder):
 def test_n_test_identifies_a_training_run_but_not_a_prediction(tmp_path, computed):
     for n_test in (64, 128, 64):
         sweep(PROBLEM, KERNEL, {}, seeds=[0], out=tmp_path, n_test=n_test)
-    assert [point.n_test for point in computed] == [None, 64, 128]
+    assert [point.cells["n_test"] for point in computed] == [None, 64, 128]
 
 
 def test_another_processors_rounding_makes_no_new_points(tmp_path, computed):
@@ -106,11 +105,11 @@ def test_a_namesake_that_arrives_during_the_run_is_refused(tmp_path, monkeypatch
 def test_a_point_that_another_run_stores_meanwhile_is_not_trained_again(tmp_path, monkeypatch):
     trained, attempt = [], jobs._attempt
 
-    def with_a_rival(solve, task):
-        trained.append(task.problem.n_prompts)
-        if task.problem.n_prompts == 20:
+    def with_a_rival(solve, point):
+        trained.append(point.problem.n_prompts)
+        if point.problem.n_prompts == 20:
             sweep(PROBLEM, KERNEL, {"n_prompts": [300]}, [0], [], tmp_path, n_test=64)
-        return attempt(solve, task)
+        return attempt(solve, point)
 
     monkeypatch.setattr(jobs, "_attempt", with_a_rival)
     assert len(sweep(PROBLEM, KERNEL, OVER, [0], [], tmp_path, n_test=64)) == 2
@@ -139,7 +138,7 @@ def test_a_full_disk_names_the_file_and_keeps_what_is_stored(folder, monkeypatch
             sweep(PROBLEM, KERNEL, {"n_prompts": [50]}, out=folder)
     assert raised.value.errno == errno.ENOSPC
     assert contents(folder) == before
-    assert not list(folder.rglob("*.tmp"))
+    assert not list(folder.rglob("*.partial"))
     sweep(PROBLEM, KERNEL, {"n_prompts": [50]}, out=folder)
     assert len(pd.read_csv(folder / "table.csv")) == 3
 
@@ -185,9 +184,9 @@ def test_rows_without_their_record_are_refused(folder):
 
 
 def test_a_newer_format_asks_for_an_upgrade(folder):
-    (folder / "sweep.json").write_text(json.dumps({"format_version": 3}))
+    (folder / "sweep.json").write_text(json.dumps({"format_version": 4}))
     (folder / "table.csv").write_text("other,columns\n")
-    with pytest.raises(ValueError, match=r"sweep\.json has format version 3.*Upgrade"):
+    with pytest.raises(ValueError, match=r"sweep\.json has format version 4.*Upgrade"):
         sweep(PROBLEM, KERNEL, OVER, out=folder)
 
 
@@ -233,7 +232,7 @@ def test_a_table_that_another_program_holds_open_costs_no_point(folder, monkeypa
 
 
 def test_a_held_lock_is_named_and_then_given_up_on(folder, monkeypatch, computed):
-    monkeypatch.setattr("iclnb.sweeps.folder.SECONDS_OF_SILENT_WAITING", 0.05)
+    monkeypatch.setattr("iclnb.storage.files.SECONDS_OF_SILENT_WAITING", 0.05)
     monkeypatch.setattr("iclnb.sweeps.store.SECONDS_FOR_THE_LOCK", 1.0)
     with FileLock(folder / ".scratch" / "lock"), ThreadPoolExecutor(1) as other:
         with (
@@ -244,14 +243,26 @@ def test_a_held_lock_is_named_and_then_given_up_on(folder, monkeypatch, computed
     assert not computed
 
 
+def test_a_disk_without_locks_is_refused_and_gets_no_marker_file(folder, monkeypatch, computed):
+    def missing(*_):
+        raise OSError(errno.ENOSYS, os.strerror(errno.ENOSYS))
+
+    monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", missing)
+    with pytest.raises(OSError, match="has no file locks"):
+        sweep(PROBLEM, KERNEL, {"n_prompts": [50]}, out=folder)
+    assert not computed and len(sweep(PROBLEM, KERNEL, OVER, out=folder)) == 2
+
+
 def test_storing_a_point_does_not_touch_the_stored_rows(folder, monkeypatch):
     """However many points a sweep stores, it parses the table once and writes it once."""
     header, first, _ = (folder / "table.csv").read_text().splitlines()
-    lines = [first.replace(",20,", f",{n},") for n in range(1000, 3000)]
+    lines = [re.sub(",k[0-9a-f]+,", f",k{n:016x},", first) for n in range(2000)]
     (folder / "table.csv").write_text("\n".join([header, *lines]))
-    sizes, parse, to_bytes = [], storage.parse, Table.to_bytes
+    sizes, parse, to_bytes = [], storage.parse, storage.to_bytes
     monkeypatch.setattr(storage, "parse", lambda data: sizes.append(len(data)) or parse(data))
-    monkeypatch.setattr(Table, "to_bytes", lambda t: sizes.append(len(to_bytes(t))) or to_bytes(t))
+    monkeypatch.setattr(
+        storage, "to_bytes", lambda t: sizes.append(len(to_bytes(t))) or to_bytes(t)
+    )
     monkeypatch.setattr("iclnb.sweeps.store.MERGING_SHARE", 1e-9)
     sweep(PROBLEM, KERNEL, {"n_prompts": range(20, 30)}, [0], [], folder, n_test=8)
     assert sum(size > 1000 for size in sizes) == 2

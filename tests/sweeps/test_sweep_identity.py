@@ -9,7 +9,6 @@ import torch
 from sweep_tools import contents
 from torch import nn
 
-import iclnb
 from iclnb import (
     FeatureLearner,
     KernelLearner,
@@ -22,8 +21,6 @@ from iclnb import (
     predict,
     sweep,
 )
-from iclnb.learners import Learner
-from iclnb.sweeps import identity
 
 PROBLEM = Problem(d=8, n_tasks=3, n_prompts=20, context=12)
 LINEAR = LinearAttention()
@@ -203,9 +200,3 @@ def test_a_module_trained_online_is_stored(tmp_path, computed):
     table = train(tmp_path, module(weight_decay=0), online)
     assert table.n_prompts[0] == np.inf
     assert train(tmp_path, module(weight_decay=0), online).equals(table) and len(computed) == 1
-
-
-def test_every_public_learner_has_an_identity():
-    public = [getattr(iclnb, name) for name in iclnb.__all__]
-    learners = {each for each in public if isinstance(each, type) and issubclass(each, Learner)}
-    assert learners == set(identity.LEARNERS)

@@ -251,7 +251,7 @@ def test_kill_9_loses_only_the_point_in_flight(tmp_path, monkeypatch):
     assert_frame_equal(sweep(*arguments, out=tmp_path), uninterrupted)
     assert len(calls) == 10
     assert list(pd.read_csv(tmp_path / "table.csv").n_prompts) == list(uninterrupted.n_prompts)
-    assert not list(tmp_path.rglob("*.tmp"))
+    assert not list(tmp_path.rglob("*.partial"))
 
 
 def test_runs_at_once_on_one_folder_lose_and_repeat_nothing(tmp_path):

@@ -12,10 +12,9 @@ from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 from sweep_tools import contents
 
-from iclnb import KernelLearner, LinearAttention, Problem, read_sweep, sweep
-from iclnb.sweeps.points import Point, Row
-from iclnb.sweeps.reader import parse
-from iclnb.sweeps.table import Table
+from iclnb import KernelLearner, LinearAttention, Problem, predict, read_sweep, sweep
+from iclnb.sweeps.columns import FORMAT_VERSION, NAMES, PARAMETERS, RESULTS
+from iclnb.sweeps.table import parse, rows_of, table_of, to_bytes
 
 PROBLEM = Problem(d=4, n_tasks=3, n_prompts=40, context=16, noise=1 / 3)
 LEARNERS = [KernelLearner(features=None, name="NA"), LinearAttention(name='a, "b"; σ')]
@@ -76,6 +75,11 @@ SAVED_AGAIN = {
     "one decimal comma": with_cell(4, "ridge", "0,1"),
     "empty columns": as_cells(lambda rows: [[*row, "", ""] for row in rows]),
     "padded": as_cells(lambda rows: [[f"{cell} " for cell in row] for row in rows]),
+    "title": as_cells(lambda rows: [["My runs; by method"], [], *rows]),
+    "wide title": as_cells(lambda rows: [["Runs", *[""] * 30], *rows], delimiter=";"),
+    "separator line": as_cells(lambda rows: [["sep=", ""], *rows], delimiter=";"),
+    "capitals": as_cells(lambda rows: [[name.upper() for name in rows[0]], *rows[1:]]),
+    "carriage returns": through_pandas(lineterminator="\r"),
     "joined with itself": as_cells(lambda rows: rows + rows),
 }
 
@@ -107,22 +111,34 @@ def test_a_users_columns_and_notes_survive(path):
     assert set(read_sweep(path.parent).note) == {"", *frame.note[:-1]}
 
 
-@pytest.mark.parametrize(("digits", "shift"), [(17, 1e-9), (9, 1e-6), (6, 2e-3)])
-def test_a_nearby_point_is_not_taken_for_a_stored_one(digits, shift, path, computed):
-    through_pandas(float_format=f"%.{digits}g")(path)
-    sweep(PROBLEM, LEARNERS[0], {"ridge": np.multiply(OVER["ridge"], 1 + shift)}, out=path.parent)
-    assert len(computed) == 3
+def test_a_title_and_a_column_in_capitals_beside_ours_survive(path):
+    as_cells(lambda rows: [["My runs"], [*rows[0], "D"], *([*r, "13"] for r in rows[1:])])(path)
+    sweep(PROBLEM, LEARNERS[0], {"ridge": [7]}, out=path.parent)
+    table = read_sweep(path.parent)
+    assert (
+        set(table.d) == {4} and set(table.D) == {"13", ""} and "My runs" in path.read_text("utf-8")
+    )
 
 
-def test_a_table_with_two_decimals_gets_a_warning(path):
-    through_pandas(lambda frame: frame[frame.ridge > 1e-3], float_format="%.2f")(path)
-    with pytest.warns(RuntimeWarning, match="digits or fewer"):
-        sweep(PROBLEM, LEARNERS[0], {"ridge": [0.1]}, out=path.parent)
+def test_a_row_is_known_by_its_key_however_its_numbers_were_rounded(tmp_path, computed):
+    problem = Problem(d=32, n_tasks=64, n_prompts=1040, context=128, ridge=4e-5)
+    problems = [problem, problem.replace(n_prompts=1023.4, ridge=1e-9)]
+    stored = sweep(problems, LinearAttention(), {}, out=tmp_path)
+    through_pandas(lambda frame: frame.round(4).round({"n_prompts": 0}))(tmp_path / "table.csv")
+    again = sweep(problems, LinearAttention(), {}, out=tmp_path)
+    assert_frame_equal(again, stored, atol=1e-4, rtol=0)
+    assert list(again.ridge) == [4e-5, 1e-9] and len(computed) == 2
+
+    lookalikes = [problem.replace(ridge=0), problem.replace(n_prompts=1023, ridge=0)]
+    found = sweep(lookalikes, LinearAttention(), {}, out=tmp_path).generalization
+    assert list(found) == [predict(each, LinearAttention()).generalization for each in lookalikes]
+    assert found[0] == pytest.approx(36.8, abs=0.05)
 
 
 AMBIGUOUS = {
-    "title": (as_cells(lambda rows: [["My runs"], *rows]), "no title"),
-    "wide title": (as_cells(lambda rows: [["Runs", *[""] * 30], *rows]), "no title"),
+    "no header": (as_cells(lambda rows: rows[1:]), "no line names the columns"),
+    "no key": (through_pandas(lambda f: f.drop(columns="key")), "no column 'key'"),
+    "cut key": (with_cell(3, "key", "k12"), "line 3 has 'k12' as its key"),
     "merge": (as_cells(lambda rows: [*rows[:2], ["======="], *rows[2:]]), "line 3 is a merge"),
     "UTF-16": (through_pandas(encoding="utf-16"), "not UTF-8"),
     "no teacher": (through_pandas(lambda f: f.drop(columns="teacher")), "no column 'teacher'"),
@@ -133,7 +149,11 @@ AMBIGUOUS = {
     "no seed": (with_cell(5, "seed", ""), "line 5 needs a seed"),
     "thousands": (with_cell(2, "n_prompts", "1,200"), "line 2 has '1,200'.*thousands"),
     "no size": (with_cell(2, "d", ""), "line 2 .* its d"),
-    "conflict": (with_cell(3, "ridge", "0.1"), "line 4 and line 3 give different results"),
+    "conflict": (
+        as_cells(lambda rows: [*rows, [*rows[1][:10], "9", *rows[1][11:]]]),
+        "lines 2 and 14 give different results",
+    ),
+    "another's name": (with_cell(2, "learner", LEARNERS[1].name), "was stored for NA"),
     "renamed": (with_cell(2, "learner", "1.1"), "learner '1.1'.*change it back"),
 }
 
@@ -144,7 +164,7 @@ def test_an_ambiguous_table_is_refused_with_its_cause(form, path):
     save(path)
     before = contents(path.parent)
     with pytest.raises(ValueError, match=f"table.csv.*{cause}"):
-        run(path.parent, {"ridge": [7]})
+        run(path.parent, {"ridge": [7, *OVER["ridge"]]})
     assert contents(path.parent) == before
 
 
@@ -163,23 +183,25 @@ def test_names_stay_text(tmp_path, computed):
     assert len(computed) == len(learners)
 
 
-NAMES = st.text(min_size=1, max_size=6) | st.sampled_from(AWKWARD_NAMES)
-SIZES = st.tuples(*[st.floats(min_value=0, max_value=1e300) | st.just(np.inf)] * 8)
-TRAINED = st.just("simulation"), st.integers(0, 2**70)
-POINTS = st.builds(
-    Point, NAMES, *TRAINED, SIZES, st.tuples(*[NAMES] * 3), st.just(2), st.just("prompts")
-)
-ROWS = st.builds(Row, POINTS, st.tuples(*[st.floats(allow_nan=False)] * 9))
+TEXT = st.text(min_size=1, max_size=6) | st.sampled_from(AWKWARD_NAMES)
+FIXED = {"method": "simulation", "n_test": 2, "sampler": "prompts", "written_by": "iclnb 1"}
+ROWS = st.fixed_dictionaries(
+    dict.fromkeys(NAMES, TEXT)
+    | dict.fromkeys(PARAMETERS, st.floats(min_value=0, max_value=1e300) | st.just(np.inf))
+    | dict.fromkeys(RESULTS, st.floats(allow_nan=False))
+    | {"seed": st.integers(0, 2**70), "key": st.integers(0, 2**64 - 1).map("k{:016x}".format)}
+).map(lambda row: row | FIXED | {"format_version": FORMAT_VERSION})
 
 
 @settings(derandomize=True, deadline=None, max_examples=40, database=None)
 @given(
-    rows=st.lists(ROWS, min_size=1, max_size=3, unique_by=lambda row: row.point.rounded()),
+    rows=st.lists(ROWS, min_size=1, max_size=3, unique_by=lambda row: row["key"]),
     separator=st.sampled_from(",;\t"),
     encoding=st.sampled_from(["utf-8", "utf-8-sig"]),
     order=st.randoms(use_true_random=False),
 )
 def test_any_rows_survive_being_written_and_saved_again(rows, separator, encoding, order):
-    frame = pd.read_csv(io.BytesIO(Table.of(rows).to_bytes()))
+    frame = pd.read_csv(io.BytesIO(to_bytes(table_of(rows))))
     frame = frame[order.sample(list(frame), frame.shape[1])]
-    assert set(parse(frame.to_csv(sep=separator, index=False).encode(encoding)).rows) == set(rows)
+    read = rows_of(parse(frame.to_csv(sep=separator, index=False).encode(encoding)))
+    assert {row["key"]: row for row in read} == {row["key"]: row for row in rows}

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import version_1_recipe as recipe
+import version_2_killed_recipe as killed
 import version_2_recipe
 from pandas.testing import assert_frame_equal
 from sweep_tools import contents
@@ -36,6 +37,11 @@ OVER = {"n_prompts": [20, 300]}
 
 def copy(name, tmp_path):
     return shutil.copytree(HERE / name, tmp_path / "run")
+
+
+def trained(points):
+    """An earlier release's predictions are made again, to see whether they are now refused."""
+    return [point for point in points if point.cells["method"] == "simulation"]
 
 
 def open_version_1(folder):
@@ -67,13 +73,14 @@ def test_a_folder_opens_whole_and_unchanged_and_then_grows(name, tmp_path, compu
     tables = reopen(folder)
     stored = pd.read_csv(folder / "table.csv")
     assert sorted(pd.concat(tables).generalization) == sorted(stored.generalization)
-    assert not computed and contents(folder) == before and not (folder / ".scratch").exists()
+    assert not trained(computed)
+    assert contents(folder) == before and not (folder / ".scratch").exists()
 
     rows = read_sweep(folder)
     sweep(problem, LinearAttention(name="zz"), {}, out=folder)
     assert_frame_equal(read_sweep(folder)[:-1], rows, check_exact=True, check_dtype=False)
-    assert set(pd.read_csv(folder / "table.csv").format_version) == {2}
-    assert all(map(pd.DataFrame.equals, reopen(folder), tables)) and len(computed) == 1
+    assert set(pd.read_csv(folder / "table.csv").format_version) == {3}
+    assert all(map(pd.DataFrame.equals, reopen(folder), tables)) and not trained(computed)
 
 
 def test_version_1_holds_what_the_theory_gives(tmp_path):
@@ -105,19 +112,54 @@ def test_a_users_column_is_kept_though_version_2_takes_its_name(tmp_path):
     assert set(table.teacher) == {"default"} and set(table["teacher (yours)"][:-1]) == {"Eq. (24)"}
 
 
-def test_a_folder_that_version_1_put_under_a_tilde_opens(tmp_path, monkeypatch, computed):
-    shutil.copytree(HERE / "version_1", tmp_path / "~" / "run")
-    monkeypatch.chdir(tmp_path)
-    for variable in ("HOME", "USERPROFILE"):
-        monkeypatch.setenv(variable, str(tmp_path / "home"))
-    open_version_1("~/run")
-    assert not computed
+def test_rows_that_were_never_merged_open_and_join_the_table(tmp_path, computed):
+    folder = copy("version_2_killed", tmp_path)
+    stored = pd.concat(map(pd.read_csv, folder.glob("*.csv")))
+    rows = read_sweep(folder)
+    assert sorted(rows.generalization) == pytest.approx(sorted(stored.generalization), rel=1e-14)
+    assert len(pd.concat(killed.sound(folder))) == 5 and not trained(computed)
+    assert set(contents(folder)) == {"sweep.json", "table.csv"} and read_sweep(folder).equals(rows)
 
 
-def test_a_kill_at_any_step_of_the_migration_loses_nothing(tmp_path, monkeypatch):
+def test_a_stored_prediction_that_is_now_refused_is_kept_but_not_served(tmp_path):
+    folder = copy("version_2_killed", tmp_path)
+    with pytest.raises(ValueError, match="method='finite'"):
+        killed.far_off(folder)
+    assert "exp" in set(read_sweep(folder).teacher)
+
+
+def test_undamped_message_passing_is_kept_but_not_served(tmp_path, computed):
+    folder = copy("version_2_killed", tmp_path)
+    assert killed.undamped(folder).equals(killed.undamped(folder)) and len(computed) == 1
+    assert read_sweep(folder).query("learner == 'message passing'").written_by.nunique() == 2
+
+
+def test_an_older_table_that_was_rounded_opens_whole_and_serves_no_row(tmp_path):
+    path = copy("version_2_killed", tmp_path) / "table.csv"
+    pd.read_csv(path).round(4).to_csv(path, index=False)
+    rows = read_sweep(path.parent)
+    assert len(rows) == 7
+    for ridge in (0, 4e-5):  # the stored one, which now reads as 0
+        problem = killed.PROBLEM.replace(ridge=ridge, test_noise=0.1)
+        table = sweep(problem, LinearAttention(), {}, out=path.parent)
+        assert table.generalization[0] == predict(problem, LinearAttention()).generalization
+    after = read_sweep(path.parent).query("written_by == 'iclnb 0.2.0'")
+    assert_frame_equal(after.reset_index(drop=True), rows, check_exact=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "version", "reopen", "problem"),
+    [
+        ("version_1", 1, open_version_1, PROBLEM),
+        ("version_2_killed", 2, killed.sound, killed.PROBLEM),
+    ],
+)
+def test_a_kill_at_any_step_of_a_migration_loses_nothing(
+    name, version, reopen, problem, tmp_path, monkeypatch
+):
     """A copy of the folder, taken round each change to it, is what a kill would leave."""
-    folder, copies, numbers = copy("version_1", tmp_path), [], itertools.count()
-    tables = open_version_1(folder)
+    folder, copies, numbers = copy(name, tmp_path), [], itertools.count()
+    rows, tables = read_sweep(folder), reopen(copy(name, tmp_path / "untouched"))
 
     def watched(change):
         def with_copies(*args, **kwargs):
@@ -126,19 +168,20 @@ def test_a_kill_at_any_step_of_the_migration_loses_nothing(tmp_path, monkeypatch
 
         return with_copies
 
-    grow = (PROBLEM, KernelLearner(), {"d": [5]})
+    grow = (problem, LinearAttention(name="zz"), {})
     with monkeypatch.context() as patch:
         for name in ("replace", "unlink"):
             patch.setattr(os, name, watched(getattr(os, name)))
         sweep(*grow, out=folder)
 
-    def state(left):
-        version = json.loads((left / "sweep.json").read_text())["format_version"]
-        return version, len(list(left.glob("unmerged*"))), len(pd.read_csv(left / "table.csv"))
+    def versions(left):
+        record = json.loads((left / "sweep.json").read_text())
+        return record["format_version"], pd.read_csv(left / "table.csv").format_version.max()
 
-    assert set(map(state, copies)) >= {(1, 0, 14), (2, 0, 14), (2, 1, 14), (2, 1, 15)}
+    assert set(map(versions, copies)) == {(version, version), (3, version), (3, 3)}
     for left in copies:
-        assert all(map(pd.DataFrame.equals, open_version_1(left), tables))
+        assert_frame_equal(read_sweep(left)[: len(rows)], rows, check_exact=True)
+        assert all(map(pd.DataFrame.equals, reopen(left), tables))
         sweep(*grow, out=left)
         assert contents(left) == contents(folder)
 

@@ -2,22 +2,32 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from iclnb._checks import whole
 from iclnb.data.problem import Problem
-from iclnb.learners import Learner
-from iclnb.sweeps.axes import Grid, Node, as_list, require_few
-from iclnb.sweeps.points import SIMULATION, Point
+from iclnb.learners import Learner, MessagePassing
+from iclnb.sweeps.axes import Axes, as_list, require_few
+from iclnb.sweeps.columns import OPTIONAL_COLUMNS, SIMULATION, key_of
 from iclnb.theory import METHODS, has_theory
 
 
-class Task(NamedTuple):
-    """A point, with what it takes to compute it."""
+class Point(NamedTuple):
+    """One row to be found or computed. `cells` say which it is, and `key` sums them up."""
 
-    point: Point
     problem: Problem
     learner: Learner
+    cells: dict[str, Any]
+    key: str
+
+    def __str__(self) -> str:
+        seed = "" if self.cells["seed"] is None else f", seed={self.cells['seed']}"
+        fields = ", ".join(
+            f"{name}={value!r}" if isinstance(value, str) else f"{name}={value:.12g}"
+            for name, value in self.cells.items()
+            if name in vars(self.problem) and value != OPTIONAL_COLUMNS.get(name)
+        )
+        return f"{self.learner.name} ({self.cells['method']}{seed}) at {fields}"
 
 
 class Route(NamedTuple):
@@ -29,22 +39,29 @@ class Route(NamedTuple):
     sampler: str = ""
 
 
-def plan(grid: Grid, learners: Sequence[Learner], routes: Sequence[Route]) -> dict[Point, Task]:
-    """Give the tasks in the order of the returned table, keyed by their rounded points."""
+def plan(axes: Axes, learners: Sequence[Learner], routes: Sequence[Route]) -> list[Point]:
+    """Give each point once, in the order of the returned table."""
     _check_names(learners)
-    require_few(math.prod(grid.sizes) * len(learners) * len(routes), "The grid has")
-    nodes = list(grid)
-    tasks: dict[Point, Task] = {}
+    require_few(math.prod(axes.sizes) * len(learners) * len(routes), "The grid has")
+    problems = list(axes)
+    points: dict[str, Point] = {}
     for learner in learners:
         own = _routes_of(learner, routes)
         if own[-1].method == SIMULATION:
-            _check_trainable(nodes, learner, own[-1].sampler)
-        for method, seed, n_test, sampler in own:
-            for node in nodes:
-                names = node.names
-                point = Point(learner.name, method, seed, node.parameters, names, n_test, sampler)
-                tasks.setdefault(point.rounded(), Task(point, node.problem, learner))
-    return tasks
+            _check_trainable([problem for problem, _ in problems], learner, own[-1].sampler)
+        for route in own:
+            revision = {"revision": _revision(learner, route.method)}
+            for problem, fields in problems:
+                cells = {"learner": learner.name, **route._asdict(), **fields}
+                key = key_of(cells | revision)
+                points.setdefault(key, Point(problem, learner, cells, key))
+    return list(points.values())
+
+
+def _revision(learner: Learner, method: str) -> str | None:
+    """What sets a point apart from rows that an earlier release computed in another way."""
+    is_damped = isinstance(learner, MessagePassing) and learner.depth is None
+    return "damped" if is_damped and method == SIMULATION else None
 
 
 def routes(seeds: Iterable[int], methods: Iterable[str], n_test: int, sampler: str) -> list[Route]:
@@ -80,7 +97,6 @@ def _check_names(learners: Sequence[Learner]) -> None:
 
 def _routes_of(learner: Learner, routes: Sequence[Route]) -> Sequence[Route]:
     """The routes that exist for a learner. If none does it keeps all, whose errors say why."""
-
     methods = {route.method for route in routes}
     methods = {method for method in methods if _has_route(learner, method)}
     return [route for route in routes if route.method in methods] or routes
@@ -94,14 +110,14 @@ def _has_route(learner: Learner, method: str) -> bool:
     return can_simulate(learner)
 
 
-def _check_trainable(nodes: Iterable[Node], learner: Learner, sampler: str) -> None:
+def _check_trainable(problems: Iterable[Problem], learner: Learner, sampler: str) -> None:
     from iclnb.simulation.simulator import check_trainable
 
-    for problem, parameters, _ in nodes:
+    for problem in problems:
         try:
             check_trainable(problem, learner, sampler)
         except ValueError as error:
-            sizes = f"d={parameters[0]:g}, n_tasks={parameters[1]:g}, n_prompts={parameters[2]:g}"
+            sizes = f"d={problem.d:g}, n_tasks={problem.n_tasks:g}, n_prompts={problem.n_prompts:g}"
             raise ValueError(
                 f"{learner.name!r} cannot be trained at {sizes}: {error} To get the theory alone, "
                 "leave out seeds."

@@ -1,11 +1,11 @@
-"""What release 0.1.0 stored, and how it recognised a teacher or learner. This must not change.
+"""The record `sweep.json` in formats 1 and 2, and how format 1 recognised a teacher or learner.
 
-Its descriptions cannot be turned into newer ones without the functions that they describe. So
-`sweep.json` keeps them under `version_1`, where they bind for as long as their learner has rows.
+A description cannot be turned into a newer one without the functions that it describes. So it
+stays in the record, where it binds for as long as its name has rows.
 """
 
 import math
-from collections.abc import Mapping
+import warnings
 from typing import Any
 
 import numpy as np
@@ -14,21 +14,44 @@ from iclnb._checks import checked_call
 from iclnb.data.teacher import Teacher
 from iclnb.features import probe_points
 from iclnb.learners import FeatureLearner, KernelLearner, Learner, LinearAttention, ModuleLearner
-from iclnb.sweeps.points import OPTIONAL_COLUMNS
 
 PROBES = np.linspace(-6, 6, 49) + 0.0137
-IMPLIED_CELLS = {
-    **{name: str(value or 0) for name, value in OPTIONAL_COLUMNS.items()},
-    "sampler": "prompts",
-    "written_by": "iclnb 0.1.0",
-}
+FORMAT_1 = "format 1"  # stands in the place of a probe, followed by d
 
 
-def describe_teacher(teacher: Teacher) -> dict[str, Any]:
-    return {"values": teacher(PROBES).tolist()}
+def upgraded(record: Any) -> Any:
+    """The record with any descriptions of format 1 among the others."""
+    match record:
+        case {"format_version": 1}:
+            old, record = record, {"format_version": 2, "teachers": {}, "task_laws": {}}
+            record["learners"] = {}
+        case {"format_version": 2, "version_1": old}:
+            del record["version_1"]
+        case _:
+            return record
+    try:
+        record["teachers"].setdefault("default", {})[FORMAT_1] = old["teacher"]
+        record["task_laws"].setdefault("sphere", {"any size": {"law": "sphere"}})
+        for name, by_d in old["learners"].items():
+            entries = {f"{FORMAT_1} {d}": description for d, description in by_d.items()}
+            record["learners"].setdefault(name, {}).update(entries)
+    except (AttributeError, KeyError, TypeError):
+        raise ValueError("it is not the record of a sweep") from None
+    return record
 
 
-def describe_learner(learner: Learner, d: int) -> dict[str, Any]:
+def comparable(given: dict[str, Any], stored: dict[str, Any]) -> dict[str, Any]:
+    """A description without what formats 1 and 2 did not record of a module."""
+    return {key: value for key, value in given.items() if key != "details" or key in stored}
+
+
+def describe_as_format_1(thing: Teacher | Learner, probe: str) -> dict[str, Any]:
+    if isinstance(thing, Teacher):
+        return {"values": thing(PROBES).tolist()}
+    return _describe_learner(thing, int(float(probe.removeprefix(FORMAT_1))))
+
+
+def _describe_learner(learner: Learner, d: int) -> dict[str, Any]:
     match learner:
         case KernelLearner(features=None):
             return {"kind": "kernel", "degrees": list(learner.degrees)}
@@ -49,30 +72,6 @@ def describe_learner(learner: Learner, d: int) -> dict[str, Any]:
             settings = {name: getattr(learner, name) for name in names}
             return {"kind": "module", **settings, **_describe_module(learner, d)}
     return {"kind": type(learner).__name__}
-
-
-def is_incomplete(description: Mapping[str, Any]) -> bool:
-    """Whether it is that of a module that did not run on five demonstrations, the only probe."""
-    return description.get("kind") == "module" and "outputs" not in description
-
-
-def difference(stored: Any, given: Any, path: str = "") -> str | None:
-    """Say where two descriptions first differ. Floats may differ as processors' rounding does."""
-    if isinstance(stored, dict) and isinstance(given, dict):
-        parts = [(stored.get(key), given.get(key), key) for key in sorted({*stored, *given})]
-    elif isinstance(stored, list) and isinstance(given, list) and len(stored) == len(given):
-        parts = [(a, b, f"{path}[{i}]") for i, (a, b) in enumerate(zip(stored, given, strict=True))]
-    elif _same(stored, given):
-        return None
-    else:
-        return f"{path}: stored {stored!r:.60}, given {given!r:.60}"
-    return next(filter(None, (difference(*part) for part in parts)), None)
-
-
-def _same(stored: Any, given: Any) -> bool:
-    if isinstance(stored, float) and isinstance(given, float):
-        return bool(np.isclose(stored, given, rtol=1e-5, atol=1e-7, equal_nan=True))
-    return bool(stored == given)
 
 
 def _describe_module(learner: ModuleLearner, d: int) -> dict[str, Any]:
@@ -97,6 +96,13 @@ def _describe_module(learner: ModuleLearner, d: int) -> dict[str, Any]:
         try:
             outputs = forward(module, x, _generic((4, 6), -2)).tolist()
         except Exception:
+            warnings.warn(
+                f"The rows for the module {learner.name!r} are from iclnb 0.1.0, which recorded "
+                "its parameters but not its forward. If you have edited that, they are not its "
+                "results: give it another name=.",
+                RuntimeWarning,
+                stacklevel=1,
+            )
             return description
     return description | {"outputs": [_coarse(output) for output in outputs]}
 

@@ -1,9 +1,11 @@
-"""Fixed inputs on which a user's function is tried, and a few numbers that sum up its answers.
+"""The inputs on which a user's function is tried, and a few numbers that sum up its answers.
 
-Stored folders rest on all of this, so it must not change. `RandomState` is the generator whose
+Stored runs rest on all of this, so it must not change. `RandomState` is the generator whose
 stream NumPy has frozen.
 """
 
+import hashlib
+import json
 import math
 from typing import Any
 
@@ -12,8 +14,12 @@ from numpy.typing import ArrayLike
 
 from iclnb._checks import Function
 from iclnb._memory import require_memory
+from iclnb.data.prompt_law import ANY_TASKS, PromptLaw
 
 Description = dict[str, Any]
+# The sizes and labels of the prompts to try, as far as they matter: d, context, labels, and the
+# last two with "test_". A probe is stored with its answers, so it can be repeated without its law.
+Probe = dict[str, Any]
 
 SKETCH_LENGTH = 5
 # Under this key, only entries that both descriptions have are compared.
@@ -41,6 +47,12 @@ def sketch(values: ArrayLike) -> list[float]:
     return [round(float(x), 8) + 0.0 for x in (math.log(largest) + math.log(norm), *projections)]
 
 
+def digest(data: bytes | object) -> str:
+    """A short name for some bytes, or for a value that its `repr` describes in full."""
+    content = data if isinstance(data, bytes) else repr(data).encode()
+    return hashlib.sha256(content).hexdigest()[:16]
+
+
 def along_the_line(function: Function, reach: float) -> list[float]:
     """Sum up an elementwise function, densely near 0 and out to about `reach` on both sides."""
     t = np.sinh(np.linspace(-1, 1, 4096) * math.asinh(reach)) + 0.000137  # off any round kink
@@ -61,17 +73,37 @@ def over_the_sphere(features: Function, d: int) -> Description:
     return {"count": len(sizes), "values": sketch(mixed), "sizes": sketch(np.log(sizes) + 1)}
 
 
-def prompts(d: int, length: int) -> tuple[np.ndarray, np.ndarray]:
-    """A few prompts, laid out as by `sample`, with the query's label hidden.
+def like(law: PromptLaw, prefix: str = "") -> Probe:
+    """A probe with labels of this law, from one tail of the projections to the other."""
+    law.require(ANY_TASKS, "Recognising a stored learner", "no out= and no checkpoint=")
+    projections = min(4.5, math.sqrt(law.d)) * np.linspace(-0.99, 0.97, 16)
+    labels = law.teacher(projections) + math.sqrt(law.noise) * normals((16,), 16)
+    rounded = [float(f"{label:.5g}") for label in labels]
+    return {"d": law.d, f"{prefix}context": law.context, f"{prefix}labels": rounded}
 
-    The other labels reach further than a teacher's.
-    """
+
+def prompts(probe: Probe, prefix: str = "") -> tuple[np.ndarray, np.ndarray]:
+    """A few prompts, laid out as by `sample`, with the query's label hidden."""
+    d, length, labels = probe["d"], probe[f"{prefix}context"], probe.get(f"{prefix}labels")
     shape = (min(max(256 // (length + 1), 3), 32), length + 1)
     needed = 32 * math.prod(shape) * (d + 1)
     require_memory({"a few prompts (reduce context or test_context)": needed})
-    y = np.sinh(normals(shape, 14))
+    if labels is None:  # an earlier release stored none
+        y = np.sinh(normals(shape, 14))
+    else:
+        y = np.random.RandomState(14).choice(labels, shape)
     y[:, 0] = 0
     return _onto_sphere(normals((*shape, d), 13)), y
+
+
+def as_text(probe: Probe) -> str:
+    pairs = [f"{name}={json.dumps(value, separators=(',', ':'))}" for name, value in probe.items()]
+    return " ".join(pairs) or "any size"
+
+
+def from_text(text: str) -> Probe:
+    pairs = [pair.split("=") for pair in text.split() if "=" in pair]
+    return {name: json.loads(value) for name, value in pairs}
 
 
 def _onto_sphere(points: np.ndarray) -> np.ndarray:
