@@ -28,7 +28,7 @@ from iclnb.sweeps.columns import (
 
 Row = dict[str, Any]
 
-HEADER = re.compile(r"^(?=.*\bmethod\b).*\bmemorization_se\b", re.IGNORECASE | re.MULTILINE)
+HEADER = re.compile(r"^(?=.*\bmethod\b).*\bmemorization.se\b", re.IGNORECASE | re.MULTILINE)
 MERGE_MARKER = re.compile(r"^(<{7}|\|{7}|={7}|>{7})", re.MULTILINE)
 THOUSANDS = re.compile(r"[1-9]\d{0,2}([.,]\d{3})+")
 
@@ -111,7 +111,9 @@ def _split(data: bytes) -> tuple[list[str], int, list[list[str]]]:
         line = text.count("\n", 0, marker.start()) + 1
         raise ValueError(f"line {line} is a merge marker. Remove the markers, and keep both sides")
     if not (header := HEADER.search(text)):
-        raise ValueError("no line names the columns of a sweep. Restore it from a copy")
+        raise ValueError(
+            "no line names the columns of a sweep. Put the header back, or restore a copy"
+        )
     above = text[: header.start()].split("\n")[:-1]
     try:
         cells = pd.read_csv(
@@ -135,8 +137,8 @@ def _column_names(cells: list[str]) -> list[str]:
     given = [cell.strip() for cell in cells]
     names: list[str] = []
     for name in given:
-        if name.lower() in FILE_COLUMNS and name.lower() not in given:
-            name = name.lower()
+        if (ours := name.lower().replace(" ", "_")) in FILE_COLUMNS and ours not in given:
+            name = ours
         if name in names and name in FILE_COLUMNS:
             raise ValueError(f"it has two columns named {name!r}. Rename the one you added")
         names.append(f"{name} ({len(names) + 1})" if name in names else name)

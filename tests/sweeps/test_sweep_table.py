@@ -79,6 +79,7 @@ SAVED_AGAIN = {
     "wide title": as_cells(lambda rows: [["Runs", *[""] * 30], *rows], delimiter=";"),
     "separator line": as_cells(lambda rows: [["sep=", ""], *rows], delimiter=";"),
     "capitals": as_cells(lambda rows: [[name.upper() for name in rows[0]], *rows[1:]]),
+    "words": through_pandas(lambda f: f.rename(columns=lambda c: c.replace("_", " ").title())),
     "carriage returns": through_pandas(lineterminator="\r"),
     "joined with itself": as_cells(lambda rows: rows + rows),
 }
