@@ -30,7 +30,8 @@ class FeatureMap(ABC):
 
     def dimension(self, d: int) -> int:
         """D, the number of features."""
-        return self(probe_points(d)).shape[1]
+        points = np.random.default_rng(0).standard_normal((3, d))
+        return self(points * np.sqrt(d) / np.linalg.norm(points, axis=1, keepdims=True)).shape[1]
 
     def summarise(self, vectors: np.ndarray, scale: np.ndarray, y: np.ndarray) -> np.ndarray:
         """The summaries v = mean_l y_l h(x_l) of Eq. (6), of shape (n, D).
@@ -103,9 +104,3 @@ class CustomFeatures(FeatureMap):
 
 
 RAW_INPUTS = Harmonics((1,))
-
-
-def probe_points(d: int, count: int = 3) -> np.ndarray:
-    """Fixed, generic points on the sphere. Stored sweeps rest on them."""
-    points = np.sin(np.arange(1, count * d + 1) ** 1.5).reshape(count, d)
-    return points * np.sqrt(d) / np.linalg.norm(points, axis=1, keepdims=True)

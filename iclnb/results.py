@@ -57,9 +57,11 @@ SCALAR_FIELDS = tuple(scalar.name for scalar in fields(Result))
 class Origin(NamedTuple):
     """How a model was trained, as far as `evaluate` and `load` must know."""
 
-    learner: dict[str, Any]
+    learner: str  # the name of its class
     seed: int
     sampler: str
+    probe: dict[str, Any]
+    description: dict[str, Any]  # of the learner, on that probe
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

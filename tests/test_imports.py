@@ -36,8 +36,11 @@ GRAPH = {name: imports(path) for name, path in FILES.items()}
 
 def part(name):
     """The subpackage of a module, or "shared" for what both routes may use."""
+    if name in ("iclnb.storage.archive", "iclnb.storage.files", "iclnb.storage"):
+        return "shared"
     second = (name + ".").split(".")[1]
-    return second if second in ("theory", "simulation", "sweeps", "plotting", "book") else "shared"
+    own = ("theory", "simulation", "storage", "sweeps", "plotting", "book")
+    return second if second in own else "shared"
 
 
 def reached_from(names):
@@ -59,9 +62,10 @@ def test_there_are_no_import_cycles():
     [
         ("shared", set()),
         ("theory", set()),
-        ("simulation", set()),
-        ("sweeps", {"theory", "simulation"}),
-        ("plotting", {"theory", "simulation", "sweeps"}),
+        ("simulation", {"storage"}),
+        ("storage", {"simulation"}),
+        ("sweeps", {"theory", "simulation", "storage"}),
+        ("plotting", {"theory", "simulation", "storage", "sweeps"}),
     ],
 )
 def test_the_routes_never_meet_and_nothing_imports_the_books_helpers(importer, allowed):

@@ -8,10 +8,11 @@ from typing import overload
 from iclnb._checks import instance, whole
 from iclnb.data.problem import Problem, require_drawable
 from iclnb.learners import Learner, as_learners
-from iclnb.results import SAVED_RUN, Origin, Simulation
+from iclnb.results import SAVED_RUN, Simulation
 from iclnb.simulation import scoring
 from iclnb.simulation.model import Model
 from iclnb.simulation.networks.torch_tools import checked_device
+from iclnb.simulation.origin import saved_origin
 from iclnb.simulation.sampling.source import Source, check_sampler
 from iclnb.simulation.simulator import Simulator, check_trainable
 from iclnb.simulation.table import trainer_for
@@ -120,7 +121,7 @@ def evaluate(
             "Evaluate it at its own d, or train it again."
         )
     h, sampler = model.summarised_by, origin.sampler if sampler is None else sampler
-    check_sampler(sampler, problem, h, origin.learner["learner"])
+    check_sampler(sampler, problem, h, origin.learner)
     source = Source(problem, seed, sampler, [] if h is None else [h])
     scoring.reserve(source, h, n_test, {}, {})
     measured = scoring.score(model, source, n_test) | model.order_parameters(source)
@@ -143,15 +144,13 @@ def load(path: FilePath, learner: Learner, device: str = "cpu") -> Simulation:
     path, trainer = as_path("path", path), trainer_for(learner)
     device = checked_device(device)
     stored = archive.read(path, SAVED_RUN, "Restore it from a copy, or train and save again.")
-    origin = Origin(**stored["origin"])
     try:
-        if where := archive.difference(origin.learner, trainer.describe(stored["model"]["d"])):
-            raise ValueError(where)
+        origin = saved_origin(stored["origin"], stored["model"], learner)
         model = trainer.restore(stored["model"], origin.seed, device)
     except (ValueError, IndexError, RuntimeError) as error:  # a user's code may not suit this d
         raise ValueError(
-            f"{str(path)!r} holds another learner than this one ({error}). Pass the "
-            f"{origin.learner['learner']} that was trained."
+            f"{str(path)!r} holds another learner than this one ({error}). Pass the one that "
+            "was trained."
         ) from error
     history = stored["history"]
     if history is not None:

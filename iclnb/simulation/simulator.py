@@ -7,10 +7,11 @@ from pathlib import Path
 from iclnb._checks import whole
 from iclnb.data.problem import Problem
 from iclnb.learners import Learner, as_learners
-from iclnb.results import Origin, Simulation
+from iclnb.results import Simulation
 from iclnb.simulation import scoring
 from iclnb.simulation.attention.settings import SolverSettings
 from iclnb.simulation.networks.torch_tools import checked_device, plain_torch
+from iclnb.simulation.origin import origin_of
 from iclnb.simulation.sampling.source import Source, check_sampler, training_part
 from iclnb.simulation.table import TRAINERS, trainer_for
 from iclnb.simulation.training import Workspace
@@ -67,7 +68,9 @@ class Simulator:
         needs = trainer.memory_needs(problem, workspace.settings)
         counts = trainer.summaries_needed(problem)
         scoring.reserve(source, trainer.summarised_by, self.n_test, counts, needs)
-        origin = Origin(trainer.describe(problem.d), self.seed, self.sampler)
+        origin = None
+        if workspace.keeps_model:
+            origin = origin_of(learner, problem, self.seed, self.sampler)
 
         with plain_torch(workspace.device):
             model, residual, history = trainer.fit(source, workspace)

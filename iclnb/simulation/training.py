@@ -3,16 +3,19 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
-from iclnb.data.problem import Problem, require_drawable
+from iclnb.data.problem import TRAINING_FIELDS, Problem, require_drawable
 from iclnb.features import FeatureMap
 from iclnb.learners import Learner
 from iclnb.simulation.attention.settings import SolverSettings
 from iclnb.simulation.model import Model
 from iclnb.simulation.sampling.source import Source
 from iclnb.storage.checkpoint import Checkpoint
+from iclnb.storage.describe import describe, describe_pools, difference, probe_for
+from iclnb.storage.older import runs as older
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -74,27 +77,34 @@ class Trainer(ABC, Generic[Kind]):
         """The bytes that `fit` takes beside them, keyed by "what (how to reduce it)"."""
         return {}
 
-    def describe(self, d: int) -> dict[str, Any]:
-        """What tells this learner's saved models from those of another."""
-        return {"learner": type(self.learner).__name__}
-
     def restore(self, state: dict[str, Any], seed: int, device: str) -> Model:
         """The model whose `state()` this is. It was trained with `seed`."""
         raise ValueError(f"{self.learner.name!r} needs no training, so it has nothing to load.")
 
-    def open_checkpoint(
-        self, source: Source, workspace: Workspace, extra: Callable[[], dict[str, Any]]
-    ) -> Checkpoint:
-        """This run's checkpoint. `extra` gives what else its result depends on."""
-        problem = source.problem
-        return Checkpoint(
-            workspace.checkpoint,
-            lambda: {
-                **self.describe(problem.d),
-                "n_prompts": problem.n_prompts,
-                "ridge": problem.ridge,
-                **source.describe("train"),
-                **extra(),
-            },
-            scratch=not workspace.keeps_model,
-        )
+    def open_checkpoint(self, source: Source, workspace: Workspace, solver: Any) -> Checkpoint:
+        """This run's checkpoint. `solver` is the `SolverSettings`, or a module's new `Descent`."""
+        problem, learner = source.problem, self.learner
+        run = {"seed": source.seed, "sampler": source.sampler}
+
+        @cache
+        def description() -> dict[str, Any]:
+            train, probe = problem.prompt_law("train"), {"d": problem.d}
+            parts = {name: getattr(problem, name) for name in TRAINING_FIELDS} | {"train": train}
+            if isinstance(solver, SolverSettings):
+                parts["solver"] = solver
+            elif workspace.keeps_model:  # the history holds test errors
+                parts["test"] = problem.prompt_law("generalization")
+            return {
+                **run,
+                **{name: describe(part, probe) for name, part in parts.items()},
+                "NumPy's task pools": describe_pools(),
+                "learner": describe(learner, probe_for(learner, train, train)),
+            }
+
+        def compare(stored: dict[str, Any]) -> str | None:
+            if older.is_format_1(stored):
+                return older.run_difference(stored, problem, learner, run, solver)
+            return difference(stored, description())
+
+        scratch = not workspace.keeps_model
+        return Checkpoint(workspace.checkpoint, description, compare, scratch)

@@ -9,7 +9,7 @@ import numpy as np
 
 from iclnb.storage.files import whole_file
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def write(path: Path, kind: str, content: Any) -> None:
@@ -45,26 +45,6 @@ def read(path: Path, kind: str, remedy: str) -> Any:
         f"{str(path)!r} has format version {version}, from a newer iclnb than this one, which "
         f"reads up to version {FORMAT_VERSION}. Upgrade iclnb."
     )
-
-
-def difference(stored: dict[str, Any], given: dict[str, Any]) -> str | None:
-    """Say where two descriptions first differ. Arrays may differ as processors' rounding does."""
-    for name in {**stored, **given}:
-        old, new = stored.get(name), given.get(name)
-        if isinstance(old, np.ndarray) or isinstance(new, np.ndarray):
-            if not close(old, new):
-                return f"a difference in {name}"
-        elif old != new:
-            return f"{name}: stored {old!r:.200}, given {new!r:.200}"
-    return None
-
-
-def close(stored: Any, given: Any, tolerance: float = 1e-6) -> bool:
-    """Whether two arrays agree, relative to the largest entry of each column."""
-    if np.shape(stored) != np.shape(given):
-        return False
-    scale = np.nan_to_num(np.abs(stored)).max(axis=0, initial=0)
-    return np.allclose(given, stored, rtol=0, atol=tolerance * scale, equal_nan=True)
 
 
 def _pack(value: Any, arrays: dict[str, Any]) -> Any:

@@ -17,27 +17,27 @@ _KIND = "checkpoint"
 class Checkpoint:
     """The last stored `state` of one run, empty at first. Without a path, it stores nothing.
 
-    `describe` gives what tells this run from any other. A `scratch` checkpoint is one that the user
-    did not ask for: it is written only while a run is long, and never makes one fail.
+    `describe` gives what tells this run from any other, and `compare` says where a stored run
+    differs from that. A `scratch` checkpoint is one that the user did not ask for: it is written
+    only while a run is long, and another run's is passed over.
     """
 
     def __init__(
         self,
         path: Path | None = None,
         describe: Callable[[], dict[str, Any]] = dict,
+        compare: Callable[[dict[str, Any]], str | None] = lambda stored: None,
         scratch: bool = False,
     ) -> None:
-        self.path, self.scratch = path, scratch
+        self.path, self.scratch, self._describe = path, scratch, describe
         self.state: dict[str, Any] = {}
         self._due = time.monotonic() + SHORTEST_PAUSE
-        if path is None:
-            return
-        self._run = describe()
-        if path.exists():
+        if path is not None and path.exists():
             stored = archive.read(path, _KIND, "Delete it to start this run again.")
-            if where := archive.difference(stored["run"], self._run):
+            if not (where := compare(stored["run"])):
+                self.state = stored["state"]
+            elif not scratch:
                 raise self.refusal(where)
-            self.state = stored["state"]
         else:
             self.store(dict)  # so that a folder that cannot be written fails before the work
 
@@ -52,6 +52,8 @@ class Checkpoint:
         if time.monotonic() >= self._due:
             try:
                 self._write(state)
+            except PermissionError:  # another program is reading the file: try again later
+                self._due = time.monotonic() + SHORTEST_PAUSE
             except (TypeError, OSError):
                 if not self.scratch:
                     raise
@@ -64,6 +66,6 @@ class Checkpoint:
 
     def _write(self, state: Callable[[], dict[str, Any]]) -> None:
         if self.path is not None:
-            start = time.monotonic()
-            archive.write(self.path, _KIND, {"run": self._run, "state": state()})
+            run, start = self._describe(), time.monotonic()
+            archive.write(self.path, _KIND, {"run": run, "state": state()})
             self._due = start + max(SHORTEST_PAUSE, (time.monotonic() - start) / SHARE_OF_TIME)

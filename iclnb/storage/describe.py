@@ -24,7 +24,7 @@ TOLERANCE = 1e-5
 
 
 def probe_for(thing: Any, train: PromptLaw | None, test: PromptLaw) -> Probe:
-    """The inputs on which its functions are tried. With no `train`, a module only predicts."""
+    """The inputs on which its functions are tried. With no `train`, a module is only built."""
     match thing:
         case KernelLearner(features=features) if features is not None:
             return {"d": test.d}

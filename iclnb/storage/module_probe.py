@@ -5,7 +5,7 @@ They come from a new module, so one that is being trained is never touched.
 
 import math
 import random
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -46,7 +46,8 @@ def probe_module(learner: ModuleLearner, probe: Probe) -> Description:
 
         layers = [layer for layer in module.modules() if not list(layer.children())]
         details["modes"] = "".join("t" if layer.training else "e" for layer in layers)
-        details["types"] = " ".join(sorted({str(p.dtype) for p in parameters}))
+        # float32 and float64 differ only as two processors do.
+        details["types"] = sorted({str(p.dtype) for p in parameters if p.element_size() < 4})
         details["start"] = _sketch(parameters)
         description = {
             "shapes": shapes,
@@ -112,7 +113,7 @@ def _two_steps(learner: ModuleLearner, parameters: list[nn.Parameter]) -> list[f
     return _sketch([p - old for p, old in zip(parameters, start, strict=True)])
 
 
-def _sketch(tensors: list[torch.Tensor]) -> list[float]:
+def _sketch(tensors: Sequence[torch.Tensor]) -> list[float]:
     """Each is summed up first, so that a large one does not hide the others."""
     parts = [probes.sketch(as_vector(tensor.to_dense())) or [0.0] for tensor in tensors]
     return probes.sketch([number for part in parts for number in part])
@@ -150,6 +151,8 @@ class _InFloat64(torch.overrides.TorchFunctionMode):
     def __torch_function__(
         self, function: Any, types: Any, arguments: Any = (), options: Any = None
     ) -> Any:
+        if function.__name__ == "__get__":  # an attribute, such as dtype
+            return _widened(function(*arguments))
         options = {name: _widened(value) for name, value in (options or {}).items()}
         return _widened(function(*map(_widened, arguments), **options))
 

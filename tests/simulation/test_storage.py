@@ -1,6 +1,7 @@
 """Saved learners, and checkpoints from which a killed run resumes."""
 
 import dataclasses
+import itertools
 import json
 import os
 import shutil
@@ -84,22 +85,31 @@ def test_files_of_format_one_still_open(name):
     assert measured.generalization == pytest.approx(loaded.generalization, rel=1e-4)
 
 
+def test_a_file_of_format_one_is_saved_again_in_the_present_one(tmp_path):
+    for name in ("features", "module"):
+        loaded = load(recipe.FOLDER / f"{name}.npz", LEARNERS[name])
+        loaded.save(tmp_path / name)
+        assert_same(load(tmp_path / name, LEARNERS[name]), loaded)
+
+
 @pytest.mark.parametrize(
     ("name", "other", "cause"),
     [
         ("kernel", KernelLearner((1, 3)), "degrees"),
         ("kernel", MODULE, "ModuleLearner"),
         ("linear", FeatureLearner(), "FeatureLearner"),
-        ("features", KernelLearner(features=np.square), "the features"),
+        ("features", KernelLearner(features=np.square), "features"),
         ("features", KernelLearner(features=lambda x: x @ np.eye(9)), "matmul"),
         ("stage_one", FeatureLearner(), "stage_one"),
-        ("module", ModuleLearner(partial(Network, width=6)), r"stored \(5,\), given \(6,\)"),
+        ("module", ModuleLearner(partial(Network, width=6)), "shapes: stored .5 5x4"),
         ("module", ModuleLearner(partial(Network, activation=torch.sin)), "other outputs"),
     ],
 )
 def test_another_learner_is_refused(saved, name, other, cause):
     with pytest.raises(ValueError, match=f"holds another learner.*{cause}"):
         load(saved[0] / name, other)
+    with pytest.raises(ValueError, match="holds another learner"):
+        load(recipe.FOLDER / f"{name}.npz", other)
 
 
 def test_a_damaged_file_is_refused_or_unharmed(saved, tmp_path):
@@ -125,9 +135,9 @@ class Tripwire:
 
 def test_a_newer_format_and_pickled_objects_are_refused(saved, tmp_path):
     arrays, path = dict(np.load(saved[0] / "kernel")), tmp_path / "run.npz"
-    header = json.loads(arrays["header"].item()) | {"format_version": 2}
+    header = json.loads(arrays["header"].item()) | {"format_version": 3}
     np.savez(path, **arrays | {"header": json.dumps(header)})
-    with pytest.raises(ValueError, match="version 2.*Upgrade"):
+    with pytest.raises(ValueError, match="version 3.*Upgrade"):
         load(path, KernelLearner())
     np.savez(path, **arrays | {"array_0": np.array([Tripwire()])})
     with pytest.raises(ValueError, match="is damaged"):
@@ -307,6 +317,20 @@ def test_the_checkpoint_of_another_learner_is_refused(tmp_path):
             run(ONLINE, dataclasses.replace(MODULE, **change), checkpoint=tmp_path)
     with pytest.raises(ValueError, match="checkpoint of another run"):
         run(PROBLEM, LinearAttention(), checkpoint=tmp_path)
+
+
+def test_a_denied_rename_costs_no_run(eager, tmp_path, monkeypatch):
+    replace, calls = os.replace, itertools.count()
+
+    def as_on_windows(source, target):
+        if next(calls) in (0, *range(4, 12)):  # once at the start, then for two whole writes
+            raise PermissionError(13, "Access is denied")
+        replace(source, target)
+
+    monkeypatch.setattr(os, "replace", as_on_windows)
+    monkeypatch.setattr("iclnb.storage.files.PAUSES_AFTER_A_DENIAL", (0, 0, 0))
+    assert_same(run(ONLINE, MODULE, checkpoint=tmp_path), run(ONLINE, MODULE))
+    assert os.listdir(tmp_path) == ["learner-0.npz"]
 
 
 def test_a_damaged_checkpoint_is_named_and_kept(tmp_path):

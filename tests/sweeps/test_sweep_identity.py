@@ -18,7 +18,9 @@ from iclnb import (
     Problem,
     TaskLaw,
     Teacher,
+    load,
     predict,
+    simulate,
     sweep,
 )
 
@@ -56,6 +58,31 @@ class Attention(nn.Module):
     def forward(self, x, y):
         tokens = self.embed(torch.cat([x, y[..., None]], dim=2))
         return self.attend(tokens, tokens, tokens)[0][:, 0, 0]
+
+
+class Scaled(Positional):
+    """`constant` and `momentum` play no part in a new module's first prediction."""
+
+    def __init__(self, d, constant=1.0, momentum=0.1, frozen=False, sign=1):
+        super().__init__(d)
+        self.register_buffer("constant", torch.tensor(constant))
+        self.norm = nn.BatchNorm1d(1, momentum=momentum).train(not frozen)
+        self.position.data[0] = sign
+        self.calls = 0
+
+    def forward(self, x, y):
+        self.calls += 1
+        score = self.norm(super().forward(x, y)[:, None])[:, 0]
+        return score * self.constant if self.calls > 100 else score
+
+
+class Halting(torch.optim.SGD):
+    """A user's own optimizer, whose code is edited by setting `limit`."""
+
+    def step(self):
+        for p in self.param_groups[0]["params"]:
+            p.grad.clamp_(max=self.limit)
+        super().step()
 
 
 def module(build=Positional, **settings):
@@ -102,6 +129,15 @@ NAMESAKES = {
     "weight decay": (module(weight_decay=0), module(weight_decay=1e-8)),
     "optimizer": (module(), sgd()),
     "its momentum": (sgd(momentum=0.5), sgd(momentum=0.9)),
+    "its parameters": tuple(
+        module(optimizer=lambda p, k=k: torch.optim.SGD([p[k]], lr=0.1)) for k in (0, 1)
+    ),
+    "its code": tuple(module(optimizer=type("Own", (Halting,), {"limit": k})) for k in (0, 1)),
+    **{
+        name: (module(Scaled), module(partial(Scaled, **{name: value})))
+        for name, value in {"constant": 0.05, "momentum": 0.5, "frozen": True, "sign": -1}.items()
+    },
+    "type": (module(), module(lambda d: Positional(d).bfloat16())),
 }
 
 
@@ -118,11 +154,36 @@ def test_a_namesake_is_refused_and_the_learner_itself_is_not(change, tmp_path, c
 
 
 @pytest.mark.parametrize(
+    "change", [name for name in NAMESAKES if name not in ("predictor", "fails")]
+)
+def test_a_checkpoint_refuses_the_same_namesakes(change, tmp_path):
+    first, second = NAMESAKES[change]
+    simulate(PROBLEM, first, n_test=4, checkpoint=tmp_path)
+    with pytest.raises(ValueError, match="checkpoint of another run"):
+        simulate(PROBLEM, second, n_test=4, checkpoint=tmp_path)
+
+
+def test_a_saved_module_is_not_loaded_over_another_constant(tmp_path):
+    first, second = NAMESAKES["constant"]
+    simulate(PROBLEM, first, n_test=4).save(tmp_path / "run.npz")
+    with pytest.raises(ValueError, match="another learner.*constants"):
+        load(tmp_path / "run.npz", second)
+
+
+def test_a_function_is_tried_on_the_labels_of_its_problem(tmp_path):
+    signs = PROBLEM.replace(teacher=Teacher(np.sign, kinks=[0]))
+    first, second = (Predictor(lambda x, y, k=k: np.arcsin(y).sum(axis=1) / k) for k in (2, 3))
+    train(tmp_path, first, signs)
+    with pytest.raises(ValueError, match="other settings"):
+        train(tmp_path, second, over={"teacher": {"paper": PROBLEM.teacher}})
+
+
+@pytest.mark.parametrize(
     "learner",
     [
         module(partial(Attention, lazy=True)),
         edited(lambda terms, m: terms * (random.random() + np.random.rand() if m.training else 1)),
-        edited(lambda terms, _: terms @ torch.eye(12)),  # it cannot run in float64
+        edited(lambda terms, _: terms @ torch.eye(12)),  # a float32 tensor of its own
     ],
     ids=["lazy", "other generators", "float32"],
 )

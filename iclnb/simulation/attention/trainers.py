@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from iclnb._checks import checked_call
 from iclnb.data.problem import Problem, require_single
-from iclnb.features import FeatureMap, probe_points
+from iclnb.features import FeatureMap
 from iclnb.harmonics import dimension
 from iclnb.learners import FeatureLearner
 from iclnb.simulation.attention import ridge
@@ -109,11 +108,6 @@ class RidgeTrainer(Trainer[Any]):
         weights, residual = workspace.once(self._loss(), lambda: self._resume(source, workspace))
         return Trained(TrainedAttention(source.problem.d, self.summarised_by, weights), residual)
 
-    def describe(self, d: int) -> dict[str, Any]:
-        h = self.summarised_by
-        features = None if h.degrees else h(probe_points(d, 16))
-        return super().describe(d) | {"degrees": h.degrees, "the features": features}
-
     def restore(self, state: dict[str, Any], seed: int, device: str) -> Model:
         readout = state["readout"] and Readout(**state["readout"])
         return TrainedAttention(state["d"], self.summarised_by, state["weights"], readout)
@@ -124,7 +118,7 @@ class RidgeTrainer(Trainer[Any]):
 
     def _resume(self, source: Source, workspace: Workspace) -> Fit:
         settings, problem, h = workspace.settings, source.problem, self.summarised_by
-        checkpoint = self.open_checkpoint(source, workspace, lambda: dataclasses.asdict(settings))
+        checkpoint = self.open_checkpoint(source, workspace, settings)
         if "weights" in checkpoint.state:
             return Fit(**checkpoint.state)
         prompts = source.summaries("train", problem.n_prompts)
@@ -159,11 +153,6 @@ class FeatureTrainer(RidgeTrainer):
 
         readout = workspace.once((self, "readout"), stage_two)
         return Trained(dataclasses.replace(attention, readout=readout), residual)
-
-    def describe(self, d: int) -> dict[str, Any]:
-        function, points = self.learner.stage_one, np.linspace(-6, 6, 121) + 0.0137
-        values = None if function is None else checked_call("stage_one", function, points)
-        return super().describe(d) | {"stage_one": values}
 
     def _loss(self) -> Hashable:
         return super()._loss() if self.learner.stage_one is None else self

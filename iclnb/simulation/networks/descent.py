@@ -33,7 +33,7 @@ class Descent:
                 groups, lr=learner.learning_rate, betas=(0.9, 0.99), fused=fused
             )
         else:
-            self.optimizer = _users_optimizer(learner, self.parameters)
+            self.optimizer = users_optimizer(learner, self.parameters)
             self._decayed = matrices if weight_decay else []
         self._peak_rates = [float(group["lr"]) for group in self.optimizer.param_groups]
 
@@ -60,24 +60,6 @@ class Descent:
         self.optimizer.step()
         self.done += 1
         return loss.item()
-
-    def describe(self) -> dict[str, Any]:
-        """What the course of the descent depends on. Call it before the first step."""
-        # Switches that are off differ between releases of torch, and change nothing.
-        groups = [
-            {key: str(value) for key, value in group.items() if key != "params" and value}
-            for group in self.optimizer.param_groups
-        ]
-        start = [user_module.as_vector(p) for p in self.parameters]
-        return {
-            "steps": self.learner.steps,
-            "batch_size": self.learner.batch_size,
-            "weight_decay": self.weight_decay,
-            "learning_rate": self._peak_rates,
-            "optimizer": (type(self.optimizer).__name__, groups),
-            "the parameters' types": [str(p.dtype) for p in self.parameters],
-            "the starting weights": np.array([[np.linalg.norm(p) for p in start]]).T,
-        }
 
     def state(self) -> dict[str, Any]:
         return {
@@ -110,7 +92,7 @@ def _can_fuse(parameter: torch.Tensor) -> bool:
     return parameter.is_floating_point() and parameter.is_contiguous()
 
 
-def _users_optimizer(
+def users_optimizer(
     learner: ModuleLearner, parameters: list[torch.nn.Parameter]
 ) -> torch.optim.Optimizer:
     """A class is given `learning_rate`. A function sets the rate itself."""

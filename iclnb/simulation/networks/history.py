@@ -36,10 +36,6 @@ class History:
         if step in self._due:
             self.tests[step] = score(model, self.source, self._n_test, finite=False)
 
-    def describe(self) -> dict[str, Any]:
-        """What the test errors depend on, and training does not."""
-        return self.source.describe("generalization") if self._due else {}
-
     def state(self) -> dict[str, Any]:
         return {"losses": self.losses[: self.done], "tests": self.tests}
 

@@ -14,7 +14,6 @@ from iclnb.simulation.networks.torch_tools import plain_torch, seeded_torch
 from iclnb.simulation.networks.user_module import as_vector, forward, looking_at
 from iclnb.simulation.sampling.prompts import Prompts
 from iclnb.simulation.sampling.source import Source
-from iclnb.storage import archive
 
 
 @dataclasses.dataclass(frozen=True)
@@ -22,7 +21,7 @@ class TrainedModule(Model):
     """A module, called on `batch_size` prompts at a time. Using the model never changes it.
 
     Attributes:
-        example: A few training prompts, on which the module is recognised again.
+        example: A few training prompts, which show whether a stored module came back whole.
         as_built: The module's attributes at its start. Those that change are stored with it.
         needs_gradients: Whether its `forward` differentiates, and so fails without autograd.
     """
@@ -68,7 +67,7 @@ class TrainedModule(Model):
         return np.concatenate([as_vector(p) for p in user_module.trainable(self.module)])
 
     def state(self, training: bool = False) -> dict[str, Any]:
-        """What it holds, and outputs by which to recognise `forward` in the mode `training`."""
+        """What it holds, and its outputs in the mode `training`, which `load_state` must repeat."""
         with self.looking(0, training):  # get_extra_state is the user's code too
             attributes = states.changes(self.as_built, states.attributes(self.module))
             weights = states.as_plain(self.module.state_dict())
@@ -92,7 +91,8 @@ class TrainedModule(Model):
         if moved and not np.array_equal(outputs, self._outputs(training, seed=1)):
             return
         tolerance = max(1e-2 if moved else 1e-4, 10 * rounding.eps)
-        if not archive.close(state["outputs"], outputs, tolerance):
+        scale = np.nan_to_num(np.abs(state["outputs"])).max()
+        if not np.allclose(outputs, state["outputs"], 0, tolerance * scale, equal_nan=True):
             raise ValueError("with the stored weights, the module's forward gives other outputs")
 
     def _outputs(self, training: bool, seed: int = 0) -> np.ndarray:

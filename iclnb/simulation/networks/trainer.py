@@ -22,8 +22,8 @@ from iclnb.simulation.parallel import progress_bar
 from iclnb.simulation.sampling.prompts import Prompts
 from iclnb.simulation.sampling.source import Source
 from iclnb.simulation.training import Trained, Trainer, Workspace
-from iclnb.storage import older_states
 from iclnb.storage.checkpoint import Checkpoint
+from iclnb.storage.older import module_states
 
 EXAMPLE_PROMPTS = 8
 ONLINE_RESIDUAL_PROMPTS = 4096
@@ -57,7 +57,7 @@ class ModuleTrainer(Trainer[ModuleLearner]):
             module = user_module.build_module(self.learner, state["d"], example).to(device)
             model = as_model(module, self.learner.batch_size, example)
             module.eval()
-            model.load_state(older_states.model_state(state))
+            model.load_state(module_states.model_state(state))
         return model
 
     def _train(self, source: Source, workspace: Workspace) -> Trained:
@@ -78,9 +78,7 @@ class ModuleTrainer(Trainer[ModuleLearner]):
 
             descent = Descent(module, learner, self._weight_decay(problem))
             history = History(learner, source, workspace.keeps_model)
-            checkpoint = self.open_checkpoint(
-                source, workspace, lambda: descent.describe() | history.describe()
-            )
+            checkpoint = self.open_checkpoint(source, workspace, descent)
             prompts = _TrainingPrompts(source, learner)
             self._descend(model, descent, history, prompts, checkpoint, workspace.progress)
             module.eval()
@@ -103,7 +101,7 @@ class ModuleTrainer(Trainer[ModuleLearner]):
             return {"model": saved, "descent": descent.state(), "history": history.state()}
 
         if checkpoint.state:
-            stored = older_states.training_state(checkpoint.state)
+            stored = module_states.training_state(checkpoint.state)
             try:
                 model.load_state(stored["model"], training=True)
             except ValueError as error:

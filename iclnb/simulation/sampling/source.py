@@ -118,25 +118,6 @@ class Source:
             self._kept = reused
         _memory.require_memory(needs, held)
 
-    def describe(self, split: str) -> dict[str, Any]:
-        """Settings and numbers that tell this split's prompts from any others."""
-        problem, law = self.problem, self.problem.prompt_law(split)
-        tasks = self.pool
-        if law.n_tasks == np.inf:
-            tasks = law.task_law.draw(1024, problem.d, np.random.default_rng(0))
-        assert tasks is not None
-        prefix = "test_" if split in TEST_SPLITS else ""
-        return {
-            "d": problem.d,
-            "n_tasks": problem.n_tasks,
-            "seed": self.seed,
-            "sampler": self.sampler,
-            "the teacher": problem.teacher(np.linspace(-6, 6, 1201) + 0.00137),
-            f"{prefix}context": law.context,
-            f"{prefix}noise": law.noise,
-            f"the tasks of {split!r}": np.sin(np.arange(1, len(tasks) + 1) ** 1.5) @ tasks,
-        }
-
     def _maps(self, split: str) -> list[FeatureMap]:
         return [RAW_INPUTS] if split == "readout" else self.feature_maps
 

@@ -12,7 +12,6 @@ import numpy as np
 
 from iclnb._checks import checked_call
 from iclnb.data.teacher import Teacher
-from iclnb.features import probe_points
 from iclnb.learners import FeatureLearner, KernelLearner, Learner, LinearAttention, ModuleLearner
 
 PROBES = np.linspace(-6, 6, 49) + 0.0137
@@ -56,7 +55,7 @@ def _describe_learner(learner: Learner, d: int) -> dict[str, Any]:
         case KernelLearner(features=None):
             return {"kind": "kernel", "degrees": list(learner.degrees)}
         case KernelLearner():
-            values = learner.feature_map(probe_points(d))
+            values = learner.feature_map(points_on_sphere(d, 3))
             return {"kind": "kernel", "features": values.ravel().tolist()}
         case FeatureLearner():
             settings = {"kind": "feature", "readout_prompts": learner.readout_prompts}
@@ -105,6 +104,11 @@ def _describe_module(learner: ModuleLearner, d: int) -> dict[str, Any]:
             )
             return description
     return description | {"outputs": [_coarse(output) for output in outputs]}
+
+
+def points_on_sphere(d: int, count: int) -> np.ndarray:
+    points = _generic((count, d), 0)
+    return points * np.sqrt(d) / np.linalg.norm(points, axis=1, keepdims=True)
 
 
 def _generic(shape: tuple[int, ...], phase: int) -> np.ndarray:
