@@ -15,7 +15,7 @@ __all__ = ["dimension", "gegenbauer", "harmonics", "hermite"]
 
 
 def dimension(k: int, d: Any) -> Any:
-    """D_{k,d}, the number of harmonics of degree k: an exact int if d is an int, else float64."""
+    """`D_{k,d}`, the number of harmonics of degree k: an exact int if d is an int, else float64."""
     k = whole("k", k, minimum=0)
     if not np.all(np.asarray(d, dtype=float) >= 2):
         raise ValueError(f"d must be at least 2, got {d!r}.")
@@ -30,7 +30,7 @@ def dimension(k: int, d: Any) -> Any:
 
 
 def gegenbauer(k: int, d: float, t: ArrayLike) -> np.ndarray:
-    """P_{k,d}(t) of Eq. (26), orthonormal for one coordinate of the sphere. `d=inf` gives H_k."""
+    """`P_{k,d}(t)` of Eq. (26), orthonormal for one coordinate of the sphere. `d=inf` gives H_k."""
     if not (is_number(d) and d >= 2):
         raise ValueError(f"d must be one number of at least 2, got {d!r}.")
     t = np.asarray(t, dtype=np.float64)

@@ -125,7 +125,7 @@ class Teacher(Final):
         return _snap(weights @ (self(nodes) * harmonics.hermite(_resolvable(k), nodes)))
 
     def gegenbauer(self, k: int, d: float) -> float:
-        """The Gegenbauer coefficient c_{k,d} of Eq. (233)."""
+        """The Gegenbauer coefficient `c_{k,d}` of Eq. (233)."""
         if not (_is_finite(d) and d >= 2):
             raise ValueError(f"d must be one finite number of at least 2, got {d!r}.")
         nodes, weights = self.sphere_rule(d)
