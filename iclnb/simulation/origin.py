@@ -16,7 +16,7 @@ def origin_of(learner: Learner, problem: Problem, seed: int, sampler: str) -> Or
     """Taken before training, as a notebook may define the learner's functions anew afterwards."""
     if not isinstance(learner, AttentionLearner | ModuleLearner):  # there is nothing to save
         return Origin(type(learner).__name__, seed, sampler, {}, {})
-    probe = {"d": problem.d} | probe_for(learner, None, problem.prompt_law("train"))
+    probe = {"d": problem.d} | probe_for(learner, problem, test="train", trained=False)
     return Origin(type(learner).__name__, seed, sampler, probe, _describe_model(learner, probe))
 
 

@@ -98,7 +98,7 @@ class Trainer(ABC, Generic[Kind]):
                 **run,
                 **{name: describe(part, probe) for name, part in parts.items()},
                 "NumPy's task pools": describe_pools(),
-                "learner": describe(learner, probe_for(learner, train, train)),
+                "learner": describe(learner, probe_for(learner, problem, test="train")),
             }
 
         def compare(stored: dict[str, Any]) -> str | None:

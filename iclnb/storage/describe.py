@@ -12,7 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from iclnb.data.prompt_law import PromptLaw
+from iclnb._checks import whole
+from iclnb.data.problem import Problem
 from iclnb.data.tasks import SPHERE, Custom, TaskLaw
 from iclnb.data.teacher import Teacher
 from iclnb.learners import FeatureLearner, KernelLearner, Learner, ModuleLearner, Predictor
@@ -23,17 +24,20 @@ from iclnb.storage.probes import IF_COMPARABLE, Description, Probe, digest
 TOLERANCE = 1e-5
 
 
-def probe_for(thing: Any, train: PromptLaw | None, test: PromptLaw) -> Probe:
-    """The inputs on which its functions are tried. With no `train`, a module is only built."""
+def probe_for(
+    thing: Any, problem: Problem, test: str = "generalization", trained: bool = True
+) -> Probe:
+    """The inputs on which its functions are tried. It predicts on prompts like those of `test`."""
     match thing:
         case KernelLearner(features=features) if features is not None:
-            return {"d": test.d}
+            return {"d": whole("With custom features, d", problem.d)}
         case Custom():
-            return {"d": test.d}
-        case ModuleLearner() if train is not None:
-            return probes.like(train) | probes.like(test, "test_")
+            return {"d": problem.d}
+        case ModuleLearner() if trained:
+            testing = probes.like(problem.prompt_law(test), "test_")
+            return probes.like(problem.prompt_law("train")) | testing
         case ModuleLearner() | Predictor():
-            return probes.like(test, "test_")
+            return probes.like(problem.prompt_law(test), "test_")
     return {}
 
 

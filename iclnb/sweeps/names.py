@@ -71,10 +71,12 @@ class Names:
 
     def entries(self, point: Point) -> dict[tuple[str, str, str], Any]:
         """What a record needs for this point, by section, name and probe. A probe may raise."""
-        laws = [point.problem.prompt_law(split) for split in ("train", "generalization")]
-        names = [(section, point.cells[column]) for column, section in NAMES.items()]
-        keys = [(*name, probes.as_text(probe_for(self._things[name], *laws))) for name in names]
-        return {key: self._describe(*key) for key in keys}
+        entries = {}
+        for column, section in NAMES.items():
+            name = point.cells[column]
+            probe = probes.as_text(probe_for(self._things[section, name], point.problem))
+            entries[section, name, probe] = self._describe(section, name, probe)
+        return entries
 
     def check(self, record: Record, folder: Path) -> None:
         """Refuse a folder in which one of our names stands for something else."""
@@ -83,8 +85,10 @@ class Names:
                 try:
                     given = older.comparable(self._describe(section, name, probe), stored)
                     where = difference(stored, given)
+                except KeyError:  # the stored probe lacks a size that this one needs
+                    where = "this one has a function that the stored one had not"
                 except Exception as error:  # a user's function may exist at one size only
-                    where = f"it cannot be tried as the stored one was: {error!r}"
+                    where = f"this one fails at a stored size: {error}"
                 if where:
                     raise ValueError(f"out={str(folder)!r} {_refusal(section, name, where)}")
 

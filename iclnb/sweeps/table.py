@@ -98,7 +98,8 @@ def parse(data: bytes) -> pd.DataFrame:
 
 
 def _lines(table: pd.DataFrame) -> list[Row]:
-    return [dict(zip(table.columns, line, strict=True)) for line in table.to_numpy().tolist()]
+    names = list(table.columns)
+    return [dict(zip(names, line, strict=True)) for line in table.to_numpy().tolist()]
 
 
 def _split(data: bytes) -> tuple[list[str], int, list[list[str]]]:

@@ -89,8 +89,7 @@ LAWS = [
 
 
 def described(thing):
-    laws = PROBLEM.prompt_law("train"), PROBLEM.prompt_law("generalization")
-    return describe(thing, probe_for(thing, *laws))
+    return describe(thing, probe_for(thing, PROBLEM))
 
 
 def train(out, problem, learner, over=None):
