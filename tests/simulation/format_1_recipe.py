@@ -14,6 +14,7 @@ import torch
 from torch import nn
 
 from iclnb import FeatureLearner, KernelLearner, LinearAttention, ModuleLearner, Problem, simulate
+from iclnb.book.architectures import Transformer
 
 FOLDER = Path(__file__).with_name("format_1")
 PROBLEM = Problem(d=4, n_tasks=3, n_prompts=60, context=7, ridge=0.1)
@@ -47,6 +48,7 @@ SAVED = {
     "feature": FeatureLearner(readout_prompts=16),
     "stage_one": FeatureLearner(np.tanh, readout_prompts=16),
     "module": ModuleLearner(Network, steps=20, batch_size=16, weight_decay=0.01),
+    "transformer": ModuleLearner(partial(Transformer, width=2), steps=3, weight_decay=0),
 }
 # Each has the checkpoint folder NAME.
 CHECKPOINTS = {
@@ -76,6 +78,8 @@ if __name__ == "__main__":
         if not (FOLDER / f"{name}.npz").exists():
             run(PROBLEM, learner).save(FOLDER / f"{name}.npz")
     for name, (problem, learner) in CHECKPOINTS.items():
+        if (FOLDER / name).exists():
+            continue
         with (
             mock.patch("iclnb.simulation.checkpoint.Checkpoint.offer", interrupting()),
             contextlib.suppress(KeyboardInterrupt),

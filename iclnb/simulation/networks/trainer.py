@@ -57,7 +57,7 @@ class ModuleTrainer(Trainer[ModuleLearner]):
             module = user_module.build_module(self.learner, state["d"], example).to(device)
             model = as_model(module, self.learner.batch_size, example)
             module.eval()
-            model.load_state(module_states.model_state(state))
+            model.load_state(module_states.model_state(state, module))
         return model
 
     def _train(self, source: Source, workspace: Workspace) -> Trained:
@@ -101,7 +101,7 @@ class ModuleTrainer(Trainer[ModuleLearner]):
             return {"model": saved, "descent": descent.state(), "history": history.state()}
 
         if checkpoint.state:
-            stored = module_states.training_state(checkpoint.state)
+            stored = module_states.training_state(checkpoint.state, model.module)
             try:
                 model.load_state(stored["model"], training=True)
             except ValueError as error:

@@ -3,14 +3,18 @@
 from typing import Any
 
 
-def model_state(state: dict[str, Any]) -> dict[str, Any]:
-    """It had no attributes beside its `state_dict`."""
-    return {"attributes": {}} | state
+def model_state(state: dict[str, Any], module: object) -> dict[str, Any]:
+    """It had no attributes beside its `state_dict`, and the book's Transformer named its blocks."""
+    weights = state["weights"]
+    if type(module).__module__ == "iclnb.book.architectures":
+        for old, new in [("first.", "blocks.0."), ("second.", "blocks.1.")]:
+            weights = {name.replace(old, new): value for name, value in weights.items()}
+    return {"attributes": {}} | state | {"weights": weights}
 
 
-def training_state(state: dict[str, Any]) -> dict[str, Any]:
+def training_state(state: dict[str, Any], module: object) -> dict[str, Any]:
     """Its generators were a list: torch's for the CPU, then that of any other device."""
-    model, descent = model_state(state["model"]), state["descent"]
+    model, descent = model_state(state["model"], module), state["descent"]
     if isinstance(generators := descent["generators"], list):
         named = dict(zip(("cpu", model["device"]), generators, strict=False))
         descent = descent | {"generators": named}
