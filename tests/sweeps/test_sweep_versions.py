@@ -203,6 +203,8 @@ def test_the_books_stored_runs_are_not_computed_again(script, monkeypatch):
     reads, read = [], Folder.read
     monkeypatch.setattr(Folder, "read", lambda self: reads.append(self.path) or read(self))
     monkeypatch.setattr(Folder, "create", lambda self: pytest.fail(f"{self.path} lacks points"))
+    # Asking whether each stored prediction is still accepted would take minutes.
+    monkeypatch.setattr("iclnb.sweeps.run._is_doubted", lambda row: False)
     monkeypatch.syspath_prepend(SCRIPTS)
     monkeypatch.setattr("sys.argv", [script])
     with contextlib.suppress(SystemExit):
