@@ -180,7 +180,8 @@ class Predictor(Learner):
 class PoolPosterior(Learner):
     """The posterior mean over the training pool, for labels with the problem's `noise`.
 
-    It is the best predictor for the training prompts. It can be simulated, but has no theory.
+    It is the best predictor for the training prompts, and for `memorization` if `test_noise` equals
+    `noise`. It needs a finite pool. It can be simulated, but has no theory.
 
     Attributes:
         name: The label in a sweep's table.
@@ -193,14 +194,16 @@ class PoolPosterior(Learner):
 class MessagePassing(Learner):
     """Approximate message passing on the test prompt, knowing the teacher and `test_noise`.
 
-    Its prior for the task is the sphere. `simulate` runs the algorithm, and warns of prompts on
-    which it diverges: they stay in the mean, and `residual` is their share. `predict` gives its
+    Its prior for the task is the sphere. `simulate` runs the algorithm, and `predict` gives its
     state evolution, in which `m` and `q` are the overlap of the estimate with the task.
     Under `evaluate` it keeps the teacher and the noise that it was simulated with.
 
     Attributes:
-        depth: The number of layers, at most 1000. None runs to a fixed point. An even teacher
-            never leaves its start, so for it `predict` assumes a small push and `simulate` refuses.
+        depth: None runs damped layers to a fixed point. `residual` is the share of prompts that
+            find none, and over 5% is a `ConvergenceError`. An even teacher never leaves its start,
+            so for it `predict` assumes a small push and `simulate` refuses. A number, at most
+            1000, runs that many plain layers. Prompts on which they diverge stay in the mean, with
+            a warning, and `residual` is their share.
         name: The label in a sweep's table.
     """
 

@@ -60,6 +60,7 @@ class Preimages:
                     self.branches.append((z[piece][::way], y[piece][::way]))
                 elif not lone[first]:  # a lone level cell straddles a symmetric turning point
                     flats.append((z[first], z[last], y[first]))
+        self._squared_slopes = [_squared_slopes(*branch) for branch in self.branches]
         self.ends = np.array(ends[:-1])
         bounds = np.array(flats).reshape(-1, 3)
         self.levels = bounds[:, 2]
@@ -73,7 +74,8 @@ class Preimages:
             cell = np.searchsorted(values, inside).clip(1, len(z) - 1)
             run = (z[cell] - z[cell - 1]) / (values[cell] - values[cell - 1])
             points[..., b] = z[cell] + run * (inside - values[cell])
-            log_weights[..., b], misses[..., b] = np.log(abs(run)), abs(y - inside)
+            log_weights[..., b] = -np.log(np.interp(inside, *self._squared_slopes[b])) / 2
+            misses[..., b] = abs(y - inside)
         off_level = abs(y[..., None] - self.levels)
         nearest = np.concatenate([misses, off_level], axis=-1).min(axis=-1, keepdims=True)
         allowed = nearest + _SAME_LABEL * (1 + abs(y[..., None]))
@@ -99,6 +101,17 @@ class Preimages:
         weights = softmax(logs, axis=-1)
         mean = (weights * means).sum(axis=-1)
         return mean, (weights * squares).sum(axis=-1) - mean**2
+
+
+def _squared_slopes(z: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A branch's labels, and its squared slope, which near a turning point is linear in them.
+
+    It levels off a few cells short of that point. Otherwise the grid's offset would decide between
+    turning points of one height, such as those of a sine.
+    """
+    slopes = np.diff(y) / np.diff(z)
+    bends = np.gradient(slopes) if len(slopes) > 1 else 0
+    return (y[1:] + y[:-1]) / 2, slopes**2 + (8 * bends) ** 2
 
 
 def _truncated_normal(low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, ...]:

@@ -8,11 +8,13 @@ from scipy.special import softmax
 
 from iclnb import (
     BayesOptimal,
+    ConvergenceError,
     MessagePassing,
     PoolPosterior,
     Predictor,
     Problem,
     TaskLaw,
+    Teacher,
     evaluate,
     predict,
     sample,
@@ -123,6 +125,45 @@ def test_simulate_runs_to_the_fixed_point():
     run = simulate(problem, MessagePassing(), n_test=1024)
     bayes = predict(problem, BayesOptimal()).generalization
     assert abs(run.generalization - bayes) < 4 * run.generalization_se and run.residual == 0
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_tiny_estimate_that_still_grows_is_no_fixed_point():
+    teacher = Teacher.from_hermite({1: 0.003, 2: 1}, normalize=True)
+    problem = Problem(d=64, context=192, teacher=teacher, **FRESH)
+    run = simulate(problem, MessagePassing(), n_test=128)
+    assert predict(problem, MessagePassing()).generalization == 0
+    # The labels hardly tell a task from its mirror image, which half of the runs find.
+    # Its error is of the order (2 * 0.003)^2.
+    assert max(run.memorization, run.generalization) < 1e-4 and run.residual == 0
+
+
+@pytest.mark.parametrize(
+    ("d", "context", "noise"),
+    [(64, 96, 0.01), (32, 16, 0.01), (32, 16, 0), (8, 8, 0.3), (2, 1, 0), (3, 5, 0)],
+)
+@pytest.mark.filterwarnings("error")
+def test_the_fixed_point_of_a_linear_teacher_is_ridge_regression(d, context, noise):
+    def ridge(x, y):
+        inputs = x[:, 1:] / np.sqrt(d)
+        inverse = np.linalg.pinv(inputs @ inputs.mT + noise * np.eye(context), 1e-10)
+        return (x[:, :1] / np.sqrt(d) @ inputs.mT @ inverse @ y[:, 1:, None])[:, 0, 0]
+
+    problem = Problem(d=d, context=context, teacher=LINEAR, test_noise=noise, **FRESH)
+    damped, exact = simulate(problem, [MessagePassing(), Predictor(ridge)], n_test=128)
+    x, y = sample(problem, 128, "generalization")
+    # The search stops at a step of 1% of the doubt that is left, and may be ten steps short.
+    gap = np.mean((damped.model(x, y) - ridge(x, y)) ** 2)
+    assert gap < 0.01 * exact.generalization + 1e-5
+    if noise:  # without it a nearly singular context can stop short, and is counted as a failure
+        assert damped.residual == 0
+
+
+def test_a_fixed_point_that_many_prompts_lack_is_refused():
+    teacher = Teacher(lambda t: np.sin(2 * t), normalize=True)
+    problem = Problem(d=16, context=43, teacher=teacher, test_noise=0.3, **FRESH)
+    with pytest.raises(ConvergenceError, match="no fixed point.*give it a depth"):
+        simulate(problem, MessagePassing(), n_test=64)
 
 
 def test_diverging_prompts_are_reported_and_counted():

@@ -8,6 +8,7 @@ from scipy import stats
 
 from iclnb import (
     BayesOptimal,
+    ConvergenceError,
     FeatureLearner,
     MessagePassing,
     PoolPosterior,
@@ -16,8 +17,10 @@ from iclnb import (
     TaskLaw,
     Teacher,
     predict,
+    simulate,
 )
 from iclnb.book.teachers import EVEN, LINEAR, PAPER, RELU, SIGN, TANH
+from iclnb.theory.message_passing import scalar
 
 ABS = Teacher(np.abs, kinks=[0], normalize=True)
 
@@ -116,6 +119,76 @@ def test_the_free_entropy_chooses_between_two_stable_points():
     assert np.all(bayes.q >= layers.q) and np.all(np.diff(bayes.q) > 0)
     jumps = [alphas[np.diff(result.q).argmax()] for result in (bayes, layers)]
     assert 1.01 < jumps[0] < jumps[1] - 0.01
+
+
+def sine(frequency):
+    return Teacher(lambda t: np.sin(frequency * t), normalize=True)
+
+
+def test_a_sine_has_the_gain_of_its_exact_preimages():
+    teacher, rng = sine(3), np.random.default_rng(0)
+    q, alpha = 0.0, 150
+    for depth in (1, 2):
+        w = np.sqrt(q) * rng.standard_normal((200_000, 1))
+        z = w + np.sqrt(1 - q) * rng.standard_normal(w.shape)
+        turns = 2 * np.pi / 3 * np.arange(-6, 7)
+        twins = np.c_[z + turns, np.pi / 3 - z + turns] - w  # all have the same slope
+        weights = stats.norm.pdf(twins, scale=np.sqrt(1 - q))
+        scores = alpha * ((weights * twins).sum(axis=1) / weights.sum(axis=1) / (1 - q)) ** 2
+        q = predict(at(alpha, teacher), MessagePassing(depth), check_domain=False).q
+        assert q / (1 - q) == pytest.approx(scores.mean(), abs=4 * stats.sem(scores))
+    assert predict(at(4, teacher), MessagePassing(2)).generalization == pytest.approx(1, abs=1e-3)
+
+
+def test_averages_that_fail_are_refused_early_and_then_at_once(monkeypatch):
+    calls, gain, problem = [], scalar._noisy_gain, at(4, sine(5), 0.01)
+    monkeypatch.setattr(scalar, "_noisy_gain", lambda *a, **k: calls.append(a) or gain(*a, **k))
+    counts = []
+    for _ in range(2):
+        with pytest.raises(ConvergenceError, match="Use simulate"):
+            predict(problem, MessagePassing(2))
+        counts.append(len(calls))
+    assert counts[0] == counts[1] <= 3 * len(scalar.KNOTS)
+
+
+WEAK = Teacher.from_hermite({1: 0.2, 2: 1}, normalize=True)
+
+
+@pytest.mark.parametrize(
+    ("teacher", "d", "context", "noise", "depth", "reason"),
+    [
+        (Teacher.from_hermite({3: 1}), 8, 2, 0.1, None, "mean square 0.43"),
+        (SIGN, 2, 3, 0.01, None, "d of at least 4"),
+        (WEAK, 24, 126, 0.01, 2, "the first layer needs"),
+        (WEAK, 16, 32, 0, None, "drops sharply"),
+    ],
+    ids=["power", "d", "first layer", "jump"],
+)
+@pytest.mark.filterwarnings("ignore:Message passing diverged")
+def test_a_limit_that_is_far_off_is_refused(teacher, d, context, noise, depth, reason):
+    problem = at(1, teacher, noise).replace(d=d, context=context)
+    learner = MessagePassing(depth)
+    for sizes in ({}, {"d": [1e4, d], "context": [1e6, context]}):
+        with pytest.raises(ValueError, match=f"At d={d} .*{reason}.*Use simulate"):
+            predict(problem.replace(**sizes), learner)
+    limit = predict(problem, learner, check_domain=False).generalization
+    larger = problem.replace(d=1e4 * d, context=1e4 * context)
+    assert limit == predict(larger, learner).generalization
+
+    run = simulate(problem, learner, n_test=4096)
+    assert abs(run.generalization - limit) > 0.05 + 2 * run.generalization_se
+
+
+def test_the_bayes_error_is_refused_where_predicting_zero_beats_it():
+    problem = at(1, Teacher.from_hermite({3: 1}), 0.1).replace(d=8, context=2)
+    with pytest.raises(ValueError, match="far off"):
+        predict(problem, BayesOptimal())
+    limit = predict(problem, BayesOptimal(), check_domain=False).generalization
+    assert limit > 2 * problem.teacher.power(8)
+
+
+def test_exact_labels_that_fix_the_task_give_no_bayes_error_at_any_d():
+    assert predict(at(1).replace(d=8, context=9), BayesOptimal()).generalization == 0
 
 
 @pytest.mark.parametrize(

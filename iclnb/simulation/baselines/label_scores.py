@@ -23,7 +23,7 @@ class ExactLabels:
     def __init__(self, teacher: Teacher) -> None:
         self._pieces = Preimages(teacher)
 
-    def given(self, y: np.ndarray) -> Posterior:
+    def given(self, y: np.ndarray, smooth: bool = True) -> Posterior:
         candidates = self._pieces.of(y)
         return lambda rows, w, variance: self._pieces.posterior(
             Candidates(*(part[rows] for part in candidates)), w, variance[:, None]
@@ -41,23 +41,28 @@ class NoisyLabels:
         )
         self._tables: dict[float, tuple[float, np.ndarray]] = {}
 
-    def given(self, y: np.ndarray) -> Posterior:
+    def given(self, y: np.ndarray, smooth: bool = False) -> Posterior:
+        """From the nearest rung, or with `smooth` from both neighbours, as a fixed point needs."""
         column = (y - self._y[0]) / (self._y[1] - self._y[0])
 
         def posterior(
             rows: np.ndarray, w: np.ndarray, variance: np.ndarray
         ) -> tuple[np.ndarray, np.ndarray]:
-            rungs = 2.0 ** (np.round(2 * np.log2(variance)) / 2)
-            mean, spread = np.empty_like(w), np.empty_like(w)
-            for rung in np.unique(rungs):
-                if rung not in self._tables:
+            height = 2 * np.log2(variance) if smooth else np.round(2 * np.log2(variance))
+            mean, spread = np.zeros_like(w), np.zeros_like(w)
+            for level in np.union1d(np.floor(height), np.ceil(height)):
+                if (rung := 2 ** (level / 2)) not in self._tables:
                     self._tables[rung] = self._tabulate(rung)
-                (step, table), here = self._tables[rung], rungs == rung
+                (step, table), here = self._tables[rung], abs(height - level) < 1
                 places = [(w[here] + REACH) / step, column[rows[here]]]
                 first, second = (map_coordinates(t, places, order=1, mode="nearest") for t in table)
-                # The score and its slope carry over from the rung to the prompt's own variance.
                 ratio = variance[here, None] / rung
-                mean[here], spread[here] = first * np.sqrt(ratio), 1 - (1 - second) * ratio
+                if smooth:  # interpolate E[z | y] - w itself, which little noise pins to the label
+                    share = 1 - abs(height[here, None] - level)
+                    mean[here] += share * first / np.sqrt(ratio)
+                    spread[here] += share * second
+                else:  # the score and its slope carry over to the prompt's own variance
+                    mean[here], spread[here] = first * np.sqrt(ratio), 1 - (1 - second) * ratio
             return mean, spread
 
         return posterior

@@ -10,11 +10,14 @@ import numpy as np
 from iclnb.data.problem import Problem
 from iclnb.data.prompt_law import ANY_TASKS
 from iclnb.learners import MessagePassing, PoolPosterior, Predictor
-from iclnb.simulation.baselines.message_passing import MOST_LAYERS, Layers
+from iclnb.results import ConvergenceError
+from iclnb.simulation.baselines.message_passing import Layers
 from iclnb.simulation.baselines.pool_posterior import PoolMean
 from iclnb.simulation.model import Model, without_query
 from iclnb.simulation.sampling.source import Source
 from iclnb.simulation.training import Trained, Trainer, Workspace
+
+MOST_UNSETTLED = 0.05  # of the test prompts. At finite d a few may have no stable fixed point
 
 
 @dataclass(frozen=True)
@@ -41,33 +44,38 @@ class LayersModel(Model):
 
     d: int
     layers: Layers
-    _diverged: list[np.ndarray] = field(default_factory=list)  # since the last `remarks`
+    _failed: list[np.ndarray] = field(default_factory=list)  # since the last `remarks`
 
     def predict(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-        predictions, diverged = self.layers(x, y)
-        self._warn(diverged)
+        predictions, failed = self.layers(x, y)
+        self._warn(failed)
         return predictions
 
     def errors(self, source: Source, split: str, n: int) -> Iterator[np.ndarray]:
         stream = source.prompts(split)
         for x, y in stream.batches(stream.chunk_size, n):
-            predictions, diverged = self.layers(x, without_query(y))
-            self._diverged.append(diverged)
+            predictions, failed = self.layers(x, without_query(y))
+            self._failed.append(failed)
             yield predictions - y[:, 0]
 
     def remarks(self) -> dict[str, float]:
-        diverged = np.concatenate(self._diverged)
-        self._diverged.clear()
-        self._warn(diverged)
-        return {"residual": float(diverged.mean())}
+        failed = np.concatenate(self._failed)
+        self._failed.clear()
+        if self.layers.depth is None and failed.mean() > MOST_UNSETTLED:
+            raise ConvergenceError(
+                f"Message passing found no fixed point on {failed.sum()} "
+                f"of {len(failed)} prompts, as happens where the context just suffices to find the "
+                "task. Use a longer test_context or a larger d, or give it a depth."
+            )
+        self._warn(failed)
+        return {"residual": float(failed.mean())}
 
-    def _warn(self, diverged: np.ndarray) -> None:
-        if diverged.any():
-            unsettled = "" if self.layers.depth else f", or did not settle in {MOST_LAYERS} layers,"
+    def _warn(self, failed: np.ndarray) -> None:
+        """The plain algorithm was asked for, so its errors are right even where it diverges."""
+        if self.layers.depth and failed.any():
             warnings.warn(
-                f"Message passing diverged{unsettled} on {diverged.sum()} of {len(diverged)} "
-                "prompts. Their predictions count like any other. Fewer layers, a larger d or a "
-                "longer context make this rarer.",
+                f"Message passing diverged on {failed.sum()} of {len(failed)} prompts. Their "
+                "predictions count like any other. MessagePassing() is damped, and stable.",
                 RuntimeWarning,
                 stacklevel=2,
             )

@@ -4,9 +4,6 @@ One layer maps the overlap q to q' with q' / (1 - q') = alpha J(q) / (1 - q), so
 are where alpha = q / J(q). `scalar` has the gain J. All is written in u = log(q / (1 - q)).
 """
 
-from collections.abc import Callable
-from functools import partial
-
 import numpy as np
 from scipy.integrate import cumulative_trapezoid
 from scipy.special import expit
@@ -16,17 +13,16 @@ from iclnb.data.prompt_law import ANY_TASKS
 from iclnb.data.tasks import SPHERE
 from iclnb.learners import BayesOptimal, MessagePassing
 from iclnb.results import Result
+from iclnb.theory.message_passing.domain import check_first_layer, check_no_jump, check_sphere
 from iclnb.theory.message_passing.scalar import Curve, error_curve, gain_curve
-from iclnb.theory.sizes import Options, flatten, groups, unflatten, zeros
+from iclnb.theory.sizes import Options, Sizes, flatten, groups, unflatten, zeros
 
 _GRID = np.linspace(-30, 50, 16_001)
 
 
 def layers(problem: Problem, learner: MessagePassing, options: Options) -> Result:
     """The error after `learner.depth` layers, or at the first fixed point."""
-    if learner.depth is None:
-        return _solve(problem, partial(_fixed_points, best=False))
-    return _solve(problem, partial(_evolve, depth=learner.depth))
+    return _solve(problem, options, learner.depth, best=False)
 
 
 def bayes(problem: Problem, learner: BayesOptimal, options: Options) -> Result:
@@ -36,17 +32,22 @@ def bayes(problem: Problem, learner: BayesOptimal, options: Options) -> Result:
             "The Bayes error is known here for test tasks from the sphere only. Pass "
             "test_task_law=TaskLaw.sphere(), or simulate PoolPosterior for a pool."
         )
-    return _solve(problem, partial(_fixed_points, best=True))
+    return _solve(problem, options, depth=None, best=True)
 
 
-def _solve(problem: Problem, log_odds: Callable[[Curve, np.ndarray], np.ndarray]) -> Result:
+def _solve(problem: Problem, options: Options, depth: int | None, best: bool) -> Result:
     # Nothing is trained, so any number of prompts will do, even with an infinite pool.
     unlimited = problem.replace(n_prompts=np.full(np.shape(problem.n_prompts), np.inf))
     sizes, shape = flatten(unlimited, ANY_TASKS, "State evolution")
-    values, error = zeros(sizes), error_curve(problem.teacher)
+    if options.check_domain:
+        check_sphere(problem.teacher, sizes)
+    values, error = zeros(sizes), error_curve(problem.teacher).confirmed()
     for (noise,), points in groups(sizes.test_noise):
-        gain = gain_curve(problem.teacher, noise)
-        u = log_odds(gain, (sizes.test_context / sizes.d)[points])
+        gain = gain_curve(problem.teacher, noise).confirmed()
+        u = _log_odds(gain, (sizes.test_context / sizes.d)[points], depth, best)
+        # An even teacher has no run to be far from: the algorithm never leaves its start.
+        if options.check_domain and gain.start:
+            _check_course(gain, error, u, sizes.take(points), depth, best)
         values["memorization"][points] = values["generalization"][points] = error(u)
         values["m"][points] = values["q"][points] = expit(u)
         values["residual"][points] = max(gain.residual, error.residual)
@@ -54,8 +55,28 @@ def _solve(problem: Problem, log_odds: Callable[[Curve, np.ndarray], np.ndarray]
     return unflatten(values, shape)
 
 
-def _evolve(gain: Curve, alpha: np.ndarray, depth: int) -> np.ndarray:
-    u = np.full(alpha.shape, -np.inf)
+def _check_course(
+    gain: Curve, error: Curve, u: np.ndarray, sizes: Sizes, depth: int | None, best: bool
+) -> None:
+    if depth is not None and depth > 1:
+        pushed = _evolve(gain, sizes.test_context / sizes.d, depth, start=-np.log(sizes.d))
+        check_first_layer(gain.start, error(pushed), sizes)
+    blurred = np.isfinite(u) | (not best)  # exact labels that fix the task do so at any d
+    check_no_jump(
+        error(u[blurred]),
+        lambda alpha: error(_log_odds(gain, alpha, depth, best)),
+        sizes.take(blurred),
+    )
+
+
+def _log_odds(gain: Curve, alpha: np.ndarray, depth: int | None, best: bool) -> np.ndarray:
+    if depth is None:
+        return _fixed_points(gain, alpha, best)
+    return _evolve(gain, alpha, depth, start=np.full(alpha.shape, -np.inf))
+
+
+def _evolve(gain: Curve, alpha: np.ndarray, depth: int, start: np.ndarray) -> np.ndarray:
+    u = start
     for _ in range(depth):
         with np.errstate(divide="ignore"):  # an even teacher stays at q = 0
             u = np.log(alpha * gain(u)) + np.logaddexp(0, u)

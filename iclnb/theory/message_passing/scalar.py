@@ -6,7 +6,8 @@ error E Var(sigma_star(z) | w). Both are smooth in the log odds u = log(q / (1 -
 """
 
 from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
+from typing import Any
 
 import numpy as np
 from scipy.interpolate import make_interp_spline
@@ -29,29 +30,47 @@ class Curve:
         residual: The largest relative gap to a finer rule, between the knots.
     """
 
-    def __init__(self, rule: Callable[[float, int], float]) -> None:
-        probes = KNOTS[6:-1:7] + 0.25
+    def __init__(self, rule: Callable[..., float]) -> None:
+        rule = cache(rule)
         for refinement in (1, 2):
-            start = rule(-np.inf, refinement)
-            self.start = start if start > NO_GAIN else 0.0
-            logs = np.log([max(rule(u, refinement), 1e-300) for u in KNOTS])
-            self._spline = make_interp_spline(KNOTS, logs, k=5)
-            # Near q = 1 both functions are a whole power of sqrt(1 - q).
-            self._slope = np.round(2 * self._spline(KNOTS[-1], 1)) / 2
-            finer = np.array([rule(u, 2 * refinement) for u in probes])
-            self.residual = float(np.max(abs(self(probes) - finer) / (finer + NO_GAIN)))
+            coarse, finer = (partial(rule, refinement=r) for r in (refinement, 2 * refinement))
+            self.residual = _gap(coarse, finer)
+            if self.residual < TOLERANCE:  # only then are the knots worth their time
+                start = coarse(-np.inf)
+                self.start = start if start > NO_GAIN else 0.0
+                logs = np.log([max(coarse(u), 1e-300) for u in KNOTS])
+                self._spline = make_interp_spline(KNOTS, logs, k=5)
+                # Near q = 1 both functions are a whole power of sqrt(1 - q).
+                self._slope = np.round(2 * self._spline(KNOTS[-1], 1)) / 2
+                self.residual = _gap(self, finer)
             if self.residual < TOLERANCE:
                 return
-        raise ConvergenceError(
-            f"The averages of state evolution still move by {self.residual:.1e} when their rules "
-            "are refined. Use a smoother teacher, or more test_noise."
-        )
+
+    def confirmed(self) -> "Curve":
+        """A curve that failed is cached like any other, so that it is refused at once."""
+        if not self.residual < TOLERANCE:
+            raise ConvergenceError(
+                f"The averages of state evolution still move by {self.residual:.1e} when their "
+                "rules are refined. Use simulate, a smoother teacher, or more test_noise."
+            )
+        return self
 
     def __call__(self, u: np.ndarray) -> np.ndarray:
         inside = np.exp(self._spline(np.clip(u, KNOTS[0], KNOTS[-1])))
         beyond = np.exp(self._slope * np.clip(u - KNOTS[-1], 0, 1e4))
         towards_zero = np.exp(np.minimum(u - KNOTS[0], 0))  # linear in q
         return self.start * (1 - towards_zero) + inside * beyond * towards_zero
+
+
+def _gap(values: Callable[..., Any], finer: Callable[[float], float]) -> float:
+    """The largest relative gap between the knots, or else the first that is too large."""
+    largest = 0.0
+    for u in KNOTS[6:-1:7] + 0.25:
+        gap = float(abs(values(u) - finer(u)) / (finer(u) + NO_GAIN))
+        if not gap < TOLERANCE:
+            return gap
+        largest = max(largest, gap)
+    return largest
 
 
 def _graded_rule(
