@@ -100,6 +100,11 @@ def unlimited(alpha, link=teacher, test_noise=0):
     return Problem(**sizes, teacher=link, noise=test_noise, test_noise=test_noise)
 
 
+def limit(problem, learners):
+    """The limit of large d, even where `predict` would refuse it as far off at this d."""
+    return predict(problem, learners, check_domain=False)
+
+
 # %% [markdown]
 # ## One layer
 #
@@ -162,7 +167,7 @@ def next_overlap(q, rng, samples=400_000):
 # The package does these averages by quadrature, for any teacher. Does one step by hand lead from each of its overlaps to the next?
 
 # %%
-theory = predict(unlimited(ALPHA), [MessagePassing(k + 1) for k in range(DEPTH)])
+theory = limit(unlimited(ALPHA), [MessagePassing(k + 1) for k in range(DEPTH)])
 overlaps = np.array([result.q for result in theory])
 errors = np.array([result.generalization for result in theory])
 starts = np.r_[0, overlaps[:-1]]
@@ -304,9 +309,9 @@ for ax, noise in zip(axes, (0, 0.01), strict=True):
         curve = predict(problem, learner).generalization
         plot_theory(ax, alphas, curve, name, label=f"{name} learner", zorder=3)
     for name, learner in DEPTHS.items():
-        curve = predict(problem, learner).generalization
+        curve = limit(problem, learner).generalization
         plot_theory(ax, alphas, curve, GREENS[name], label=name, linewidth=1.4)
-    best = np.maximum(predict(problem, BayesOptimal()).generalization, 1e-9)
+    best = np.maximum(limit(problem, BayesOptimal()).generalization, 1e-9)
     plot_theory(ax, alphas, best, "black", label="Bayes", linestyle="--")
     ax.set(xscale="log", yscale="log", ylim=(1e-4, 1.3), title=f"label noise {noise}")
     ax.set_xlabel(r"demonstrations per dimension, $\alpha$")
@@ -443,7 +448,7 @@ def depth_curves(link, noise):
     learners = DEPTHS | {"Bayes": BayesOptimal(), "feature learner": FeatureLearner()}
 
     def all_errors(alpha):
-        results = predict(unlimited(alpha, link, noise), list(learners.values()))
+        results = limit(unlimited(alpha, link, noise), list(learners.values()))
         return dict(zip(learners, (r.generalization for r in results), strict=True))
 
     curves = Curves(all_errors, 0.25, 64)

@@ -303,7 +303,7 @@ def crossing(d, alpha):
     def errors_at(n_tasks):
         problem = stored_problem.replace(d=d, n_tasks=n_tasks, context=alpha * d)
         result = predict(problem, FeatureLearner())
-        best = predict(problem, BayesOptimal()).generalization
+        best = predict(problem, BayesOptimal(), check_domain=False).generalization
         return [result.memorization, result.generalization, best]
 
     curves = Curves(errors_at, 2, 4096, through=[d])
