@@ -147,7 +147,7 @@ def load(path: FilePath, learner: Learner, device: str = "cpu") -> Simulation:
     try:
         origin = saved_origin(stored["origin"], stored["model"], learner)
         model = trainer.restore(stored["model"], origin.seed, device)
-    except (ValueError, IndexError, RuntimeError) as error:  # a user's code may not suit this d
+    except (ValueError, LookupError, RuntimeError) as error:  # a user's code may not suit this d
         raise ValueError(
             f"{str(path)!r} holds another learner than this one ({error}). Pass the one that "
             "was trained."

@@ -36,6 +36,21 @@ class Network(nn.Module):
         return nn.functional.dropout(hidden, self.dropout, self.training) @ self.outer
 
 
+class Late(Network):
+    """Its first call fills one buffer and registers another."""
+
+    def __init__(self, d):
+        super().__init__(d)
+        self.register_buffer("scale", None)
+
+    def forward(self, x, y):
+        if self.scale is None:
+            self.scale = y.std()
+        if not hasattr(self, "shift"):
+            self.register_buffer("shift", y.mean())
+        return super().forward(x, (y - self.shift) / self.scale)
+
+
 def momentum(parameters):
     return torch.optim.SGD(parameters, lr=0.1, momentum=0.9)
 
@@ -49,6 +64,7 @@ SAVED = {
     "stage_one": FeatureLearner(np.tanh, readout_prompts=16),
     "module": ModuleLearner(Network, steps=20, batch_size=16, weight_decay=0.01),
     "transformer": ModuleLearner(partial(Transformer, width=2), steps=3, weight_decay=0),
+    "late": ModuleLearner(Late, steps=3, weight_decay=0),
 }
 # Each has the checkpoint folder NAME.
 CHECKPOINTS = {

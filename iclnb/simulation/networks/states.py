@@ -36,9 +36,15 @@ def from_plain(state: Any) -> Any:
 
 def load_weights(module: nn.Module, plain: dict[str, Any]) -> None:
     """Put `as_plain(module.state_dict())` back. The error says where another module differs."""
+    stored = {_uncompiled(name): value for name, value in from_plain(plain).items()}
+    layers, device = _layers(module), next(module.parameters()).device
+    for key in stored.keys() - map(_uncompiled, module.state_dict()):
+        path, _, name = key.rpartition(".")
+        if path in layers and isinstance(stored[key], torch.Tensor):  # `forward` had made it
+            vars(layers[path]).pop(name, None)
+            layers[path].register_buffer(name, stored[key].to(device))
     state = module.state_dict()  # updated in place, as it carries its layers' versions
     own = {_uncompiled(name): value for name, value in state.items()}
-    stored = {_uncompiled(name): value for name, value in from_plain(plain).items()}
     for name in stored | own:
         old, new = (_shape(each, name) for each in (stored, own))
         if old != new:
@@ -64,7 +70,7 @@ def attributes(module: nn.Module) -> dict[str, Any]:
 
 def load_attributes(module: nn.Module, plain: dict[str, Any]) -> None:
     """Put any of `attributes(module)` back."""
-    layers = {_uncompiled(f"{path}.")[:-1]: layer for path, layer in module.named_modules()}
+    layers = _layers(module)
     for key, value in from_plain(plain).items():
         path, _, name = key.rpartition(".")
         if path not in layers:
@@ -86,6 +92,10 @@ def load_attributes(module: nn.Module, plain: dict[str, Any]) -> None:
 def changes(before: dict[str, Any], after: dict[str, Any]) -> dict[str, Any]:
     """The entries of plain data that are new in `after`, or differ there."""
     return {name: new for name, new in after.items() if not _same(before.get(name), new)}
+
+
+def _layers(module: nn.Module) -> dict[str, nn.Module]:
+    return {_uncompiled(f"{path}.")[:-1]: layer for path, layer in module.named_modules()}
 
 
 def _is_data(value: Any) -> bool:
