@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from iclnb.data.problem import Problem
+from iclnb.data.problem import Problem, penalty
 from iclnb.data.prompt_law import SPLITS
 from iclnb.results import SCALAR_FIELDS, Result
 
@@ -29,6 +29,11 @@ class Sizes(NamedTuple):
     ridge: np.ndarray
     test_noise: np.ndarray
 
+    @property
+    def penalty(self) -> np.ndarray:
+        """lambda N_0 of Eq. (7)."""
+        return penalty(self.ridge, self.n_tasks, self.n_prompts)
+
     def take(self, index: Any) -> "Sizes":
         """The points that a mask, an index array or a slice selects."""
         return Sizes(*(field[index] for field in self))
@@ -47,11 +52,7 @@ def flatten(
     fields["test_context"] = problem.test_length
     arrays = np.broadcast_arrays(*(np.asarray(v, dtype=np.float64) for v in fields.values()))
     sizes = Sizes(*(array.ravel() for array in arrays))
-    if (np.isinf(sizes.n_tasks) & np.isfinite(sizes.n_prompts)).any():
-        raise ValueError(
-            "n_tasks=inf is defined only after the limit of infinitely many prompts. "
-            "Set n_prompts=inf too, or use a finite n_tasks."
-        )
+    penalty(sizes.ridge, sizes.n_tasks, sizes.n_prompts)  # refused if it is infinite
     return sizes, arrays[0].shape
 
 

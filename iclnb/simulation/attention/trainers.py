@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from iclnb.data.problem import Problem, require_single
+from iclnb.data.problem import Problem, penalty, require_single
 from iclnb.features import FeatureMap
 from iclnb.harmonics import dimension
 from iclnb.learners import FeatureLearner
@@ -92,7 +92,8 @@ class RidgeTrainer(Trainer[Any]):
         return self.learner.feature_map
 
     def check(self, problem: Problem, device: str) -> None:
-        require_single(problem)
+        require_single(problem, unlimited=("n_tasks",))
+        penalty(problem.ridge, problem.n_tasks, problem.n_prompts)
         checked_device(device, torch.float64)
 
     def summaries_needed(self, problem: Problem) -> dict[str, int]:
@@ -101,7 +102,8 @@ class RidgeTrainer(Trainer[Any]):
     def memory_needs(self, problem: Problem, settings: SolverSettings) -> dict[str, int]:
         h, n, d = self.summarised_by, problem.n_prompts, problem.d
         itemsize = storage_type(h, precision(n, problem.context, d)).itemsize
-        needed = ridge.bytes_needed(n, h.dimension(d), problem.n_tasks, itemsize, settings)
+        n_tasks = 1 if problem.n_tasks == np.inf else problem.n_tasks  # as the solver groups them
+        needed = ridge.bytes_needed(n, h.dimension(d), n_tasks, itemsize, settings)
         return {"the weights and their solver (reduce d or degrees)": needed}
 
     def fit(self, source: Source, workspace: Workspace) -> Trained:
@@ -123,8 +125,8 @@ class RidgeTrainer(Trainer[Any]):
             return Fit(**checkpoint.state)
         prompts = source.summaries("train", problem.n_prompts)
         design = Design(prompts.x0, prompts.v[h], h, workspace.device, settings)
-        penalty = problem.ridge * problem.n_tasks
-        fit = self._solve(design, prompts, penalty, workspace.progress, checkpoint)
+        strength = float(penalty(problem.ridge, problem.n_tasks, problem.n_prompts))
+        fit = self._solve(design, prompts, strength, workspace.progress, checkpoint)
         checkpoint.store(fit._asdict)
         return fit
 

@@ -18,8 +18,8 @@ from iclnb.theory.asymptotic.domain import (
     check_teacher,
     check_two_stages,
 )
-from iclnb.theory.asymptotic.ridge import LinearSolution, solve_finite_pool, solve_population
-from iclnb.theory.asymptotic.spectrum import SphereSpectrum
+from iclnb.theory.asymptotic.ridge import LinearSolution, solve_ridge
+from iclnb.theory.asymptotic.spectrum import PopulationSpectrum, SphereSpectrum
 from iclnb.theory.asymptotic.task_laws import solve_for_laws
 from iclnb.theory.sizes import Options, Sizes, flatten, unflatten, zeros
 
@@ -81,11 +81,14 @@ def _solve_for_sphere(
     def spectrum(at: Sizes) -> SphereSpectrum:
         return SphereSpectrum(variances, at.d, at.n_tasks)
 
-    population = np.isinf(sizes.n_tasks)
-    if population.any():
-        yield population, solve_population(variances, sizes.take(population))
-    if not population.all():
-        yield ~population, solve_finite_pool(spectrum, sizes.take(~population))
+    def population(at: Sizes) -> PopulationSpectrum:
+        return PopulationSpectrum(variances, at.d)
+
+    infinite = np.isinf(sizes.n_tasks)
+    if infinite.any():
+        yield infinite, solve_ridge(population, sizes.take(infinite))
+    if not infinite.all():
+        yield ~infinite, solve_ridge(spectrum, sizes.take(~infinite))
 
 
 def _errors_after_stage_two(

@@ -98,7 +98,7 @@ class _Equations:
 
     def update(self, state: np.ndarray) -> tuple[np.ndarray, Solution]:
         """One pass through the ten equations. The conjugates are divided by gamma throughout."""
-        d, n_tasks, n, context, _, noise, ridge, _ = (float(field) for field in self.point)
+        d, n_tasks, n, context, _, noise, _, _ = (float(field) for field in self.point)
         load, mu = d**2 / n, self.mu
         tau = (1 + noise) * d / (context * mu**2)
         variance, d_chi = np.exp(state[1]), load * np.exp(state[2])
@@ -107,7 +107,7 @@ class _Equations:
 
         # Eq. (168) is W = [gain S + sqrt(spread / d) Z (S + tau)^(1/2)] (S + zeta)^-1.
         stiffness = max(force.stiffness, 1e-30)
-        zeta = tau + (ridge * d * n_tasks / (n * stiffness * mu**2) if load else 0.0)
+        zeta = tau + float(self.point.penalty) * d / (n * stiffness * mu**2)
         gain = (signal + force.pull / stiffness) / mu
         spread = load * max(force.square, 0.0) / (stiffness * mu) ** 2
 

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from iclnb.harmonics import dimension
 from iclnb.results import ConvergenceError
 from iclnb.theory.asymptotic.spectrum import Spectrum
 from iclnb.theory.sizes import Sizes
@@ -30,9 +29,11 @@ class LinearSolution(NamedTuple):
     unevenness: Any = 0.0  # see `FreshTraces`
 
 
-def solve_finite_pool(spectrum_at: Callable[[Sizes], Spectrum], sizes: Sizes) -> LinearSolution:
+def solve_ridge(spectrum_at: Callable[[Sizes], Spectrum], sizes: Sizes) -> LinearSolution:
     """Result 1, given the spectrum of the tasks' Gram matrix at any points."""
-    n, n_tasks = sizes.n_prompts, sizes.n_tasks
+    # For an infinite pool N_0 only sets the units, as the ridge is then 0 or irrelevant.
+    n, n_tasks = sizes.n_prompts, np.where(np.isinf(sizes.n_tasks), 1, sizes.n_tasks)
+    sizes = sizes._replace(n_tasks=n_tasks)
     spectrum = spectrum_at(sizes)
     trace, width = spectrum.trace, spectrum.dimension
     beta = _context_noise(sizes)
@@ -68,25 +69,6 @@ def solve_finite_pool(spectrum_at: Callable[[Sizes], Spectrum], sizes: Sizes) ->
         fresh_m=fresh.m,
         fresh_q=fresh.q + fluctuation * fresh.spread / spectrum.variance,
         unevenness=fresh.unevenness,
-    )
-
-
-def solve_population(variances: dict[int, float], sizes: Sizes) -> LinearSolution:
-    """Infinitely many prompts and tasks: W is eta_k on degree k, and the error is Eq. (20)."""
-    total = sum(variances.values())
-    error = np.full_like(sizes.d, max(0.0, 1 - total))
-    m, q, norm, trace, width = np.zeros((5, len(sizes.d)))
-    for k, variance in variances.items():
-        count = dimension(k, sizes.d)
-        blur = (1 + sizes.noise) * count / sizes.context
-        eta = variance / (variance + blur)
-        error += variance * (blur / (variance + blur)) ** 2
-        error += (1 + sizes.test_noise) * count / sizes.test_context * eta**2
-        m += variance / total * eta
-        q += variance / total * eta**2
-        norm, trace, width = norm + count * eta**2, trace + count * eta, width + count
-    return LinearSolution(
-        error, error, m, q, norm / width, trace / width, np.zeros_like(error), m, q
     )
 
 

@@ -175,3 +175,25 @@ class SphereSpectrum:
         first, g = self.bands[0], self.bands[0].eigenvalue
         m, q = first.trace(g, zeta, 1), first.trace(g * g, zeta, 2)
         return FreshTraces(bias, spread, m / self.dimension, q / self.dimension)
+
+
+class PopulationSpectrum:
+    """The `Spectrum` for an infinite pool from the sphere, in units where N_0 = 1."""
+
+    def __init__(self, variances: dict[int, float], d: np.ndarray) -> None:
+        self.bands = [Band(dimension(k, d), c2 / dimension(k, d)) for k, c2 in variances.items()]
+        self.dimension = self.rank = sum(band.count for band in self.bands)
+        self.variance = sum(variances.values())
+
+    def trace(self, numerator: Callable[[Polynomial], Any], zeta: np.ndarray, power: int) -> Any:
+        return sum(band.trace(numerator(band.eigenvalue), zeta, power) for band in self.bands)
+
+    def fresh_traces(self, beta: np.ndarray, delta: np.ndarray) -> FreshTraces:
+        """A fresh task is one of the pool, so its share along an eigenvector is g."""
+        zeta = beta + delta
+        return FreshTraces(
+            bias=zeta**2 * self.trace(lambda g: g, zeta, 2),
+            spread=self.trace(lambda g: g * (g + beta), zeta, 2),
+            m=self.trace(lambda g: g * g, zeta, 1) / self.variance,
+            q=self.trace(lambda g: g * g * g, zeta, 2) / self.variance,
+        )

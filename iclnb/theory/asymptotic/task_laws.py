@@ -17,7 +17,7 @@ import numpy as np
 from iclnb._memory import require_memory
 from iclnb.data.tasks import TaskLaw
 from iclnb.results import ConvergenceError
-from iclnb.theory.asymptotic.ridge import LinearSolution, solve_finite_pool
+from iclnb.theory.asymptotic.ridge import LinearSolution, solve_ridge
 from iclnb.theory.asymptotic.spectrum import FreshTraces, Polynomial, average
 from iclnb.theory.sizes import Sizes, groups
 
@@ -39,15 +39,13 @@ def solve_for_laws(
     """Some points of `sizes` at a time, and their solution, for a teacher with c_1^2 = variance."""
     for (d, finite_pool), points in groups(sizes.d, np.isfinite(sizes.n_tasks)):
         levels = find_levels(law, test_law, d)
-        # S is C itself for a pool that is given, or infinite. N_0 then only sets the units.
+        # S is C itself for a pool that is given, or infinite.
         spectrum_at = partial(
             LawSpectrum, variance, levels, bool(finite_pool) and law.kind != "pool"
         )
         n_parts = math.ceil(points.size * max(levels.values.size, _EXAMPLES) / _VALUES_AT_ONCE)
         for part in np.array_split(points, n_parts):
-            at = sizes.take(part)
-            at = at if finite_pool else at._replace(n_tasks=np.ones(len(part)))
-            yield part, solve_finite_pool(spectrum_at, at)
+            yield part, solve_ridge(spectrum_at, sizes.take(part))
 
 
 @lru_cache(maxsize=8)

@@ -12,14 +12,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from iclnb.data.problem import Problem
-from iclnb.data.prompt_law import ANY_TASKS
+from iclnb.data.prompt_law import KNOWN_TASKS
+from iclnb.data.tasks import TaskLaw
 from iclnb.data.teacher import Teacher
 from iclnb.features import FeatureMap
 from iclnb.learners import AttentionLearner, FeatureLearner
 from iclnb.results import Result
 from iclnb.theory.finite.custom import sampled_moments
 from iclnb.theory.finite.domain import check_scales, check_sizes
-from iclnb.theory.finite.moments import Moments, harmonic_moments, population_moments
+from iclnb.theory.finite.labels import BATCHES
+from iclnb.theory.finite.moments import TASKS_KEPT, Moments, harmonic_moments, population_moments
 from iclnb.theory.finite.readout import Laws, readout_errors
 from iclnb.theory.finite.ridge import TESTS, Regression, harmonic_population
 from iclnb.theory.finite.sampling import draw_strengths, generator
@@ -44,10 +46,11 @@ def two_stages(problem: Problem, learner: FeatureLearner, options: Options) -> R
 
 
 def _predict(problem: Problem, h: FeatureMap, seed: int, with_readout: bool) -> Result:
-    sizes, shape = flatten(problem, ANY_TASKS, "The finite-size theory")
+    sizes, shape = flatten(problem, KNOWN_TASKS | {"TaskLaw.custom"}, "The finite-size theory")
     check_sizes(problem, sizes, h)
     values, teacher = zeros(sizes), problem.teacher
-    for _, points in groups(sizes.d, sizes.n_tasks):
+    unlimited = np.isinf(sizes.n_tasks) & np.isinf(sizes.n_prompts)
+    for _, points in groups(sizes.d, sizes.n_tasks, unlimited):
         at, laws = sizes.take(points), Laws()
         tasks = Tasks.of(problem, at, seed)
         if h.degrees and tasks.isotropic:
@@ -65,9 +68,14 @@ def _prompt_moments(teacher: Teacher, h: FeatureMap, tasks: Tasks, seed: int) ->
     """The moments of a prompt, followed by those for a jackknife if they had to be sampled."""
     if not h.degrees:
         return sampled_moments(teacher, h, tasks, seed)
-    if tasks.pool is None:
-        return [population_moments(teacher, h.degrees, tasks.d, tasks.law, tasks.test_law)]
-    return [harmonic_moments(teacher, h.degrees, tasks.pool, tasks.test_law)]
+    rng, test_laws = generator(seed, "tasks"), [tasks.test_law]
+    if tasks.test_law.kind == "custom":  # a sample stands for it, whole and less each batch
+        rows, batch = tasks.test_law.draw(TASKS_KEPT, tasks.d, rng), np.arange(TASKS_KEPT) % BATCHES
+        test_laws = [TaskLaw.pool(rows[batch != left_out]) for left_out in (None, *range(BATCHES))]
+    if tasks.pool is not None:
+        return [harmonic_moments(teacher, h.degrees, tasks.pool, law) for law in test_laws]
+    typical = tasks.law.draw(TASKS_KEPT, tasks.d, rng)
+    return [population_moments(teacher, h.degrees, typical, tasks.law, law) for law in test_laws]
 
 
 def _solve(

@@ -53,11 +53,15 @@ def sampled_moments(teacher: Teacher, h: FeatureMap, tasks: Tasks, seed: int) ->
         batches.append(sums)
 
     total = {name: np.sum([batch[name] for batch in batches], axis=0) for name in batches[0]}
-    queries = h(math.sqrt(d) * unit_vectors(rng, _QUERIES, d)) @ white.matrix
-    moments = [_moments({n: v / BATCHES for n, v in total.items()}, labels, None, white, queries)]
+    x = math.sqrt(d) * unit_vectors(rng, _QUERIES, d)
+    queries, means = h(x) @ white.matrix, {name: sums / BATCHES for name, sums in total.items()}
+    typical = means["t 0"].T[:TASKS_KEPT]
+    if isinstance(pool, SphereLabels):  # its functions are no tasks
+        typical = teacher(unit_vectors(rng, FEWEST_TASKS, d) @ x.T) @ queries / _QUERIES
+    moments = [_moments(means, labels, None, white, typical, queries)]
     for i, sums in enumerate(batches):
         means = {name: (total[name] - sums[name]) / (BATCHES - 1) for name in total}
-        moments.append(_moments(means, labels, i, white, queries[:0]))
+        moments.append(_moments(means, labels, i, white, typical[:0], queries[:0]))
     return moments
 
 
@@ -73,6 +77,7 @@ def _moments(
     labels: list[Labels],
     left_out: int | None,
     white: Whitening,
+    typical: np.ndarray,
     queries: np.ndarray,
 ) -> Moments:
     """Turn means of the whitened features into moments in the eigenbasis of E[h h^T]."""
@@ -93,7 +98,7 @@ def _moments(
         pool=moments[0],
         fresh=moments[-1],
         overlap=None,
-        tasks=means["t 0"].T[:TASKS_KEPT] @ basis,
+        tasks=typical @ basis,
         queries=queries @ basis,
         neglected=white.neglected,
     )

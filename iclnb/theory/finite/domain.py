@@ -6,6 +6,7 @@ import numpy as np
 
 from iclnb._memory import require_memory
 from iclnb.data.problem import Problem
+from iclnb.data.prompt_law import KNOWN_TASKS
 from iclnb.data.tasks import SPHERE
 from iclnb.features import FeatureMap
 from iclnb.theory.finite.custom import FEWEST_TASKS, TASKS_PER_FEATURE
@@ -27,7 +28,11 @@ def check_sizes(problem: Problem, sizes: Sizes, h: FeatureMap) -> None:
                 f"method='finite' draws a task pool, so {name} must be whole, got "
                 f"{fractional[0]:g}. Round it, or use method='asymptotic'."
             )
-    with_matrices = sizes.take(finite_pool | (not h.degrees or problem.task_law != SPHERE))
+    if h.degrees and not finite_pool.all():
+        who, remedy = "With n_tasks=inf, method='finite'", "a large finite n_tasks, or simulate"
+        problem.prompt_law("train").require(KNOWN_TASKS, who, remedy)
+    limited = finite_pool | np.isfinite(sizes.n_prompts)
+    with_matrices = sizes.take(limited | (not h.degrees or problem.task_law != SPHERE))
     if (too_long := with_matrices.context[with_matrices.context > _LONGEST_CONTEXT]).size:
         raise ValueError(
             f"context={too_long[0]:g} is beyond the {_LONGEST_CONTEXT:g} that method='finite' can "
@@ -51,8 +56,7 @@ def check_scales(moments: Moments, at: Sizes) -> None:
     if not moments.neglected:
         return
     strongest = (moments.neglected * moments.variances.max()) ** 2  # of the products left out
-    muted = np.isfinite(at.n_prompts) & (strongest * at.n_prompts < 1e-3 * at.ridge * at.n_tasks)
-    if not muted.all():
+    if not (strongest * at.n_prompts < 1e-3 * at.penalty).all():
         raise ValueError(
             f"Some combination of the features is over {1 / WEAKEST:.0e} times smaller than "
             "another, which float64 cannot resolve, and the ridge is too weak to make it "

@@ -68,11 +68,12 @@ def harmonic_moments(
 
 
 def population_moments(
-    teacher: Teacher, degrees: tuple[int, ...], d: int, law: TaskLaw, test_law: TaskLaw
+    teacher: Teacher, degrees: tuple[int, ...], typical: np.ndarray, law: TaskLaw, test_law: TaskLaw
 ) -> Moments:
-    """The moments for an infinite pool from `law`, and for fresh tasks from `test_law`."""
+    """The moments for an infinite pool from `law`, of which `typical` holds some tasks."""
+    d = typical.shape[1]
     known = {each: _law_moments(teacher, degrees, d, each) for each in {law, test_law}}
-    return _assemble(teacher, degrees, known[law], known[test_law], np.zeros((0, d)))
+    return _assemble(teacher, degrees, known[law], known[test_law], typical)
 
 
 def _assemble(
@@ -97,7 +98,7 @@ def _law_moments(teacher: Teacher, degrees: tuple[int, ...], d: int, law: TaskLa
     if law == SPHERE:  # Eqs. (275) and (277)
         identity = np.eye(sum(dimension(k, d) for k in degrees))
         return identity, teacher.power(d) * identity
-    averages = task_averages(law, d)
+    averages = task_averages(law)
 
     def at_the_task(k: int, j: int, c: int) -> float:
         """The coefficients for x = a, in place of an x that y^2 weights."""

@@ -79,7 +79,7 @@ class Regression:
         n_prompts = float(at.n_prompts)
         if math.isinf(n_prompts):  # W minimises the exact risk, as in Eq. (281)
             return WeightLaw(self.target / self.spectrum, np.zeros_like(self.spectrum), 0.0, 0.0)
-        penalty = float(at.ridge * at.n_tasks)
+        penalty = float(at.penalty)
         if sample is None:
             h2, v2 = (np.ones((1, size)) for size in self.spectrum.shape)
             sizes = FeatureSizes(h2, v2, self.spectrum, self.repeats)

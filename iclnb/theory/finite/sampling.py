@@ -10,7 +10,7 @@ from iclnb.data.teacher import Teacher
 from iclnb.harmonics import gegenbauer
 from iclnb.quadrature import sphere_rule
 
-_STREAMS = ("features", "contexts", "draws", "strengths", "summaries")
+_STREAMS = ("features", "contexts", "draws", "strengths", "summaries", "tasks")
 _GOLDEN = (math.sqrt(5) - 1) / 2
 _CONTEXTS = 2**15
 _SAMPLES, _SAMPLE_SIZE = 4, 1024

@@ -1,7 +1,6 @@
 """Exact averages of polynomials in the task, for each law of tasks."""
 
 import math
-from functools import singledispatch
 from typing import Protocol
 
 import numpy as np
@@ -16,24 +15,13 @@ class TaskAverages(Protocol):
         """E[(z.e)^a (w.e)^b] over unit tasks e, for each row of z and each row of w."""
 
 
-@singledispatch
-def task_averages(law: TaskLaw, d: int) -> TaskAverages:
-    """The averages under this law, in d dimensions."""
-    raise ValueError(f"The finite-size theory has no moments for {law!r}. Use simulate.")
-
-
-@task_averages.register
-def _(law: Pool, d: int) -> TaskAverages:
-    return Rows(law.tasks)
-
-
-@task_averages.register
-def _(law: Subspace, d: int) -> TaskAverages:
-    return Subsphere(law.rank)
-
-
-@task_averages.register
-def _(law: Covariance, d: int) -> TaskAverages:
+def task_averages(law: TaskLaw) -> TaskAverages:
+    """The averages under a law that is neither the sphere nor custom."""
+    if isinstance(law, Pool):
+        return Rows(law.tasks)
+    if isinstance(law, Subspace):
+        return Subsphere(law.rank)
+    assert isinstance(law, Covariance)
     return ScaledGaussian(law)
 
 

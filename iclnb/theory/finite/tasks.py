@@ -18,18 +18,15 @@ class Tasks(NamedTuple):
     pool: np.ndarray | None
     law: TaskLaw
     test_law: TaskLaw
+    isotropic: bool  # W is a multiple of the identity in each degree, so no test law differs
 
     @classmethod
     def of(cls, problem: Problem, at: Sizes, seed: int) -> "Tasks":
         """The tasks of `problem` at its points `at`."""
         single = problem.replace(**{name: getattr(at, name)[0] for name in NUMERIC_FIELDS})
         pool = single.prompt_law("train").pool(seed)
-        return cls(single.d, pool, problem.task_law, problem.test_law)
-
-    @property
-    def isotropic(self) -> bool:
-        """Whether training treats all directions alike. Then no test law differs from another."""
-        return self.pool is None and self.law == SPHERE
+        isotropic = pool is None and problem.task_law == SPHERE and math.isinf(single.n_prompts)
+        return cls(single.d, pool, problem.task_law, problem.test_law, isotropic)
 
     def unit_tasks(self, n: int, fresh: bool, rng: np.random.Generator) -> np.ndarray:
         """n tasks of length 1, from the test law if `fresh`, and otherwise as in training."""

@@ -37,7 +37,7 @@ def test_a_laws_moments_equal_those_of_a_fine_grid_of_its_tasks():
         (np.eye(4)[:2] * [[3], [1]], TaskLaw.covariance([9, 1, 0, 0])),
     ]:
         grid = harmonic_moments(RELU, degrees, TaskLaw.pool(circle @ root).tasks).pool
-        exact = population_moments(RELU, degrees, 4, law, SPHERE).pool
+        exact = population_moments(RELU, degrees, np.zeros((0, 4)), law, SPHERE).pool
         np.testing.assert_allclose(exact.signal, grid.signal, atol=1e-10)
         np.testing.assert_allclose(exact.single, grid.single, atol=1e-10)
 
