@@ -24,7 +24,7 @@ class Result:
 
     Below, W is the D x D attention matrix, and S the second moment of the pool's task vectors
     in feature space, Eq. (41), scaled to trace D. Without one (custom features, or
-    an infinite pool in `evaluate`), m and q are NaN.
+    an infinite pool in a simulation), m and q are NaN.
     A `ModuleLearner` has no W: see there for its order parameters, `residual` and `weights`.
 
     Attributes:

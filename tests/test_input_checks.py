@@ -48,7 +48,7 @@ def test_other_values_out_of_range(change):
 @pytest.mark.parametrize("value", [4.5, [4, 5]])
 def test_only_predict_takes_fractions_and_arrays(name, value):
     problem = SMALL.replace(**{name: value})
-    assert np.all(predict(problem, LinearAttention()).generalization > 0)
+    assert np.all(predict(problem, LinearAttention(), check_domain=False).generalization > 0)
     with pytest.raises(ValueError, match=f"^{name} must be .*whole"):
         simulate(problem, LinearAttention())
 

@@ -93,8 +93,8 @@ def test_the_search_never_lands_on_a_declared_jump():
         assert teacher.shape.kinks == (edge,)
 
 
-def test_a_teacher_too_rough_to_integrate_says_so():
-    with pytest.warns(UserWarning, match="too rough"):
+def test_a_teacher_too_rough_to_integrate_is_refused():
+    with pytest.raises(ValueError, match="too rough"):
         Teacher(lambda t: t + np.sin(1e6 * t), normalize=True)
 
 

@@ -187,7 +187,7 @@ def phase_diagram() -> Iterator[Pair]:
         for n in prompts.tolist()
     ]
     times, (results, q_bar) = race(
-        lambda: predict(grid, [KernelLearner(), FeatureLearner()]),
+        lambda: predict(grid, [KernelLearner(), FeatureLearner()], check_domain=False),
         lambda: [baselines.damped_iteration(*point) for point in points],
     )
     np.testing.assert_allclose(q_bar, np.ravel([r.q_bar for r in results]), rtol=1e-5)

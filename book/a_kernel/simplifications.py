@@ -225,7 +225,9 @@ check_rate(
 )
 
 # %% tags=["remove-input"]
-result_1 = predict(figure2.replace(n_tasks=sizes), KernelLearner()).memorization
+result_1 = predict(
+    figure2.replace(n_tasks=sizes), KernelLearner(), check_domain=False
+).memorization
 names = [
     "$N_0$",
     "$B$ along a task",

@@ -360,7 +360,9 @@ check_sampled(
 alphas = np.geomspace(2, 1024, 60)
 long = Problem(d=32, n_tasks=24, n_prompts=12_288, context=32 * alphas)
 variants = [long, long.replace(n_tasks=64), long.replace(n_prompts=np.inf)]
-few, many, unlimited = (predict(each, learner).generalization for each in variants)
+few, many, unlimited = (
+    predict(each, learner, check_domain=False).generalization for each in variants
+)
 kernel = predict(long, KernelLearner()).generalization
 check_that(
     "The feature learner loses at long contexts only with few tasks and finite $N$",
@@ -390,6 +392,8 @@ show(
 # %% [markdown]
 # This is why the kernel learner wins at long contexts in that figure. The paper credits
 # Theorem 1, but the effect needs both a finite $N$ and $N_0 < d$, and that theorem has neither (X3).
+# At the far right a fresh task's scores lie beyond those of training, so a trained readout would
+# differ from the ideal one. That is why `predict` needs `check_domain=False` here.
 
 # %% [markdown] tags=["derives-199-201", "defines-202", "derives-203"]
 # ## Unlimited tasks

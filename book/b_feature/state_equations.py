@@ -574,10 +574,9 @@ check_that(
 Markdown(f"> {refusal}")
 
 # %% [markdown]
-# Note what `predict` does not test: it leaves the jumps out of $\Lambda$. Far below the unstable range,
-# $\Lambda$ can fall under 1 again while jumps are common. An answer there is an approximation, to be
-# checked with `simulate`. The same holds for a readout with a kink, such as a ReLU, which causes jumps
-# at every $\gamma$.
+# `predict` does not compute $c_J$. As a margin, it adds to $\Lambda$ the jumps' share of
+# $\E\,\partial v^\star/\partial u_0$. Far below the unstable range the sum can fall under 1 again, and `predict` answers.
+# Where jumps remain, as they do at every $\gamma$ for a readout with a kink, that answer is an approximation.
 #
 # We now know the order parameters, and when to trust them. [The next page](readout.ipynb) turns them
 # into test errors.

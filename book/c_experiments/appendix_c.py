@@ -331,9 +331,8 @@ def order_parameters(degrees, n_tasks, ridge):
 
     def traces(n):
         problem = Problem(d=32, n_tasks=n_tasks, n_prompts=n, context=1024, ridge=ridge)
-        return dict(
-            zip(NAMES, four(predict(problem, KernelLearner(degrees))), strict=True)
-        )
+        result = predict(problem, KernelLearner(degrees), check_domain=False)
+        return dict(zip(NAMES, four(result), strict=True))
 
     curves = Curves(traces, 100, 1e7, through=[threshold])
     return Panel(

@@ -97,7 +97,8 @@ def theory(kappa, alpha, learner, teacher=teacher):
     """The package's results. With N infinite and limiting spectra, E_M does not depend on d."""
     d = 1000
     sizes = {"d": d, "n_tasks": kappa * d, "n_prompts": np.inf, "context": alpha * d}
-    return predict(Problem(**sizes, noise=0, ridge=0, teacher=teacher), learner)
+    problem = Problem(**sizes, noise=0, ridge=0, teacher=teacher)
+    return predict(problem, learner, check_domain=False)
 
 
 # %% [markdown] tags=["derives-219-220"]

@@ -288,7 +288,9 @@ def diversity(n_prompts, alpha):
         problem = figure.replace(
             n_tasks=n_tasks, n_prompts=n_prompts, context=figure.d * alpha
         )
-        results = zip(learners, predict(problem, learners), strict=True)
+        results = zip(
+            learners, predict(problem, learners, check_domain=False), strict=True
+        )
         return {
             (each.name, e): getattr(result, e) for each, result in results for e in errors
         }

@@ -302,7 +302,7 @@ check_that(
 def crossing(d, alpha):
     def errors_at(n_tasks):
         problem = stored_problem.replace(d=d, n_tasks=n_tasks, context=alpha * d)
-        result = predict(problem, FeatureLearner())
+        result = predict(problem, FeatureLearner(), check_domain=False)
         best = predict(problem, BayesOptimal(), check_domain=False).generalization
         return [result.memorization, result.generalization, best]
 

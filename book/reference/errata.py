@@ -227,7 +227,9 @@ diagonals = np.array(
     [
         [
             result.generalization
-            for result in predict(p.replace(context=32 * lengths), learners)
+            for result in predict(
+                p.replace(context=32 * lengths), learners, check_domain=False
+            )
         ]
         for p in changes.values()
     ]
@@ -829,9 +831,8 @@ table(rows, columns, ["g", ".2f", ".1f", ".3f"])
 # is $N = 4d^2$, well past the interpolation peak of the identity.
 #
 # **What to do.** Take the global minimum, and evaluate $\Lambda$ with every solution. `predict` does
-# both, and refuses to answer once $\Lambda$ reaches 1, as it does here at $\gamma = 1.9$. Far below the
-# peak the smooth part of $\Lambda$ falls under 1 again and `predict` answers, but the jumps are not
-# counted, so check such values by training.
+# both. It adds the jumps' part to $\Lambda$ as a margin, and refuses to answer once the sum reaches 1,
+# as it does here at $\gamma = 1.9$. Far below the peak the sum can fall under 1 again, and `predict` answers.
 
 # %% [markdown] tags=["erratum-X11", "concerns-217-218"]
 # ### X11. The crossover at 5/3 is a limit

@@ -69,7 +69,7 @@ kernel, feature = KernelLearner(DEGREES), FeatureLearner()
 
 def by_package(learner, L, L_test=None, **changes):
     problem = population.replace(context=L, test_context=L_test, **changes)
-    return predict(problem, learner).generalization
+    return predict(problem, learner, check_domain=False).generalization
 
 
 # %% [markdown] tags=["quotes-20"]

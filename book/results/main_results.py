@@ -483,12 +483,14 @@ show(
 # ## Explore
 #
 # **Try it.** Which slider moves the peaks sideways, and which ones only change their height? How many tasks does it take before the feature learner generalizes about as well as it memorizes?
+#
+# The lines are the paper's formulas at every setting. With very few tasks, or at the feature learner's highest peaks, training ends far from them, and `predict` gives them only with `check_domain=False`.
 
 
 # %% tags=["hide-input"]
 def learning_curves(p):
     def errors(n):
-        results = predict(p.replace(n_prompts=n), learners)
+        results = predict(p.replace(n_prompts=n), learners, check_domain=False)
         pairs = zip(LEARNERS, results, strict=True)
         return {
             f"{name} {e}": getattr(result, e) for name, result in pairs for e in ERRORS

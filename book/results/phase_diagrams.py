@@ -57,7 +57,8 @@ star = Problem(
 
 def errors(error, **changes):
     """The kernel learner's error and the feature learner's, at the star with changes."""
-    results = predict(star.replace(**changes), [KernelLearner(), FeatureLearner()])
+    learners = [KernelLearner(), FeatureLearner()]
+    results = predict(star.replace(**changes), learners, check_domain=False)
     return [getattr(result, error) for result in results]
 
 
@@ -254,7 +255,7 @@ def mark_1(answer, **options):
         problem = Problem(
             d=1e8, n_tasks=1, n_prompts=np.inf, context=1e16, teacher=teachers.mixture(p)
         )
-        return predict(problem, FeatureLearner()).generalization
+        return predict(problem, FeatureLearner(), check_domain=False).generalization
 
     check_answer(answer, by_package, at=[0.25, 0.6], **options)
 

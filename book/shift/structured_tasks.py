@@ -238,7 +238,7 @@ def overlaps(problem, C, C_test):
 # **[limit: $d \to \infty$]** Let $g = a^\top x_0 / \sqrt d$ be the teacher's input. The score is Gaussian together with it, with
 # covariance $c_1 \tilde m$ and variance $c_1^2 (\tilde q + \tilde\tau \bar q)$, as in (171). Stage II has fitted the readout (18) to the pool's values
 # $m$, $q$ and $\tau$, and cannot know that the test has others. Its error is (19). This step takes one $\tilde m$ to serve for all tasks.
-# It fails if some are learned far better than others, and `predict` then warns.
+# It fails if some are learned far better than others, and `predict` then refuses.
 
 
 # %%

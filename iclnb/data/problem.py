@@ -21,7 +21,7 @@ class Problem(Final):
     """One in-context learning problem, or an array of them.
 
     For `predict`, numeric fields may be arrays that broadcast together, and need not be whole.
-    The paper's learners can be trained on finite sizes only.
+    The paper's learners can be trained on finitely many prompts only.
 
     Attributes:
         d: Input dimension, at least 2.

@@ -1,7 +1,6 @@
 """The link function sigma_star of Eq. (1), and its expansions."""
 
 import math
-import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -226,10 +225,9 @@ def _resolving_edges(function: Function, kinks: tuple[float, ...]) -> tuple[floa
             break
         extra.update(((edges[:-1] + edges[1:]) / 2)[unresolved].tolist())
     if (doubt := np.linalg.norm(coarse - fine) / (np.abs(terms[1]).sum() or 1)) > 1e-5:
-        warnings.warn(
-            f"The teacher is too rough for quadrature, so averages of it may be off by "
-            f"{doubt:.0e} or more. Smooth it, or declare its kinks.",
-            stacklevel=3,
+        raise ValueError(
+            f"The teacher is too rough for quadrature: averages of it may be off by {doubt:.0e} "
+            "or more. Smooth it, or declare its kinks."
         )
     return tuple(sorted(extra))
 

@@ -58,7 +58,7 @@ def simulate(
     """Train on real prompts, and measure both errors of Eq. (2).
 
     Args:
-        problem: One problem, with whole sizes. The paper's learners need them finite.
+        problem: One problem, with whole sizes. The paper's learners need finite `n_prompts`.
         learner: One learner, or a list of learners, which then share their prompts.
         seed: Fixes the task pool, the prompts, and the start of a readout or module.
         n_test: The number of test prompts behind each error.

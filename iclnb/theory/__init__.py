@@ -50,8 +50,8 @@ def predict(
         method: "asymptotic" is the paper's theory. "finite" keeps the corrections in d, for the
             task pool of `seed`.
         seed: The pool for "finite"; 0 if omitted.
-        check_domain: False evaluates the limiting spectrum (43) even where it does not hold, and
-            gives no warning where d is too small for the teacher or the tasks.
+        check_domain: False gives the formula's value even where training is known to end far
+            from it, as when d is too small for the teacher. Without a formula there is no value.
 
     Returns:
         One `Result` for one learner, and a list for a list.
@@ -59,9 +59,6 @@ def predict(
     Raises:
         ValueError: Outside the method's domain; the message says what to use instead.
         ConvergenceError: If the state equations cannot be solved.
-
-    Warns:
-        UserWarning: Where a value is returned that may be far off; the message says why.
     """
     instance("problem", problem, Problem, "Problem(d=..., n_tasks=..., ...)")
     learners, single = as_learners(learner)

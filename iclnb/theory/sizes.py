@@ -34,6 +34,11 @@ class Sizes(NamedTuple):
         """lambda N_0 of Eq. (7)."""
         return penalty(self.ridge, self.n_tasks, self.n_prompts)
 
+    def name(self, index: Any = ()) -> str:
+        """One point, for a message."""
+        fields = ("d", "n_tasks", "n_prompts", "context", "noise", "ridge")
+        return ", ".join(f"{name}={getattr(self, name)[index]:g}" for name in fields)
+
     def take(self, index: Any) -> "Sizes":
         """The points that a mask, an index array or a slice selects."""
         return Sizes(*(field[index] for field in self))

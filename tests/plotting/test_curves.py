@@ -13,7 +13,7 @@ LOG = {"xscale": "log", "yscale": "log"}
 
 def learning_curve(n):
     problem = Problem(d=32, n_tasks=8, n_prompts=n, context=32 * 128, ridge=1e-4)
-    return predict(problem, FeatureLearner()).generalization
+    return predict(problem, FeatureLearner(), check_domain=False).generalization
 
 
 CASES = {

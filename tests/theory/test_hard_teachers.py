@@ -1,6 +1,4 @@
-"""Teachers that are steep, wavy, broken or heavy-tailed get the right value, or a warning."""
-
-import warnings
+"""Teachers that are steep, wavy, broken or heavy-tailed get the right value, or a refusal."""
 
 import numpy as np
 import pytest
@@ -33,7 +31,7 @@ def theorem_1(teacher, alpha):
     """The predicted error at d = 10^6, and r_alpha."""
     problem = LONG.replace(d=10**6, context=alpha * 10**6, teacher=teacher)
     r = 1 / (1 + 1 / (alpha * teacher.hermite(1) ** 2))
-    return predict(problem, FeatureLearner()).generalization, r
+    return predict(problem, FeatureLearner(), check_domain=False).generalization, r
 
 
 @pytest.mark.parametrize("alpha", [2, 1e4])
@@ -74,7 +72,10 @@ def test_declaring_kinks_changes_nothing(jump, corner, height, log_length, log_r
     errors = []
     for kinks in ((), (jump, corner)):
         at = problem.replace(teacher=normalised(function, kinks))
-        results = [predict(at, FeatureLearner()), predict(at, LinearAttention(), "finite")]
+        results = [
+            predict(at, FeatureLearner(), check_domain=False),
+            predict(at, LinearAttention(), "finite"),
+        ]
         errors.append([result.generalization for result in results])
     assert errors[0] == pytest.approx(errors[1], rel=1e-6)
 
@@ -100,18 +101,20 @@ def test_declaring_kinks_changes_nothing_in_a_nonlinear_stage_one():
 )
 def test_the_finite_readout_nears_the_asymptotic_one(function, changes):
     problem = LONG.replace(teacher=normalised(function), **changes)
-    finite, limit = (predict(problem, FeatureLearner(), m) for m in ("finite", "asymptotic"))
+    finite, limit = (
+        predict(problem, FeatureLearner(), m, check_domain=False) for m in ("finite", "asymptotic")
+    )
     # Corrections are of order 1 / d; the heavy tails of exp make them 9 / d.
     assert finite.generalization == pytest.approx(limit.generalization, rel=12 / LONG.d)
 
 
-def test_a_readout_tested_far_beyond_its_training_warns():
-    with pytest.warns(UserWarning, match="scores that training never gives"):
+def test_a_readout_tested_far_beyond_its_training_is_refused():
+    with pytest.raises(ValueError, match="do not reach|scores that training never gives"):
         predict(LONG.replace(context=12_800, test_context=10), FeatureLearner(), "finite")
     steep = normalised(lambda t: t * np.exp(t**2 / 5))  # the limit's error is infinite
-    with pytest.warns(UserWarning, match="may be infinite"):
-        problem = LONG.replace(d=10**6, context=8e6, test_context=1e6, teacher=steep)
-        predict(problem, FeatureLearner())
+    problem = LONG.replace(d=10**6, context=8e6, test_context=1e6, teacher=steep)
+    with pytest.raises(ValueError, match="do not reach"):
+        predict(problem, FeatureLearner(readout_prompts=10**9))
 
 
 def test_a_wave_too_fine_for_quadrature_is_refused():
@@ -122,17 +125,15 @@ def test_a_wave_too_fine_for_quadrature_is_refused():
 
 @pytest.mark.parametrize("learner", [FeatureLearner(), LinearAttention(), KernelLearner()])
 @pytest.mark.parametrize("function", [lambda t: np.exp(2 * t), lambda t: t > 2.5, lambda t: t**7])
-def test_variance_beyond_the_sphere_warns_in_the_limit(function, learner):
+def test_variance_beyond_the_sphere_is_refused_in_the_limit(function, learner):
     problem = SMALL.replace(teacher=normalised(function), d=[6, 10**4])
-    with pytest.warns(UserWarning, match="At d=6 .*method='finite'") as caught:
+    with pytest.raises(ValueError, match="At d=6 .*method='finite'"):
         predict(problem, learner)
-    assert caught[0].filename == __file__
     predict(problem, learner, check_domain=False)
     predict(problem.replace(d=10**4), learner)
 
 
-def test_the_usual_teachers_never_warn():
+def test_the_usual_teachers_are_taken_at_small_d():
     functions = (np.tanh, np.sign, lambda t: np.maximum(t, 0))
-    with warnings.catch_warnings(action="error"):
-        for teacher in (SMALL.teacher, *map(normalised, functions)):
-            assert 0 < predict(SMALL.replace(d=2, teacher=teacher), FeatureLearner()).memorization
+    for teacher in (SMALL.teacher, *map(normalised, functions)):
+        assert 0 < predict(SMALL.replace(teacher=teacher), FeatureLearner()).memorization

@@ -197,7 +197,7 @@ def theorem(learner: Any, teacher: Teacher, d: Any, L: Any, L_test: Any) -> Any:
     """The right side of Eq. (247) or (250), from `predict`."""
     population: dict[str, Any] = {"n_tasks": np.inf, "n_prompts": np.inf, "noise": 0, "ridge": 0}
     problem = Problem(d=d, context=L, test_context=L_test, teacher=teacher, **population)
-    return predict(problem, learner).generalization
+    return predict(problem, learner, check_domain=False).generalization
 
 
 def limit_correlation(teacher: Teacher, alpha: Any) -> Any:

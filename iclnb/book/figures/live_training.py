@@ -35,10 +35,13 @@ def theories(problem: Problem, learner: AttentionLearner) -> tuple[Theory, Theor
     offsets = [0.15, 0.4] if isinstance(learner, FeatureLearner) else np.geomspace(0.005, 1, 16)
     coarse = np.unique([*DOTS, peak, *(peak * np.exp(np.outer([-1, 1], offsets))).flat])
     fine = np.union1d(np.geomspace(coarse[0], coarse[-1], 200), coarse)
-    return (
-        Theory(coarse, predict(problem.replace(n_prompts=coarse), learner, "finite", SEED)),
-        Theory(fine, predict(problem.replace(n_prompts=fine), learner)),
-    )
+
+    def curve(n: np.ndarray, method: str) -> Theory:
+        """Unchecked, as the panel is there to show how far from training a theory can be."""
+        at = problem.replace(n_prompts=n)
+        return Theory(n, predict(at, learner, method, SEED, check_domain=False))
+
+    return curve(coarse, "finite"), curve(fine, "asymptotic")
 
 
 def picture(curves: tuple[Theory, Theory], color: str, runs: list[Simulation]) -> Figure:

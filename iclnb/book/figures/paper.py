@@ -48,7 +48,7 @@ def theory_table(
     problem: Problem, learners: Sequence[AttentionLearner], **curve: np.ndarray
 ) -> pd.DataFrame:
     """`predict` along one array-valued field, with the columns of the stored runs."""
-    results = predict(problem.replace(**curve), learners)
+    results = predict(problem.replace(**curve), learners, check_domain=False)
     return pd.concat(
         pd.DataFrame(
             {"learner": learner.name, "method": "asymptotic", "d": problem.d, **curve}

@@ -13,7 +13,6 @@ from numpy.polynomial.hermite_e import hermegauss
 from iclnb.data.teacher import Teacher
 from iclnb.quadrature import Rule, gaussian_panels
 from iclnb.results import ConvergenceError
-from iclnb.theory.caution import caution
 
 _EDGES = np.array([0.0, 1.0, 2.0, 3.0, 4.5, 6.5, 9.0, 12.0])
 _AROUND_KINK = np.array([-8.0, -4.0, -1.5, 0.0, 1.5, 4.0, 8.0])
@@ -30,8 +29,8 @@ class Channel(NamedTuple):
     noise: np.ndarray
 
 
-def readout_error(teacher: Teacher, train: Channel, test: Channel) -> np.ndarray:
-    """Eq. (19), for the readout that is best on `train` and scores that come from `test`."""
+def readout_parameters(train: Channel, test: Channel) -> np.ndarray:
+    """A row for each point, for the readout that is best on `train` and scores from `test`."""
     # An infinitely noisy score, as at a ridgeless peak, says as little as one with no signal.
     useless = np.isinf(train.noise)
     train, test = (
@@ -41,7 +40,7 @@ def readout_error(teacher: Teacher, train: Channel, test: Channel) -> np.ndarray
     train_variance, test_variance = (c.signal**2 + c.noise for c in (train, test))
     # Given the standardised test score T, G is N(true_slope T, true_width^2),
     # while the readout believes it to be N(slope T, width^2), Eq. (175).
-    parameters = np.stack(
+    return np.stack(
         [
             test.signal / np.sqrt(test_variance),
             np.sqrt(test.noise / test_variance),
@@ -50,30 +49,38 @@ def readout_error(teacher: Teacher, train: Channel, test: Channel) -> np.ndarray
         ],
         axis=1,
     )
-    if teacher.degree is not None:
-        return _errors(teacher, parameters, teacher.degree + 1)[0]
 
-    (errors, at_edge), unsettled = (
-        _errors(teacher, parameters, _ORDERS[0]),
-        np.arange(len(parameters)),
-    )
+
+def readout_error(teacher: Teacher, parameters: np.ndarray) -> np.ndarray:
+    """Eq. (19), for each row of `readout_parameters`."""
+    if teacher.degree is not None:
+        return _errors(teacher, parameters, teacher.degree + 1)
+    errors, unsettled = _errors(teacher, parameters, _ORDERS[0]), np.arange(len(parameters))
     for order in _ORDERS[1:]:
         rough = errors[unsettled]
-        errors[unsettled], at_edge[unsettled] = _errors(teacher, parameters[unsettled], order)
+        errors[unsettled] = _errors(teacher, parameters[unsettled], order)
         unsettled = unsettled[np.abs(errors[unsettled] - rough) > _AGREEMENT * rough + 1e-14]
         if not unsettled.size:
-            break
-    else:
-        raise ConvergenceError(
-            f"The average in Eq. (19) does not settle as its quadrature is refined, at "
-            f"{len(unsettled)} of {len(errors)} points. Use a smoother teacher, or simulate."
-        )
-    if (at_edge > _AGREEMENT * errors + 1e-14).any():
-        caution(
-            "The average in Eq. (19) comes from scores far beyond those of training, and may be "
-            "infinite: the value returned is too small. Use a longer test_context, or simulate."
-        )
-    return errors
+            return errors
+    raise ConvergenceError(
+        f"The average in Eq. (19) does not settle as its quadrature is refined, at "
+        f"{len(unsettled)} of {len(errors)} points. Use a smoother teacher, or simulate."
+    )
+
+
+def readout_doubt(teacher: Teacher, parameters: np.ndarray, reach: np.ndarray) -> np.ndarray:
+    """The doubt of `theory.reach`, for each row of `readout_parameters`."""
+    _, _, slope, width = np.abs(parameters).T[..., None]
+    ends = reach * np.sqrt(np.maximum(1 - width**2, 1e-30)) / _nonzero(slope)  # as values of T
+    edges = _regular_edges(teacher.shape.reach)
+    t, weights = gaussian_panels((ends[:, 1:] + edges[edges >= 0]).clip(max=edges[-1]), 3)
+    order = _ORDERS[0] if teacher.degree is None else teacher.degree // 2 + 1
+    doubt = np.zeros(len(parameters))
+    for side in (-1, 1):
+        values, _ = smoothed(teacher, side * slope * np.hstack([ends, t]), width, order)
+        line = values[:, 1:2] + np.diff(values[:, :2]) / np.diff(ends) * (t - ends[:, 1:])
+        doubt += _integrate(weights, (values[:, 2:] - line) ** 2)
+    return doubt
 
 
 def smoothed(
@@ -94,11 +101,8 @@ def smoothed(
 
 
 def _errors(teacher: Teacher, parameters: np.ndarray, order: int) -> np.ndarray:
-    """Eq. (210) for each row of parameters, and the part of it from the rule's outermost panels.
-
-    It is the Bayes error plus the mismatch: two terms that cannot cancel.
-    """
-    errors = np.empty((2, len(parameters)))
+    """Eq. (210) for each row: the Bayes error plus the mismatch, which cannot cancel."""
+    errors = np.empty(len(parameters))
     panels = 1 if teacher.degree is not None else 4 * len(_EDGES)
     for part in _parts(len(parameters), order * panels):
         true_slope, true_width, slope, width = parameters[part].T[..., None]
@@ -111,9 +115,7 @@ def _errors(teacher: Teacher, parameters: np.ndarray, order: int) -> np.ndarray:
         t, weights = _rule(teacher, np.concatenate(places, axis=-1), order)
         best, bayes_error = smoothed(teacher, true_slope * t, true_width, order)
         readout, _ = smoothed(teacher, slope * t, width, order)
-        losses = bayes_error + (best - readout) ** 2
-        outermost = np.abs(t) > _regular_edges(teacher.shape.reach)[-1] - 1
-        errors[:, part] = _integrate(weights, losses), _integrate(weights, losses * outermost)
+        errors[part] = _integrate(weights, bayes_error + (best - readout) ** 2)
     return errors
 
 

@@ -1,53 +1,24 @@
-"""What the asymptotic theory refuses, and where it warns that its limit is far off."""
+"""Where the asymptotic theory's limit is far from training: by a factor of 1.5 or more.
+
+`check_domain=False` skips all of this. Each threshold is tested against training.
+"""
 
 from functools import lru_cache
 
 import numpy as np
 
-from iclnb.data.problem import Problem
-from iclnb.data.tasks import SPHERE
+from iclnb.data.tasks import TaskLaw
 from iclnb.data.teacher import Teacher
-from iclnb.harmonics import dimension
-from iclnb.learners import FeatureLearner
-from iclnb.theory.caution import caution
+from iclnb.harmonics import dimension, gegenbauer
+from iclnb.theory.asymptotic.task_laws import find_levels
 from iclnb.theory.sizes import Sizes
 
-_POWER_RATIO = 1.5  # the teacher of Eq. (24) stays within it even at d = 2
+_FAR = 1.5
+_MOST_MISPLACED = 1 / 3  # of the labels' variance; for the teacher (24) it is 0.19 at d = 2
 _MOST_UNEVENNESS = 0.2  # of an overlap between 0 and 1
-
-_power = lru_cache(maxsize=256)(Teacher.power)
-
-
-def check_attention(problem: Problem, degrees: tuple[int, ...]) -> None:
-    """Refuse features or tasks whose limiting spectrum is not known."""
-    if not degrees:
-        raise ValueError(
-            "The asymptotic theory covers spherical harmonics only, but the learner has custom "
-            "features. Use method='finite', or simulate."
-        )
-    if degrees != (1,):
-        _require_sphere(problem, "harmonics above degree 1", "method='finite', or simulate")
-
-
-def check_two_stages(problem: Problem, learner: FeatureLearner, mu: float) -> None:
-    """Refuse what Result 2 does not cover."""
-    check_attention(problem, learner.feature_map.degrees)
-    if abs(mu) < 1e-9:
-        raise ValueError(
-            "Result 2 needs a teacher with a linear component, but mu_1 = 0. "
-            "Use method='finite', or simulate."
-        )
-    if learner.stage_one is not None:
-        _require_sphere(problem, "a stage_one function", "simulate, or stage_one=None")
-
-
-def _require_sphere(problem: Problem, feature: str, remedy: str) -> None:
-    for name, law in (("task_law", problem.task_law), ("test_task_law", problem.test_law)):
-        if law != SPHERE:
-            raise ValueError(
-                f"With {feature}, the asymptotic theory needs tasks from the sphere, but "
-                f"{name}={law!r}. Use {remedy}."
-            )
+_FEWEST_DIRECTIONS = 4
+_SHORTEST_CONTEXT, _MOST_SCATTER = 5, 0.2  # the second is a share of the error
+_REMEDY = "Use method='finite', or check_domain=False for the limit regardless."
 
 
 def check_pool_size(variances: dict[int, float], sizes: Sizes) -> None:
@@ -65,24 +36,95 @@ def check_pool_size(variances: dict[int, float], sizes: Sizes) -> None:
         )
 
 
-def check_teacher(teacher: Teacher, sizes: Sizes) -> None:
-    """The limit takes the teacher's input to be Gaussian, but on the sphere it ends at sqrt(d)."""
+def check_sizes(teacher: Teacher, degrees: tuple[int, ...], law: TaskLaw, sizes: Sizes) -> None:
+    """Refuse a d too small for the teacher, and a pool too small for a limiting spectrum."""
     if not sizes.d.size:
         return
-    power = _power(teacher, d := float(sizes.d.min()))
-    if not 1 / _POWER_RATIO <= power <= _POWER_RATIO:
-        caution(
-            f"At d={d:g} the labels of {teacher!r} have the mean square {power:.2g}, where the "
-            "asymptotic theory assumes 1, so its errors are far off. Use method='finite' or a "
-            "larger d, or check_domain=False if you want the limit regardless."
+    d = float(sizes.d.min())
+    if (misplaced := _misplaced_variance(teacher, degrees, d)) > _MOST_MISPLACED:
+        raise ValueError(
+            f"At d={d:g} the input of {teacher!r} is far from Gaussian: {misplaced:.0%} of the "
+            f"labels' variance is not where the asymptotic theory assumes. {_REMEDY}"
+        )
+    # At N_0 = rank the limit has eigenvalues down to zero, and these make its error.
+    rank = sizes.d
+    if law.kind in ("subspace", "covariance"):
+        levels = find_levels(law, law, d)
+        rank = levels.counts @ (levels.values > 0)
+    square = (sizes.n_tasks == rank) & (rank < _FEWEST_DIRECTIONS)
+    if law.kind != "pool" and square.any():
+        raise ValueError(
+            f"n_tasks={sizes.n_tasks[square][0]:g} in as many dimensions is too few for the "
+            f"limiting spectrum of a pool. {_REMEDY}"
         )
 
 
-def check_tasks_alike(unevenness: np.ndarray) -> None:
-    """Eq. (172) has one channel for all tasks, which needs them to be learned about equally."""
-    if (unevenness > _MOST_UNEVENNESS).any():
-        caution(
+def check_context_noise(
+    teacher: Teacher,
+    degrees: tuple[int, ...],
+    sizes: Sizes,
+    values: dict[str, np.ndarray],
+    scale: np.ndarray,
+    stress: float = 1,
+) -> None:
+    """The limit gives a summary the same noise in all directions, but along the task it differs.
+
+    That counts when W passes few directions. A change of `scale` in the score's variance doubles
+    the error. A readout feels the part along the task `stress` times, as it grows with the label.
+    """
+    distinct, position = np.unique(sizes.d, return_inverse=True)
+    table = np.reshape([_summary_noise(teacher, degrees, d) for d in distinct], (-1, 3))
+    along, across, width = table[position].T
+    with np.errstate(invalid="ignore", divide="ignore"):  # at a peak all these are infinite
+        missing = stress * (along - across) * values["q"] + (across - 1) * width * values["q_bar"]
+        factor = 1 + missing / (sizes.test_context * scale)
+    if (off := np.flatnonzero((factor > _FAR) | (factor < 1 / _FAR))).size:
+        raise ValueError(
+            f"At {sizes.name(off[0])} the tasks span too few directions for the asymptotic "
+            f"theory, which neglects how a context's noise differs along its task. {_REMEDY}"
+        )
+
+
+def check_prompts_alike(values: dict[str, np.ndarray], sizes: Sizes) -> None:
+    """Eq. (99) gives all prompts one weight in the noise of W, but short contexts vary in size."""
+    noisy = values["scatter"] > _MOST_SCATTER * values["memorization"]
+    if (off := np.flatnonzero(noisy & (sizes.context < _SHORTEST_CONTEXT))).size:
+        raise ValueError(
+            f"At {sizes.name(off[0])} the prompts are too few and too short for the asymptotic "
+            f"theory, which takes them all to be of one size. {_REMEDY}"
+        )
+
+
+def check_stage_one(values: dict[str, np.ndarray], sizes: Sizes) -> None:
+    """Refuse a Stage I that is not one Gaussian channel, Eq. (172), for all tasks and minima."""
+    if np.any(values.get("unevenness", 0.0) > _MOST_UNEVENNESS):
+        raise ValueError(
             "The feature learner's asymptotic theory treats all tasks alike, but some of these "
-            "are learned far better than others. Use method='finite', or check_domain=False if "
-            "you want the limit regardless."
+            f"are learned far better than others. {_REMEDY}"
         )
+    # The replicon leaves out the jumps between minima, so their share is kept as a margin.
+    instability = np.add(values.get("replicon", 0.0), values.get("jumps", 0.0))
+    if (unstable := np.flatnonzero(instability >= 1)).size:
+        raise ValueError(
+            f"The replica-symmetric solution of Eq. (121) may be unstable at "
+            f"{sizes.name(unstable[0])}: the stability test gives {instability[unstable[0]]:.2f}, "
+            "and must be below 1. Raise n_prompts or ridge, or use simulate."
+        )
+
+
+@lru_cache(maxsize=256)
+def _misplaced_variance(teacher: Teacher, degrees: tuple[int, ...], d: float) -> float:
+    """How far the variances in each degree, and in all the rest, are from their limits."""
+    changes = [teacher.gegenbauer(k, d) ** 2 - teacher.hermite(k) ** 2 for k in degrees]
+    return float(np.abs(changes).sum() + abs(teacher.power(d) - 1 - sum(changes)))
+
+
+@lru_cache(maxsize=4096)
+def _summary_noise(teacher: Teacher, degrees: tuple[int, ...], d: float) -> tuple[float, ...]:
+    """The variance of y h(x) along the task's vector and in a direction across it; and D."""
+    g, weights = teacher.sphere_rule(d)
+    y, width = teacher(g), float(sum(dimension(k, d) for k in degrees))
+    polynomials = np.array([gegenbauer(k, d, g) for k in degrees])
+    c = polynomials @ (weights * y)
+    square = weights @ (y * (c @ polynomials)) ** 2 / (c @ c or 1)
+    return square - c @ c, (weights @ y**2 * width - square) / (width - 1), width

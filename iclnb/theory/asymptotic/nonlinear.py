@@ -32,31 +32,16 @@ class Solution(NamedTuple):
     r: float
     residual: float
     replicon: float
+    jumps: float  # their share of the response E[dv_star/du]
 
 
 def solve_stage_one(teacher: Teacher, stage_one: Function, sizes: Sizes) -> dict[str, np.ndarray]:
-    """m, q, q_bar, r and the residual of Eq. (121), for each point of `sizes`.
-
-    Raises:
-        ValueError: Where replica symmetry is unstable, or training can interpolate at ridge 0.
-        ConvergenceError: If no solution is found.
-    """
+    """The fields of `Solution`, for each point of `sizes`."""
     # Training does not depend on the test prompts, so a curve over them needs one solution.
     table = np.stack(sizes._replace(test_context=sizes.context, test_noise=sizes.noise), axis=1)
     distinct, position = np.unique(table, axis=0, return_inverse=True)
-    solutions = []
-    for point in (Sizes(*row) for row in distinct):
-        solutions.append(solve_point(teacher, stage_one, point))
-        if solutions[-1].replicon >= 1:
-            raise ValueError(
-                f"The replica-symmetric solution of Eq. (121) is unstable at {_name(point)}: the "
-                f"stability test gives {solutions[-1].replicon:.3g}, and must be below 1. "
-                "Raise n_prompts or ridge, or use simulate."
-            )
-    return {
-        name: np.array([getattr(solution, name) for solution in solutions])[position.ravel()]
-        for name in ("m", "q", "q_bar", "r", "residual")
-    }
+    solutions = np.array([solve_point(teacher, stage_one, Sizes(*row)) for row in distinct])
+    return dict(zip(Solution._fields, solutions[position.ravel()].T, strict=True))
 
 
 def solve_point(teacher: Teacher, stage_one: Function, point: Sizes) -> Solution:
@@ -64,7 +49,7 @@ def solve_point(teacher: Teacher, stage_one: Function, point: Sizes) -> Solution
     if point.ridge == 0 and point.n_prompts <= point.d**2:
         raise ValueError(
             f"With a stage_one function, ridge=0 needs more prompts than the d^2 weights, but "
-            f"{_name(point)}. Use a small positive ridge, or stage_one=None for the identity."
+            f"{point.name()}. Use a small positive ridge, or stage_one=None for the identity."
         )
 
     def equations(fineness: int) -> _Equations:
@@ -76,14 +61,14 @@ def solve_point(teacher: Teacher, stage_one: Function, point: Sizes) -> Solution
     for fineness, agreement in REFINEMENTS.items():
         previous = state
         state, solution = equations(fineness).solve(state, rough, damped_steps=(0, 15))
-        # A solution well inside the unstable region is refused whatever its last digits.
+        # The last digits of a solution well inside the unstable region mean nothing.
         if np.abs(state - previous).max() < agreement or solution.replicon > 1.1:
             return solution
     if solution.replicon >= 1:
         return solution
     raise ConvergenceError(
         f"The averages in Eq. (121) do not settle as their quadrature is refined, at "
-        f"{_name(point)}. Use a smoother teacher or stage_one, or raise ridge."
+        f"{point.name()}. Use a smoother teacher or stage_one, or raise ridge."
     )
 
 
@@ -127,7 +112,8 @@ class _Equations:
         )
         residual = float(np.abs(image - state).max()) if force.stiffness > 0 else np.inf
         replicon = load * force.slope_square / stiffness**2 * average(shifted * shifted, 2)
-        return image, Solution(m, q, q_bar, r, residual, replicon)
+        jumps = d_chi * force.jumps / max(1 - d_chi * force.stiffness, 1e-30)
+        return image, Solution(m, q, q_bar, r, residual, replicon, jumps)
 
     def solve(
         self, state: np.ndarray, rough: "_Equations", damped_steps: tuple[int, ...]
@@ -144,7 +130,7 @@ class _Equations:
             if solution.residual <= TOLERANCE:
                 return found, solution
         raise ConvergenceError(
-            f"Found no solution of Eq. (121) at {_name(self.point)}. With this stage_one the "
+            f"Found no solution of Eq. (121) at {self.point.name()}. With this stage_one the "
             "training loss may have no finite, isolated minimum. Raise ridge or n_prompts."
         )
 
@@ -188,8 +174,3 @@ def _spectral_average(numerator: Polynomial, zeta: float, power: int, kappa: flo
     rescaled = Polynomial(*(c / share**j for j, c in enumerate(numerator.coefficients)))
     atom = (1 - share) * numerator.coefficients[0] / zeta**power
     return float(bulk.trace(rescaled, np.asarray(zeta), power) + atom)
-
-
-def _name(point: Sizes) -> str:
-    fields = ("d", "n_tasks", "n_prompts", "context", "noise", "ridge")
-    return ", ".join(f"{name}={getattr(point, name):g}" for name in fields)

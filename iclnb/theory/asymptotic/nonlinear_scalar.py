@@ -41,6 +41,7 @@ class ForceAverages(NamedTuple):
     stiffness: float  # -E[f Z] / sqrt(V), which counts the jumps of f
     square: float  # E[f^2]
     slope_square: float  # E[(df/du)^2] between the jumps
+    jumps: float  # their part of E[df/du]
 
 
 class _Graph(NamedTuple):
@@ -81,7 +82,7 @@ def force_averages(
 
     # Once glibc has freed one large block, it stops returning each temporary to the system.
     np.empty(2**24, dtype=np.uint8)
-    by_label = np.empty((4, len(centres)))
+    by_label = np.empty((5, len(centres)))
     chunk = max(1, _VALUES_AT_ONCE // labels.steps)
     for rows in (slice(i, i + chunk) for i in range(0, len(centres), chunk)):
         v = start[rows, None] + length[rows, None] * grid
@@ -129,7 +130,7 @@ def _force_graph(v: np.ndarray, outputs: np.ndarray, y: np.ndarray, d_chi: float
 
 
 def _average_over_u(graph: _Graph, centre: np.ndarray, width: float) -> np.ndarray:
-    """E f, -E f', E f^2 and the smooth part of E f'^2, for u ~ N(centre, width^2), by rows."""
+    """E f, then the other `ForceAverages`, for u ~ N(centre, width^2), by rows."""
     z = (graph.u - centre) / width
     density = np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi)
     # The Gaussian's moments over each segment, about the segment's middle.
@@ -140,11 +141,13 @@ def _average_over_u(graph: _Graph, centre: np.ndarray, width: float) -> np.ndarr
 
     level, rise, jump = _middles(graph.force), np.diff(graph.force), run < 1e-5
     slope = rise / np.where(jump, np.inf, run)
+    jumps = np.where(jump, rise * density[:, 1:], 0.0) / width
     terms = (
         level * mass + slope * first,
-        np.where(jump, rise * density[:, 1:], slope * mass) / -width,
+        -jumps - slope * mass / width,
         level * (level * mass + 2 * slope * first) + slope**2 * second,
         np.where(jump, 0.0, graph.smooth_slope**2 * mass),
+        jumps,
     )
     return np.array([term.sum(axis=1) for term in terms])
 

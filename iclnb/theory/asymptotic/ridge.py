@@ -26,6 +26,7 @@ class LinearSolution(NamedTuple):
     residual: np.ndarray
     fresh_m: np.ndarray  # m and q as fresh tasks see them, for degree 1 alone
     fresh_q: np.ndarray
+    scatter: np.ndarray  # the part of `memorization` that is due to the noise in W
     unevenness: Any = 0.0  # see `FreshTraces`
 
 
@@ -68,6 +69,7 @@ def solve_ridge(spectrum_at: Callable[[Sizes], Spectrum], sizes: Sizes) -> Linea
         residual=residual,
         fresh_m=fresh.m,
         fresh_q=fresh.q + fluctuation * fresh.spread / spectrum.variance,
+        scatter=fluctuation * (pool_spread + (1 + sizes.test_noise) * spread / sizes.test_context),
         unevenness=fresh.unevenness,
     )
 

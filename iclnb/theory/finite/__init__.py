@@ -19,7 +19,7 @@ from iclnb.features import FeatureMap
 from iclnb.learners import AttentionLearner, FeatureLearner
 from iclnb.results import Result
 from iclnb.theory.finite.custom import sampled_moments
-from iclnb.theory.finite.domain import check_scales, check_sizes
+from iclnb.theory.finite.domain import check_scales, check_sizes, check_typical
 from iclnb.theory.finite.labels import BATCHES
 from iclnb.theory.finite.moments import TASKS_KEPT, Moments, harmonic_moments, population_moments
 from iclnb.theory.finite.readout import Laws, readout_errors
@@ -32,7 +32,7 @@ from iclnb.theory.sizes import Options, Sizes, flatten, groups, unflatten, zeros
 
 def attention(problem: Problem, learner: AttentionLearner, options: Options) -> Result:
     """The errors of a learner whose score is its prediction."""
-    return _predict(problem, learner.feature_map, options.seed, with_readout=False)
+    return _predict(problem, learner.feature_map, options)
 
 
 def two_stages(problem: Problem, learner: FeatureLearner, options: Options) -> Result:
@@ -42,23 +42,23 @@ def two_stages(problem: Problem, learner: FeatureLearner, options: Options) -> R
             "The finite-size theory needs the identity in Stage I, but the learner has a "
             "stage_one. Use method='asymptotic', or simulate."
         )
-    return _predict(problem, learner.feature_map, options.seed, with_readout=True)
+    return _predict(problem, learner.feature_map, options, learner.readout_prompts)
 
 
-def _predict(problem: Problem, h: FeatureMap, seed: int, with_readout: bool) -> Result:
+def _predict(problem: Problem, h: FeatureMap, options: Options, readout_prompts: int = 0) -> Result:
     sizes, shape = flatten(problem, KNOWN_TASKS | {"TaskLaw.custom"}, "The finite-size theory")
     check_sizes(problem, sizes, h)
     values, teacher = zeros(sizes), problem.teacher
     unlimited = np.isinf(sizes.n_tasks) & np.isinf(sizes.n_prompts)
     for _, points in groups(sizes.d, sizes.n_tasks, unlimited):
         at, laws = sizes.take(points), Laws()
-        tasks = Tasks.of(problem, at, seed)
+        tasks = Tasks.of(problem, at, options.seed)
         if h.degrees and tasks.isotropic:
             solved = harmonic_population(teacher, h.degrees, at)
         else:
-            solved = _solve(teacher, h, tasks, at, seed, laws if with_readout else None)
-        if with_readout:
-            solved |= readout_errors(teacher, tasks, at, seed, laws)
+            solved = _solve(teacher, h, tasks, at, options, laws if readout_prompts else None)
+        if readout_prompts:
+            solved |= readout_errors(teacher, tasks, at, options, laws, readout_prompts)
         for name, array in solved.items():
             values[name][points] = array
     return unflatten(values, shape)
@@ -79,19 +79,21 @@ def _prompt_moments(teacher: Teacher, h: FeatureMap, tasks: Tasks, seed: int) ->
 
 
 def _solve(
-    teacher: Teacher, h: FeatureMap, tasks: Tasks, at: Sizes, seed: int, keep: Laws | None
+    teacher: Teacher, h: FeatureMap, tasks: Tasks, at: Sizes, options: Options, keep: Laws | None
 ) -> dict[str, np.ndarray]:
     """The points that share d and the pool. Each one's laws of W are added to `keep`."""
-    moments, *partial = _prompt_moments(teacher, h, tasks, seed)
+    moments, *partial = _prompt_moments(teacher, h, tasks, options.seed)
     check_scales(moments, at)
     values = zeros(at)
-    for i, regression, laws in _weight_laws(teacher, h.degrees, moments, at, seed):
+    for i, regression, laws in _weight_laws(teacher, h.degrees, moments, at, options.seed):
         estimates = [regression.summarise(law, at.take(i)) for law in laws]
         for name in estimates[0]:
             column = [each[name] for each in estimates]
             values[name][i] = np.mean(column)
             if name in TESTS and len(column) > 1:
                 values[f"{name}_se"][i] = _spread(column) / math.sqrt(len(column) - 1)
+        if options.check_domain:
+            check_typical(regression, laws, at.take(i), estimates)
         if keep is not None:
             keep[i] = regression, laws
     if partial:

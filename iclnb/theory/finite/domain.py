@@ -11,11 +11,14 @@ from iclnb.data.tasks import SPHERE
 from iclnb.features import FeatureMap
 from iclnb.theory.finite.custom import FEWEST_TASKS, TASKS_PER_FEATURE
 from iclnb.theory.finite.moments import Moments
+from iclnb.theory.finite.ridge import TESTS, Regression
+from iclnb.theory.finite.weight_law import WeightLaw
 from iclnb.theory.finite.whitening import WEAKEST
 from iclnb.theory.sizes import Sizes
 
 # Past this, the noise of a context is lost in the rounding of its signal.
 _LONGEST_CONTEXT = 1e9
+_FAR = 1.5  # as a factor on an error
 _ROWS = 30_000  # of D numbers each, in all the samples together
 
 
@@ -62,3 +65,20 @@ def check_scales(moments: Moments, at: Sizes) -> None:
             "another, which float64 cannot resolve, and the ridge is too weak to make it "
             "irrelevant. Centre the features and give them similar scales."
         )
+
+
+def check_typical(
+    regression: Regression, laws: list[WeightLaw], at: Sizes, estimates: list[dict[str, float]]
+) -> None:
+    """Refuse a mean over training sets that is made by a few, as when a summary can be nearly 0."""
+    if all(law.rare < 1 - 1 / _FAR or math.isinf(law.fluctuation) for law in laws):
+        return  # an infinite mean speaks for itself
+    usual = [law._replace(fluctuation=law.fluctuation * (1 - law.rare)) for law in laws]
+    typical = [regression.summarise(law, at) for law in usual]
+    for name in TESTS:
+        if sum(each[name] for each in estimates) > _FAR * sum(each[name] for each in typical):
+            raise ValueError(
+                f"At {at.name()} the mean error comes from rare training sets, and most end far "
+                "below it. Raise ridge, context or n_prompts; or "
+                "use simulate, or check_domain=False for the mean regardless."
+            )

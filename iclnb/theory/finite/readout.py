@@ -11,16 +11,16 @@ from typing import NamedTuple
 import numpy as np
 
 from iclnb.data.teacher import Teacher
-from iclnb.theory.caution import caution
 from iclnb.theory.finite.ridge import TESTS, Regression
 from iclnb.theory.finite.sampling import Queries, draw_contexts, draw_queries, generator, normalised
 from iclnb.theory.finite.spline import fit, measure
 from iclnb.theory.finite.tasks import Tasks
 from iclnb.theory.finite.weight_law import WeightLaw
-from iclnb.theory.sizes import Sizes
+from iclnb.theory.reach import check_reach, reach
+from iclnb.theory.sizes import Options, Sizes
 
 DRAWS, PROMPTS = 40, 4096
-# The share of an error that each doubt of `measure` may be. Chance may also explain the first.
+# The share of an error that the first two doubts of `measure` may be. Chance may explain the first.
 _TOLERANCES, _STANDARD_ERRORS = (
     np.array([0.01, 0.05])[:, None, None],
     np.array([3, 0])[:, None, None],
@@ -58,7 +58,7 @@ class _Prompts(NamedTuple):
 
 
 def readout_errors(
-    teacher: Teacher, tasks: Tasks, at: Sizes, seed: int, laws: Laws
+    teacher: Teacher, tasks: Tasks, at: Sizes, options: Options, laws: Laws, readout_prompts: int
 ) -> dict[str, np.ndarray]:
     """Both errors and their standard errors, at points that share d and the pool.
 
@@ -66,29 +66,35 @@ def readout_errors(
     W is a multiple of the identity, which the readout absorbs. All points use the same random
     numbers, so that curves are smooth.
     """
+    seed, ends = options.seed, reach(readout_prompts)
     kinds = {*zip(at.context, at.noise, strict=True)}
     kinds |= {*zip(at.test_context, at.test_noise, strict=True)}
     contexts = {kind: draw_contexts(teacher, tasks.d, *kind, seed) for kind in kinds}
-    errors, points = np.zeros((2, len(TESTS), len(at.d))), np.arange(len(at.d))
+    errors, points = np.zeros((3, len(TESTS), len(at.d))), np.arange(len(at.d))
     for resolution in _RESOLUTIONS:
-        measured, controls = _measure(teacher, tasks, at, points, seed, laws, contexts, resolution)
+        measured, controls = _measure(
+            teacher, tasks, at, points, seed, laws, contexts, resolution, ends
+        )
         for row, j in np.ndindex(len(points), len(TESTS)):
-            errors[:, j, points[row]] = _controlled_mean(measured[0, row, j], controls[row])
-        loss, doubts = np.abs(measured[0].mean(axis=-1)), np.abs(measured[1:].mean(axis=-1))
-        chance = _STANDARD_ERRORS * measured[1:].std(axis=-1, ddof=1) / math.sqrt(DRAWS)
+            errors[:2, j, points[row]] = _controlled_mean(measured[0, row, j], controls[row])
+        errors[2][:, points] = measured[3].mean(axis=-1).T
+        loss, doubts = np.abs(measured[0].mean(axis=-1)), np.abs(measured[1:3].mean(axis=-1))
+        chance = _STANDARD_ERRORS * measured[1:3].std(axis=-1, ddof=1) / math.sqrt(DRAWS)
         biased = doubts > np.maximum(_TOLERANCES * loss + 1e-14, chance)
         points = points[biased.any(axis=(0, 2))]
         if not points.size:
             break
-    else:
-        caution(
-            f"The feature learner's error may be off by {np.max((doubts / loss)[biased]):.0%} or "
-            f"more at context={at.context[points[0]]:g}, test_context="
-            f"{at.test_context[points[0]]:g}: its ideal readout is too steep to resolve, or is "
-            "tested on scores that training never gives. Use method='asymptotic', or simulate."
-        )
+    if options.check_domain:
+        check_reach(errors[2], errors[0], readout_prompts)
+        if points.size:
+            raise ValueError(
+                f"At {at.name(points[0])} the feature learner's error may be off by "
+                f"{np.max((doubts / loss)[biased]):.0%} or more: its ideal readout is too steep to "
+                "resolve, or is tested on scores that training never gives. Use simulate, "
+                "or check_domain=False for the value regardless."
+            )
     names = (*TESTS, *(f"{name}_se" for name in TESTS))
-    return dict(zip(names, np.concatenate(errors), strict=True))
+    return dict(zip(names, np.concatenate(errors[:2]), strict=True))
 
 
 def _measure(
@@ -100,9 +106,10 @@ def _measure(
     laws: Laws,
     contexts: dict[tuple[float, float], np.ndarray],
     resolution: _Resolution,
+    ends: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The three values of `measure` by point, test and draw; and the control variates."""
-    measured = np.zeros((3, len(points), len(TESTS), DRAWS))
+    """The four values of `measure` by point, test and draw; and the control variates."""
+    measured = np.zeros((4, len(points), len(TESTS), DRAWS))
     controls = np.zeros((len(points), DRAWS, 2 * len(TESTS)))
     count = next(iter(contexts.values())).shape[1]
     no_signal = not laws and not teacher.gegenbauer(1, tasks.d)  # W is then zero
@@ -127,7 +134,7 @@ def _measure(
             ]
             for j, prompts in enumerate(drawn[2:]):
                 scores = prompts.scores(weights, test)
-                measured[:, row, j, draw] = measure(fits, scores, prompts.queries)
+                measured[:, row, j, draw] = measure(fits, scores, prompts.queries, ends)
     if tasks.isotropic or (tasks.pool is None and tasks.law == tasks.test_law):
         measured[:] = measured.mean(axis=2, keepdims=True)  # one distribution, tested twice
     return measured, controls

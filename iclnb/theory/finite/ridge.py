@@ -85,7 +85,7 @@ class Regression:
             sizes = FeatureSizes(h2, v2, self.spectrum, self.repeats)
             solved = balance(sizes, n_prompts, penalty)
             mean = self.target / solved.denominator
-            return weight_law(sizes, solved, mean, np.array([self._risk(mean)]))
+            return weight_law(sizes, solved, mean, np.array([self._risk(mean)]), n_prompts)
 
         t, v, aligned, sizes = sample
         solved = balance(sizes, n_prompts, penalty)
@@ -97,7 +97,7 @@ class Regression:
         image = v @ mean.T
         gains = np.einsum("ni,ni->n", 2 * t - self.moments.variances * image, image)
         risks = np.maximum(self.pool.power + self.noise - gains, _ROUNDING)
-        return weight_law(sizes, solved, mean, risks * self._risk(mean) / risks.mean())
+        return weight_law(sizes, solved, mean, risks * self._risk(mean) / risks.mean(), n_prompts)
 
     def _risk(self, weights: np.ndarray) -> float:
         """The expected training loss of fixed weights, as in Eq. (280)."""

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtr
 
 from iclnb.data.teacher import Teacher
 from iclnb.theory.finite.sampling import Queries
@@ -63,12 +64,12 @@ def fit(teacher: Teacher, u: np.ndarray, queries: Queries, extra_knots: int) -> 
     return Fit(readout, u, y - readout(u), weight, details)
 
 
-def measure(fits: list[Fit], u: np.ndarray, queries: Queries) -> tuple[float, float, float]:
-    """The loss of two independent fits on test scores, and two doubts about it.
+def measure(fits: list[Fit], u: np.ndarray, queries: Queries, reach: np.ndarray) -> list[float]:
+    """The loss of two independent fits on test scores, and three doubts about it.
 
     The first doubt is how the loss changes if each fit is corrected by its mean residual in narrow
     bins, which catches whatever the knots are too far apart for. The second is the part of the
-    loss from scores beyond all those that were fitted.
+    loss from scores beyond all those that were fitted. The third is that of `theory.reach`.
     """
     _, _, y, weight = queries
     low, high = min(each.scores[0] for each in fits), max(each.scores[-1] for each in fits)
@@ -88,4 +89,20 @@ def measure(fits: list[Fit], u: np.ndarray, queries: Queries) -> tuple[float, fl
     # The two fits are independent, so their own errors drop out of these products.
     losses = weight * errors[0] * errors[1]
     loss = losses.sum()
-    return loss, weight @ (corrected[0] * corrected[1]) - loss, losses[(u < low) | (u > high)].sum()
+    return [
+        loss,
+        weight @ (corrected[0] * corrected[1]) - loss,
+        losses[(u < low) | (u > high)].sum(),
+        weight @ (_bend(fits[0], u, reach) * _bend(fits[1], u, reach)),
+    ]
+
+
+def _bend(fit: Fit, u: np.ndarray, reach: np.ndarray) -> np.ndarray:
+    """The readout, less the straight lines on which it would go on beyond its `reach`."""
+    bend, levels = np.zeros_like(u), np.cumsum(fit.weights)
+    for side in (-1, 1):
+        inner, end = ends = np.interp(ndtr(side * reach), levels, fit.scores)
+        (before, last), beyond = fit.readout(ends), side * u > side * end
+        line = last + (last - before) / (end - inner or 1) * (u[beyond] - end)
+        bend[beyond] = fit.readout(u[beyond]) - line
+    return bend

@@ -26,6 +26,7 @@ class WeightLaw(NamedTuple):
     spread: np.ndarray
     fluctuation: float  # infinite at the peak without a ridge
     residual: float
+    rare: float = 0.0  # the share of the noise that is due to prompts that most training sets lack
 
 
 class FeatureSizes:
@@ -73,7 +74,7 @@ def balance(sizes: FeatureSizes, n_prompts: float, penalty: float) -> Balance:
 
 
 def weight_law(
-    sizes: FeatureSizes, solved: Balance, mean: np.ndarray, risks: np.ndarray
+    sizes: FeatureSizes, solved: Balance, mean: np.ndarray, risks: np.ndarray, n_prompts: float
 ) -> WeightLaw:
     """Eq. (99), given the mean of W and the expected loss of that mean on each prompt."""
     influence, denominator, delta, spare, _ = solved
@@ -89,9 +90,13 @@ def weight_law(
         precision = margin / np.mean(influence * risks)
         return precision * risks + sizes.total(spread)
 
-    _, residual = _fixed_shape(update, len(influence))
+    losses, residual = _fixed_shape(update, len(influence))
     fluctuation = 1 / precision if precision else math.inf
-    return WeightLaw(mean, spread, fluctuation, max(residual, solved.residual))
+    kicks = np.sort(influence**2 * losses * sizes.total(sizes.spectrum / denominator**2))[::-1]
+    rare = kicks[: int(len(kicks) / (4 * n_prompts))].sum() / kicks.sum()
+    if precision * np.mean(influence * risks) < np.mean(influence**2 * losses):
+        rare = 1.0  # less than one prompt from a peak, where a few training sets make the mean
+    return WeightLaw(mean, spread, fluctuation, max(residual, solved.residual), rare)
 
 
 def _fixed_shape(update: Callable[[np.ndarray], np.ndarray], n: int) -> tuple[np.ndarray, float]:

@@ -1,5 +1,7 @@
 """`predict` against the paper's equations as printed, solved in 250-digit arithmetic."""
 
+from functools import partial
+
 import mpmath as mp
 import numpy as np
 import pytest
@@ -10,6 +12,8 @@ from scipy import integrate, stats
 from iclnb import FeatureLearner, KernelLearner, LinearAttention, Problem, Teacher, predict
 from iclnb.harmonics import dimension
 from iclnb.results import SCALAR_FIELDS
+
+formula = partial(predict, check_domain=False)  # whether or not training comes near it
 
 BASE = Problem(d=32, n_tasks=24, n_prompts=12_288, context=1024)
 LEARNERS = [KernelLearner(), LinearAttention(), FeatureLearner()]
@@ -92,7 +96,7 @@ EXTREMES = [
 @pytest.mark.parametrize("change", EXTREMES, ids=str)
 def test_identity_readout_at_the_extremes(change, degrees):
     problem = BASE.replace(**change)
-    result = predict(problem, KernelLearner(degrees))
+    result = formula(problem, KernelLearner(degrees))
     found = [result.memorization, result.generalization, result.m, result.q, result.q_bar, result.r]
     expected = equation_40(problem, degrees)
     # nu_out is 1 - nu_in in float64, which limits the errors to an absolute 1e-15.
@@ -104,24 +108,24 @@ def test_identity_readout_at_the_extremes(change, degrees):
 @pytest.mark.parametrize("n_prompts", [100, 169, 400])
 def test_outside_its_domain_the_limiting_spectrum_is_still_evaluated(n_prompts):
     problem = Problem(d=4, n_tasks=16, n_prompts=n_prompts, context=256, ridge=0.01)  # D = 13
-    found = predict(problem, KernelLearner(), check_domain=False).memorization
+    found = formula(problem, KernelLearner()).memorization
     assert found == pytest.approx(equation_40(problem, (1, 2))[0], rel=1e-8)
 
 
 def test_the_ridgeless_peak_is_infinite_until_stage_two_ignores_the_score():
-    linear, feature = predict(BASE.replace(n_prompts=1024, ridge=0), LEARNERS[1:])
+    linear, feature = formula(BASE.replace(n_prompts=1024, ridge=0), LEARNERS[1:])
     assert linear.memorization == linear.generalization == np.inf
     assert [feature.memorization, feature.generalization] == pytest.approx([1, 1])
-    near = predict(BASE.replace(n_prompts=1024 + 1e-7, ridge=0), FeatureLearner())
+    near = formula(BASE.replace(n_prompts=1024 + 1e-7, ridge=0), FeatureLearner())
     assert near.generalization == pytest.approx(1, abs=1e-6)
 
 
 @pytest.mark.parametrize("learner", LEARNERS)
 def test_arrays_equal_scalars(learner):
     n, tasks = np.array([10, 1024.5, np.inf]), np.array([[1], [40]], dtype=np.int64)
-    grid = predict(BASE.replace(n_prompts=n, n_tasks=tasks, ridge=0), learner)
+    grid = formula(BASE.replace(n_prompts=n, n_tasks=tasks, ridge=0), learner)
     for i, j in np.ndindex(2, 3):
-        point = predict(BASE.replace(n_prompts=n[j], n_tasks=tasks[i, 0], ridge=0), learner)
+        point = formula(BASE.replace(n_prompts=n[j], n_tasks=tasks[i, 0], ridge=0), learner)
         for name in SCALAR_FIELDS:
             assert type(getattr(point, name)) is float
             assert getattr(grid, name)[i, j] == pytest.approx(getattr(point, name), abs=1e-12)
@@ -131,13 +135,13 @@ def test_int64_sizes_do_not_overflow():
     sizes = {"d": 10**6, "n_tasks": 10**6, "n_prompts": 10**18, "context": 10**12}
     arrays = BASE.replace(**{name: np.array([value]) for name, value in sizes.items()})
     expected = equation_40(BASE.replace(**sizes), (1, 2))[1]
-    assert predict(arrays, KernelLearner()).generalization == pytest.approx([expected], rel=1e-8)
+    assert formula(arrays, KernelLearner()).generalization == pytest.approx([expected], rel=1e-8)
 
 
 def test_the_population_is_the_limit_of_large_pools():
     population = POPULATION.replace(noise=0.3, context=50, test_context=20, teacher=RELU)
     for learner in LEARNERS[1:]:
-        limit, large = (predict(population.replace(n_tasks=n), learner) for n in (np.inf, 1e10))
+        limit, large = (formula(population.replace(n_tasks=n), learner) for n in (np.inf, 1e10))
         for name in SCALAR_FIELDS:
             assert getattr(large, name) == pytest.approx(getattr(limit, name), abs=1e-8)
 
@@ -145,7 +149,7 @@ def test_the_population_is_the_limit_of_large_pools():
 @pytest.mark.parametrize("d", [2, 16, 10**6])
 def test_theorem_1_for_the_default_teacher(d):
     problem = POPULATION.replace(d=d, context=float(d) ** np.array([0.5, 1, 2, 2.5]))
-    kernel, _, feature = predict(problem, LEARNERS)
+    kernel, _, feature = formula(problem, LEARNERS)
     variances, length = {1: 0.75, 2: 0.25}, problem.context
     expected = sum(c / (1 + c * length / dimension(k, d)) for k, c in variances.items())
     np.testing.assert_allclose(kernel.generalization, expected, rtol=1e-9, atol=1e-15)
@@ -165,7 +169,7 @@ def test_theorem_1_for_a_sign_teacher_by_sheppards_formula(alpha, test_alpha):
     problem = POPULATION.replace(
         context=32 * alpha, test_context=32 * test_alpha, teacher=Teacher(np.sign, kinks=[0])
     )
-    found = predict(problem, FeatureLearner()).generalization
+    found = formula(problem, FeatureLearner()).generalization
     assert found == pytest.approx(1 + 2 / np.pi * arcsines, abs=1e-8)
 
 
@@ -186,13 +190,13 @@ def test_theorem_1_for_a_relu_teacher_by_adaptive_quadrature(alpha, test_alpha):
 
     expected = 1 + integrate.quad(integrand, -12, 12, points=[0], epsabs=1e-11)[0]
     problem = POPULATION.replace(context=32 * alpha, test_context=32 * test_alpha, teacher=RELU)
-    assert predict(problem, FeatureLearner()).generalization == pytest.approx(expected, abs=1e-8)
+    assert formula(problem, FeatureLearner()).generalization == pytest.approx(expected, abs=1e-8)
 
 
 def test_features_without_signal_only_add_noise():
     """Ridgeless regression on pure noise: its excess error is (1 + Delta) p / (N - p)."""
     even = BASE.replace(teacher=Teacher.from_hermite({2: 1}), ridge=0, noise=0, n_prompts=3072)
-    result = predict(even, LinearAttention())
+    result = formula(even, LinearAttention())
     assert [result.memorization, result.generalization, result.m] == pytest.approx([1.5, 1.5, 0])
 
 
@@ -216,7 +220,7 @@ quick = settings(max_examples=100, derandomize=True, deadline=None, database=Non
 @quick
 @given(problems)
 def test_errors_are_finite_and_not_negative(problem):
-    for result in predict(problem, LEARNERS):
+    for result in formula(problem, LEARNERS):
         assert all(0 <= getattr(result, name) < np.inf for name in SCALAR_FIELDS)
         assert result.q >= result.m**2 * (1 - 1e-12)
 
@@ -224,7 +228,7 @@ def test_errors_are_finite_and_not_negative(problem):
 @quick
 @given(problems)
 def test_degree_one_is_linear_attention(problem):
-    kernel, linear = predict(problem, [KernelLearner(degrees=(1,)), LinearAttention()])
+    kernel, linear = formula(problem, [KernelLearner(degrees=(1,)), LinearAttention()])
     assert all(getattr(kernel, name) == getattr(linear, name) for name in SCALAR_FIELDS)
 
 
@@ -232,5 +236,5 @@ def test_degree_one_is_linear_attention(problem):
 @given(st.integers(2, 200), st.floats(0.05, 0.9) | st.floats(1.1, 50), st.integers(1, 4000))
 def test_theory_is_continuous_as_the_ridge_vanishes(d, ratio, context):
     problem = Problem(d=d, n_tasks=d, n_prompts=ratio * d**2, context=context, ridge=[0, 1e-13])
-    for result in predict(problem, LEARNERS[1:]):
+    for result in formula(problem, LEARNERS[1:]):
         assert result.generalization[1] == pytest.approx(result.generalization[0], rel=1e-6)

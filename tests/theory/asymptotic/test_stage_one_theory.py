@@ -68,7 +68,7 @@ def test_reference_values(stage_one, expected, expected_replicon):
 )
 def test_identity_as_a_callable_equals_the_scalar_solver(changes):
     learners = [FeatureLearner(stage_one=identity), FeatureLearner()]
-    general, scalar = predict(REFERENCE.replace(**changes), learners)
+    general, scalar = predict(REFERENCE.replace(**changes), learners, check_domain=False)
     np.testing.assert_allclose(values(general), values(scalar), rtol=1e-6)
 
 

@@ -33,8 +33,9 @@ def powers_of_ten(low, high):
 )
 def test_a_full_subspace_gives_the_closed_forms_of_the_sphere(**sizes):
     problem = BASE.replace(**sizes)
-    full = predict(problem.replace(task_law=TaskLaw.subspace(32)), DEGREE_ONE)
-    for general, closed in zip(full, predict(problem, DEGREE_ONE), strict=True):
+    full = predict(problem.replace(task_law=TaskLaw.subspace(32)), DEGREE_ONE, check_domain=False)
+    sphere = predict(problem, DEGREE_ONE, check_domain=False)
+    for general, closed in zip(full, sphere, strict=True):
         assert_same(general, closed, rel=1e-6)
 
 
@@ -111,13 +112,13 @@ def test_test_noise_acts_as_a_shorter_test_context(learner):
     [(KernelLearner(), "method='finite'"), (FeatureLearner(np.tanh), "simulate")],
 )
 def test_other_learners_are_refused(learner, remedy, field):
-    with pytest.raises(ValueError, match=rf" {field}=TaskLaw.subspace\(16\). Use {remedy}"):
+    with pytest.raises(ValueError, match=rf" tasks from TaskLaw.subspace\(16\). Use {remedy}"):
         predict(BASE.replace(**{field: HALF}), learner)
 
 
-def test_tasks_that_are_learned_unequally_warn():
+def test_tasks_that_are_learned_unequally_are_refused():
     inside_or_out = TaskLaw.pool(np.eye(32)[[0, 31]])
     problem = BASE.replace(n_tasks=200, task_law=HALF, test_task_law=inside_or_out)
     predict(problem, LinearAttention())  # its error is linear in the tasks' second moment
-    with pytest.warns(UserWarning, match="treats all tasks alike.*method='finite'"):
+    with pytest.raises(ValueError, match="treats all tasks alike.*method='finite'"):
         predict(problem, FeatureLearner())

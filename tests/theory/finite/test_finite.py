@@ -209,7 +209,7 @@ def test_a_point_does_not_depend_on_the_array_it_is_in(learner):
 
 def test_ridge_zero_is_the_limit_of_small_ridges_and_the_peak_is_infinite():
     problem = SMALL.replace(n_prompts=[12, 24, 25, 50], ridge=np.array([[0], [1e-12]]))
-    result = finite(problem, LinearAttention())
+    result = predict(problem, LinearAttention(), "finite", check_domain=False)
     np.testing.assert_allclose(*result.generalization[:, [0, 1, 3]], rtol=1e-6)
     assert result.generalization[0, 2] == INF
     assert 0.5 < finite(SMALL.replace(n_prompts=25, ridge=0), FeatureLearner()).memorization < 1
@@ -218,7 +218,8 @@ def test_ridge_zero_is_the_limit_of_small_ridges_and_the_peak_is_infinite():
 def test_extreme_sizes_give_finite_errors():
     axes = np.ix_([2, 4], [1, 4], [1, 1e12], [0.5, 1, 65_536], [0, 1e3], [0, 1])
     names = ("d", "n_tasks", "n_prompts", "context", "ridge", "noise")
-    result = finite(Problem(**dict(zip(names, axes, strict=True))), KernelLearner())
+    problem = Problem(**dict(zip(names, axes, strict=True)))
+    result = predict(problem, KernelLearner(), "finite", check_domain=False)
     assert np.all((errors(result) > 0) & np.isfinite(errors(result)))
     # One prompt under a huge ridge teaches nothing, which leaves v_d.
     v_d = 3 / 4 + (axes[0] - 1) / (4 * (axes[0] + 2))
@@ -239,7 +240,7 @@ def test_the_readout_keeps_up_with_very_long_contexts():
         ({}, FeatureLearner(stage_one=np.tanh), "stage_one.*asymptotic"),
         ({"d": [5, 5.5]}, LinearAttention(), "d must be whole, got 5.5"),
         ({"n_tasks": 2.5}, LinearAttention(), "n_tasks must be whole"),
-        ({"n_tasks": INF}, KernelLearner(), "n_prompts=inf too"),
+        ({"n_tasks": INF}, KernelLearner(), "ridge=0 or n_prompts=inf"),
         ({"d": 10**4}, KernelLearner(), "GB.*reduce d"),
         ({"n_tasks": 10**13}, LinearAttention(), "GB.*n_tasks"),
         ({"context": 1e12}, LinearAttention(), "context=1e.12"),
