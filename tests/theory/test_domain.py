@@ -26,7 +26,8 @@ RARE = Problem(d=12, n_tasks=500, n_prompts=37, context=1, noise=4, ridge=0)
 
 
 def trained(problem, learner, name="generalization", seeds=3):
-    runs = (simulate(problem, learner, s, 8192, sampler="summaries") for s in range(seeds))
+    sampler = "prompts" if isinstance(learner, KernelLearner) else "summaries"
+    runs = (simulate(problem, learner, s, 8192, sampler=sampler) for s in range(seeds))
     return np.median([getattr(run, name) for run in runs])
 
 
@@ -42,6 +43,12 @@ def trained(problem, learner, name="generalization", seeds=3):
         (ON_A_LINE.replace(n_tasks=1), FeatureLearner(), "asymptotic", "as many dimensions"),
         (ON_A_LINE.replace(n_tasks=8), FeatureLearner(), "asymptotic", "too few directions"),
         (MEDIUM.replace(n_prompts=400, context=1), LinearAttention(), "asymptotic", "too short"),
+        (
+            SMALL.replace(n_tasks=1, n_prompts=1400, context=1),
+            KernelLearner(),
+            "finite",
+            "one task",
+        ),
         (RARE, LinearAttention(), "finite", "rare training sets"),
     ],
 )

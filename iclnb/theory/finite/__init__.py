@@ -19,7 +19,7 @@ from iclnb.features import FeatureMap
 from iclnb.learners import AttentionLearner, FeatureLearner
 from iclnb.results import Result
 from iclnb.theory.finite.custom import sampled_moments
-from iclnb.theory.finite.domain import check_scales, check_sizes, check_typical
+from iclnb.theory.finite.domain import check_scales, check_sizes, check_summaries, check_typical
 from iclnb.theory.finite.labels import BATCHES
 from iclnb.theory.finite.moments import TASKS_KEPT, Moments, harmonic_moments, population_moments
 from iclnb.theory.finite.readout import Laws, readout_errors
@@ -48,6 +48,8 @@ def two_stages(problem: Problem, learner: FeatureLearner, options: Options) -> R
 def _predict(problem: Problem, h: FeatureMap, options: Options, readout_prompts: int = 0) -> Result:
     sizes, shape = flatten(problem, KNOWN_TASKS | {"TaskLaw.custom"}, "The finite-size theory")
     check_sizes(problem, sizes, h)
+    if options.check_domain:
+        check_summaries(sizes, h)
     values, teacher = zeros(sizes), problem.teacher
     unlimited = np.isinf(sizes.n_tasks) & np.isinf(sizes.n_prompts)
     for _, points in groups(sizes.d, sizes.n_tasks, unlimited):

@@ -18,6 +18,7 @@ from iclnb.theory.sizes import Sizes
 
 # Past this, the noise of a context is lost in the rounding of its signal.
 _LONGEST_CONTEXT = 1e9
+_SHORTEST_CONTEXT = 5
 _FAR = 1.5  # as a factor on an error
 _ROWS = 30_000  # of D numbers each, in all the samples together
 
@@ -65,6 +66,19 @@ def check_scales(moments: Moments, at: Sizes) -> None:
             "another, which float64 cannot resolve, and the ridge is too weak to make it "
             "irrelevant. Centre the features and give them similar scales."
         )
+
+
+def check_summaries(sizes: Sizes, h: FeatureMap) -> None:
+    """Refuse summaries that are far from the Gaussian noise of `Regression.sample`."""
+    if h.degrees == (1,):
+        return
+    for i in np.flatnonzero((sizes.n_tasks == 1) & (sizes.context < _SHORTEST_CONTEXT)):
+        if sizes.n_prompts[i] < 10 * h.dimension(int(sizes.d[i])) ** 2:
+            raise ValueError(
+                f"At {sizes.name(i)} method='finite' can be 70% too high: one task and so "
+                "short a context give summaries that are far from Gaussian. Use simulate, or "
+                "check_domain=False for the value regardless."
+            )
 
 
 def check_typical(
