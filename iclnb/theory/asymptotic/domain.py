@@ -102,6 +102,11 @@ def check_stage_one(values: dict[str, np.ndarray], sizes: Sizes) -> None:
             "The feature learner's asymptotic theory treats all tasks alike, but some of these "
             f"are learned far better than others. {_REMEDY}"
         )
+    if (np.isinf(values["q_bar"]) & (sizes.test_context < sizes.context)).any():
+        raise ValueError(
+            "At the peak without a ridge the scores are infinite, which hides that a shorter "
+            "test_context takes them beyond the readout's training. Use a ridge, or simulate."
+        )
     # The replicon leaves out the jumps between minima, so their share is kept as a margin.
     instability = np.add(values.get("replicon", 0.0), values.get("jumps", 0.0))
     if (unstable := np.flatnonzero(instability >= 1)).size:

@@ -94,8 +94,8 @@ def weight_law(
     fluctuation = 1 / precision if precision else math.inf
     kicks = np.sort(influence**2 * losses * sizes.total(sizes.spectrum / denominator**2))[::-1]
     rare = kicks[: int(len(kicks) / (4 * n_prompts))].sum() / kicks.sum()
-    if precision * np.mean(influence * risks) < np.mean(influence**2 * losses):
-        rare = 1.0  # less than one prompt from a peak, where a few training sets make the mean
+    if precision * np.mean(influence * risks) < 1.001 * np.mean(influence**2 * losses):
+        rare = 1.0  # at most one prompt from a peak, where a few training sets make the mean
     return WeightLaw(mean, spread, fluctuation, max(residual, solved.residual), rare)
 
 
