@@ -29,11 +29,9 @@ from iclnb import (
 from iclnb.learners import Learner
 
 CASES = range(*map(int, os.environ.get("ICLNB_CASES", "20").split(":")))
-ONCE_WRONG = (4, 64, 905, 1280, 1360)
+ONCE_WRONG = (4, 64, 905, 1280, 1360, 1506, 1775, 1834, 1862)
 TESTS = ("memorization", "generalization")
 SEEDS = 8
-# The asymptotic theory is off by a factor of 2.4 to 3.2 here, with one task or at d = 2.
-KNOWN_MISSES = {1506, 1775, 1834, 1862}
 REMEDY = re.compile(r"\b(Use|use|Set|Raise|Pass|Smooth|Centre|Shorten|Train|Try) ")
 
 FUNCTIONS = {
@@ -211,9 +209,7 @@ def compare(number, learner, method):
 
 @pytest.mark.parametrize("method", ["asymptotic", "finite"])
 @pytest.mark.parametrize("number", sorted({*CASES, *ONCE_WRONG}))
-def test_a_theory_refuses_or_agrees_with_training(number, method, request):
-    if number in KNOWN_MISSES and method == "asymptotic":
-        request.applymarker(pytest.mark.xfail(strict=True, reason="far off, and not refused"))
+def test_a_theory_refuses_or_agrees_with_training(number, method):
     if found := compare(number, draw_case(number).learner, method):
         gaps, tolerances = found
         assert (np.abs(gaps) <= tolerances).all(), draw_case(number)

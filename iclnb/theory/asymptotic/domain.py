@@ -17,6 +17,7 @@ _FAR = 1.5
 _MOST_MISPLACED = 1 / 3  # of the labels' variance; for the teacher (24) it is 0.19 at d = 2
 _MOST_UNEVENNESS = 0.2  # of an overlap between 0 and 1
 _FEWEST_DIRECTIONS = 4
+_SMALLEST_D, _SMALLEST_D_FOR_ONE_TASK = 3, 8
 _SHORTEST_CONTEXT, _MOST_SCATTER = 5, 0.2  # the second is a share of the error
 _REMEDY = "Use method='finite', or check_domain=False for the limit regardless."
 
@@ -45,6 +46,12 @@ def check_sizes(teacher: Teacher, degrees: tuple[int, ...], law: TaskLaw, sizes:
         raise ValueError(
             f"At d={d:g} the input of {teacher!r} is far from Gaussian: {misplaced:.0%} of the "
             f"labels' variance is not where the asymptotic theory assumes. {_REMEDY}"
+        )
+    needed = np.where(sizes.n_tasks < 2, _SMALLEST_D_FOR_ONE_TASK, _SMALLEST_D)
+    if (small := np.flatnonzero(sizes.d < needed)).size:
+        raise ValueError(
+            f"At {sizes.name(small[0])} the limit of large d is far off: it needs d of at least "
+            f"{needed[small[0]]}. {_REMEDY}"
         )
     # At N_0 = rank the limit has eigenvalues down to zero, and these make its error.
     rank = sizes.d
@@ -114,6 +121,15 @@ def check_stage_one(values: dict[str, np.ndarray], sizes: Sizes) -> None:
             f"The replica-symmetric solution of Eq. (121) may be unstable at "
             f"{sizes.name(unstable[0])}: the stability test gives {instability[unstable[0]]:.2f}, "
             "and must be below 1. Raise n_prompts or ridge, or use simulate."
+        )
+
+
+def check_several_tasks(sizes: Sizes) -> None:
+    """Eq. (172) adds a context's noise to the score, which needs W to pass several directions."""
+    if (sizes.n_tasks < 2).any():
+        raise ValueError(
+            "With one task, a context's noise scales the feature learner's score, where the "
+            f"asymptotic theory adds it to the score. {_REMEDY}"
         )
 
 
