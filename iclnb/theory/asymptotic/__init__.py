@@ -19,7 +19,7 @@ from iclnb.theory.asymptotic.domain import (
     check_context_noise,
     check_pool_size,
     check_prompts_alike,
-    check_several_tasks,
+    check_several_directions,
     check_sizes,
     check_stage_one,
 )
@@ -91,7 +91,7 @@ def two_stages(problem: Problem, learner: FeatureLearner, options: Options) -> R
         signal, noise = tests[0]
         scale = noise * (1 + noise / (signal**2 + 1e-300))
         check_context_noise(teacher, (1,), sizes, values, scale, stress=2)
-        check_several_tasks(sizes)
+        check_several_directions(problem.task_law, sizes)
     return unflatten(values, shape)
 
 

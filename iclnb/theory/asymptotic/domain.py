@@ -54,10 +54,7 @@ def check_sizes(teacher: Teacher, degrees: tuple[int, ...], law: TaskLaw, sizes:
             f"{needed[small[0]]}. {_REMEDY}"
         )
     # At N_0 = rank the limit has eigenvalues down to zero, and these make its error.
-    rank = sizes.d
-    if law.kind in ("subspace", "covariance"):
-        levels = find_levels(law, law, d)
-        rank = levels.counts @ (levels.values > 0)
+    rank = _rank(law, sizes)
     square = (sizes.n_tasks == rank) & (rank < _FEWEST_DIRECTIONS)
     if law.kind != "pool" and square.any():
         raise ValueError(
@@ -124,13 +121,21 @@ def check_stage_one(values: dict[str, np.ndarray], sizes: Sizes) -> None:
         )
 
 
-def check_several_tasks(sizes: Sizes) -> None:
+def check_several_directions(law: TaskLaw, sizes: Sizes) -> None:
     """Eq. (172) adds a context's noise to the score, which needs W to pass several directions."""
-    if (sizes.n_tasks < 2).any():
+    if sizes.d.size and (np.minimum(sizes.n_tasks, _rank(law, sizes)) < 2).any():
         raise ValueError(
-            "With one task, a context's noise scales the feature learner's score, where the "
-            f"asymptotic theory adds it to the score. {_REMEDY}"
+            "With all tasks on one line, a context's noise scales the feature learner's score, "
+            f"where the asymptotic theory adds it to the score. {_REMEDY}"
         )
+
+
+def _rank(law: TaskLaw, sizes: Sizes) -> np.ndarray:
+    """The number of dimensions that the law's tasks span."""
+    if law.kind == "sphere":
+        return sizes.d
+    levels = find_levels(law, law, float(sizes.d.min()))
+    return levels.counts @ (levels.values > 0)
 
 
 @lru_cache(maxsize=256)
