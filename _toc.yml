@@ -19,7 +19,7 @@ parts:
           - file: book/primer/query_key_value
           - file: book/primer/resolvents
           - file: book/primer/cavity
-          - file: book/b_feature/warm_up
+          - file: book/primer/warm_up
           - file: book/primer/your_turn
   - caption: The paper's appendices
     chapters:
@@ -54,23 +54,21 @@ parts:
           - file: book/e_proof/channel
   - caption: Past the paper
     chapters:
-      - file: book/finite_size/finite_theory
+      - file: book/beyond/finite_theory
         sections:
-          - file: book/finite_size/validation
-          - file: book/finite_size/paper_runs
-          - file: book/finite_size/large_d
-      - file: book/shift/structured_tasks
+          - file: book/beyond/validation
+          - file: book/beyond/paper_runs
+          - file: book/beyond/large_d
+      - file: book/beyond/structured_tasks
         sections:
-          - file: book/shift/ranking_under_shift
-      - file: book/open_questions/open_questions
+          - file: book/beyond/ranking_under_shift
+      - file: book/beyond/open_questions
         sections:
-          - file: book/open_questions/one_layer
-          - file: book/open_questions/beyond
-  - caption: Past the paper, the best learner
-    chapters:
-      - file: book/optimal/bayes_limit
-      - file: book/optimal/memorizing
-      - file: book/optimal/learned_depth
+          - file: book/beyond/one_layer
+          - file: book/beyond/beyond
+      - file: book/beyond/bayes_limit
+      - file: book/beyond/memorizing
+      - file: book/beyond/learned_depth
   - caption: Reference
     chapters:
       - file: book/reference/claims
@@ -80,8 +78,8 @@ parts:
       - file: book/reference/field
   - caption: The package
     chapters:
-      - file: book/reference/manual
-      - file: book/reference/sweeps
-      - file: book/reference/performance
-      - file: book/reference/api
-      - file: book/reference/contributing
+      - file: book/package/manual
+      - file: book/package/sweeps
+      - file: book/package/performance
+      - file: book/package/api
+      - file: book/package/contributing

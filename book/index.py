@@ -57,9 +57,9 @@ Markdown(
 # **To referee the paper,** open the [claim index](reference/claims.md). It has a row for every equation, with its status and a link to the very cell. The [errata](reference/errata.ipynb) list
 # the paper's errors and where a literal reading misleads, and [Appendix E](e_proof/appendix_e.ipynb) walks through the proof.
 #
-# **To build on it,** see the [manual](reference/manual.md) of the `iclnb` package. Four chapters go past the paper: a theory that is
-# [right at finite size](finite_size/finite_theory.ipynb), [structured tasks and shift](shift/structured_tasks.ipynb), experiments on the paper's
-# [open questions](open_questions/open_questions.ipynb), and [the best that any learner can do](optimal/bayes_limit.ipynb).
+# **To build on it,** see the [manual](package/manual.md) of the `iclnb` package. Four chapters go past the paper: a theory that is
+# [right at finite size](beyond/finite_theory.ipynb), [structured tasks and shift](beyond/structured_tasks.ipynb), experiments on the paper's
+# [open questions](beyond/open_questions.ipynb), and [the best that any learner can do](beyond/bayes_limit.ipynb).
 #
 # ## Run it yourself
 #

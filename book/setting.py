@@ -404,7 +404,7 @@ check_exact("The whole layer's $W$", W, kernel_W, digits=4, eq=[6, 7], wrong=riv
 
 # %% [markdown] tags=["defines-8", "derives-9-10", "defines-11"]
 # At the paper's size there are $559^2 = 312{,}481$ weights and up to 1.2 million prompts, so `rows` would fill three terabytes.
-# `simulate` never builds it. It keeps $x_0$ and $v$ for each prompt, and solves (7) by conjugate gradients; the [performance page](reference/performance.md) says how.
+# `simulate` never builds it. It keeps $x_0$ and $v$ for each prompt, and solves (7) by conjugate gradients; the [performance page](package/performance.md) says how.
 #
 # ## The feature learner
 #
@@ -671,7 +671,7 @@ mark_3(signal)
 # :::{admonition} Solution
 # :class: solution dropdown
 # The labels are even in $x$, so $\E[y\,x] = 0$: the feature learner's $v$ points nowhere. For the kernel learner, the squares of the coordinates add up to $\E[y^2] = \frac12 \E\,(t^2-1)^2 = (d-1)/(d+2)$.
-# Its $v$ holds the whole label, and so the task up to its sign. A [later chapter](open_questions/beyond.ipynb#a-teacher-with-no-linear-part) trains both on this teacher.
+# Its $v$ holds the whole label, and so the task up to its sign. A [later chapter](beyond/beyond.ipynb#a-teacher-with-no-linear-part) trains both on this teacher.
 # :::
 
 # %% tags=["solution"]

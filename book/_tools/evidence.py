@@ -106,7 +106,8 @@ def status(roles: dict[str, list[Cell]]) -> str | None:
 @cache
 def claims() -> dict[str, dict[str, str]]:
     """Each claim's place in the paper (`where`), its `kind` and its `statement`, by id."""
-    return tomllib.loads((BOOK / "reference" / "claims.toml").read_text("utf-8"))
+    files = sorted((BOOK / "_data" / "claims").glob("*.toml"))
+    return tomllib.loads("\n".join(path.read_text("utf-8") for path in files))
 
 
 @cache
@@ -114,7 +115,7 @@ def summaries() -> dict[str, dict[int, str]]:
     """What each equation says, in a few words, by the part of the paper that holds it."""
     return {
         path.stem: {int(n): s for n, s in tomllib.loads(path.read_text("utf-8")).items()}
-        for path in sorted((BOOK / "reference" / "equations").glob("*.toml"))
+        for path in sorted((BOOK / "_data" / "equations").glob("*.toml"))
     }
 
 

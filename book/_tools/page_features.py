@@ -1,4 +1,4 @@
-"""Sphinx extension for the conventions of reference/contributing.md.
+"""Sphinx extension for the conventions of package/contributing.md.
 
 It gives each page its own TeX macros, and renders alt text, captions, checks, explorers, folded
 solutions and the labels exact, limit and ansatz.

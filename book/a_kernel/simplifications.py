@@ -244,7 +244,7 @@ has memorized it listens in just the directions where $B$ is too large. The true
 {result_1[1]:.4f} against the true {true[1]:.4f}, closer than it deserves: its other limits, such as
 $v_d = 1$, err the other way. Do not expect a trained kernel learner to match
 $\mathcal E_M$ more closely than this with so few tasks. The
-[finite-size theory](../finite_size/finite_theory.ipynb) keeps the true $B$.""")
+[finite-size theory](../beyond/finite_theory.ipynb) keeps the true $B$.""")
 
 # %% [markdown] tags=["defines-67-68"]
 # ## Only second moments matter
@@ -290,7 +290,7 @@ check_sampled("The surrogate's miss", measured, mismatch, se, eq=[67, 68], wrong
 #
 # The paper now hands its problem to a replica calculation. That method averages over the data with
 # several copies of the learner in place at once, the *replicas* $W^1, W^2, \dots$;
-# [ridge regression by replicas](../b_feature/warm_up.ipynb) shows why. All that matters here is that
+# [ridge regression by replicas](../primer/warm_up.ipynb) shows why. All that matters here is that
 # a prompt enters the loss of replica $i$ through one number, its error, which is called a *field*:
 #
 # $$

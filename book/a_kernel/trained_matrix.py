@@ -637,7 +637,7 @@ $d = 4$ only {gap[0, 1]:+.1%} is left, as if the two assumptions were nearly exa
 Agreement at one size can be two errors that cancel, which is why we remove approximations one at a
 time. At $d = 9$ the assumptions still cost {gap[-1, 2]:.1%} ± {gap_se[-1, 2]:.1%}, so these runs
 are too small to show how fast their error fades. The
-[finite-size theory](../finite_size/finite_theory.ipynb) keeps the exact moments, and also gives
+[finite-size theory](../beyond/finite_theory.ipynb) keeps the exact moments, and also gives
 each prompt its own $\omega_\mu$.""")
 
 # %% [markdown]

@@ -16,7 +16,7 @@
 #
 # This chapter derives the answer, the paper's Result 2, by the replica method. It assumes that you
 # have read [the setting](../setting.ipynb). If you have never met a replica, work through
-# [the warm-up](warm_up.ipynb) first: it solves plain ridge regression in the same six steps.
+# [the warm-up](../primer/warm_up.ipynb) first: it solves plain ridge regression in the same six steps.
 #
 # ## The learner
 #
@@ -140,7 +140,7 @@ show(
 #
 # | Page | What happens | Equations |
 # |---|---|---|
-# | [A warm-up](warm_up.ipynb) | The whole method, on plain ridge regression | |
+# | [A warm-up](../primer/warm_up.ipynb) | The whole method, on plain ridge regression | |
 # | [From prompts to Gaussian fields](gaussian_fields.ipynb) | The average over prompts leaves only a few overlaps | (122)–(142) |
 # | [The free energy](free_energy.ipynb) | The average over weights leaves one function of ten scalars | (143)–(167) |
 # | [Solving the state equations](state_equations.ipynb) | A nonlinear $\sigma_0$, and where the solution stops being valid | (121) |

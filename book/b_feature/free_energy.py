@@ -12,7 +12,7 @@
 #
 # The average over prompts left (142): an integral over $nd^2$ weights, whose integrand depends on them only
 # through the overlaps $m^r$, $Q^{rs}$ and $\bar Q^{rs}$. **Which overlaps dominate it?** This page covers
-# (143)–(167), which are steps 4 to 6 of [the warm-up](warm_up.ipynb). It ends by deriving the
+# (143)–(167), which are steps 4 to 6 of [the warm-up](../primer/warm_up.ipynb). It ends by deriving the
 # ten state equations.
 
 # %% tags=["hide-input"]

@@ -207,7 +207,7 @@ show(
 # Two things part a star from its line. One is the luck of the training set. With few prompts the
 # weights scale with the labels' mean square, whose relative standard error is
 # $\operatorname{sd}(y^2)/\sqrt N$, and we take that as the scale of this scatter. The other is the
-# finite dimension, a bias of order $1/d$, which the [finite-size theory](../finite_size/finite_theory.ipynb)
+# finite dimension, a bias of order $1/d$, which the [finite-size theory](../beyond/finite_theory.ipynb)
 # removes. So we allow four times the first when we compare with that theory, and $4/d$ more when we
 # compare with the paper's. (The rate is the theory's, but its constant is read off these runs, so the
 # first comparison is the real test.) Both effects are amplified near an interpolation peak, so we report the

@@ -217,7 +217,7 @@ check_close(
 # tasks is cheaper to memorize, and so the line is too high (X6 in the
 # [errata](../reference/errata.ipynb)). We can remove the approximations one at a time: first put the
 # real pool's spectrum into the same equations, then keep the other corrections in $d$ too, with the
-# [finite-size theory](../finite_size/finite_theory.ipynb).
+# [finite-size theory](../beyond/finite_theory.ipynb).
 
 # %% tags=["claim-C2", "claim-C3"]
 dots = stored.loc["kernel", "simulation"]

@@ -206,7 +206,7 @@ show(
 )
 
 # %% [markdown]
-# The cavity method shows what each quantity means, but one must see what to remove. [The replica method](../b_feature/warm_up.ipynb) reaches the same equations by a fixed routine.
+# The cavity method shows what each quantity means, but one must see what to remove. [The replica method](warm_up.ipynb) reaches the same equations by a fixed routine.
 
 # %% [markdown]
 # ## Exercises

@@ -194,7 +194,7 @@ show(
 # :::{admonition} Exercise 1
 # :class: exercise
 # A guess $u$ is blurred by Gaussian jitter of variance $\chi$, and scored against $y$. Find $J = \E\, e^{-\frac12 (y - u - \sqrt\chi\, z)^2}$, and write it as
-# `blurred(gap, chi)`, where `gap` is $y - u$. This integral is the heart of the [replica calculation](../b_feature/warm_up.ipynb).
+# `blurred(gap, chi)`, where `gap` is $y - u$. This integral is the heart of the [replica calculation](warm_up.ipynb).
 # :::
 #
 # :::{admonition} Hint

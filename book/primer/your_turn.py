@@ -11,7 +11,7 @@
 # %% [markdown]
 # # Your turn: the lasso
 #
-# This model is solved nowhere else in the book. Keep the data of [ridge regression](../b_feature/warm_up.ipynb): $N = \gamma p$ Gaussian inputs, and labels
+# This model is solved nowhere else in the book. Keep the data of [ridge regression](warm_up.ipynb): $N = \gamma p$ Gaussian inputs, and labels
 # $y = w_\star^\top x/\sqrt p + \sqrt\Delta\, \varepsilon$. Change two things. The teacher is *sparse*: a share $\rho$ of its entries is 1, and the rest are 0. And the penalty is the sum of
 # absolute values, which favours zeros:
 #

@@ -963,7 +963,7 @@ table(
 #
 # The other is the feature learner's $\EM$, which is about 0.01 above both theories at either $N$.
 # They assume the ideal readout (12), while the experiment fits a network to $N' = 1024$ prompts.
-# [The finite-size chapter](../finite_size/paper_runs.ipynb) shows that such a fit can give the excess. So few
+# [The finite-size chapter](../beyond/paper_runs.ipynb) shows that such a fit can give the excess. So few
 # prompts do not explain it alone, but a network that is overtrained or poorly initialised can, and
 # the paper does not give those settings, so this is a likely cause and not a proven one.
 #

@@ -277,7 +277,7 @@ check_bound("Feature over kernel error, for the dots with $L \\ge 8$", found, at
 share = (theorem(16, 16) - on_the_sphere(16, 16, less=0)) / gaps[0]
 Markdown(
     rf"""At $d = L = 16$ the theorem is too high by {gaps[0]:.4f}. The sphere's variances explain {share:.0%} of that, and the $L-1$ the rest (X8).
-The [finite-size chapter](../finite_size/finite_theory.ipynb) draws the corrected line for both learners."""
+The [finite-size chapter](../beyond/finite_theory.ipynb) draws the corrected line for both learners."""
 )
 
 # %% [markdown]

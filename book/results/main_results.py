@@ -90,7 +90,7 @@ runs = stored_table("figure2").set_index(["learner", "n_prompts"]).sort_index()
 # small terms, may be replaced by Gaussians with the same means and covariances.
 #
 # So both results are predictions to be tested, not theorems. Appendices [A](../a_kernel/appendix_a.ipynb) and [B](../b_feature/appendix_b.ipynb) derive them, and
-# [the warm-up](../b_feature/warm_up.ipynb) teaches the method on plain ridge regression. Here is what they say, in a form that shows how alike they are.
+# [the warm-up](../primer/warm_up.ipynb) teaches the method on plain ridge regression. Here is what they say, in a form that shows how alike they are.
 #
 # ### Result 1: the kernel learner
 #
@@ -433,7 +433,7 @@ check_that(
 excess = quoted.memorization.to_numpy()[:2] - replica[:2, 0]
 Markdown(
     rf"""The paper's $\mathcal E_M$ exceeds the theory by {excess[0]:.3f} and {excess[1]:.3f}: much the same amount at both $N$. That suggests the one step that does not improve with $N$, the readout, which is fitted to 1024 prompts in a way
-that the paper does not fully specify. The [finite-size chapter](../finite_size/paper_runs.ipynb) finds ways of fitting it that give such an excess, but cannot tell which the paper used."""
+that the paper does not fully specify. The [finite-size chapter](../beyond/paper_runs.ipynb) finds ways of fitting it that give such an excess, but cannot tell which the paper used."""
 )
 
 # %% [markdown]
@@ -475,7 +475,7 @@ fig.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", nco
 show(
     fig,
     alt="The same double-descent curves in a small dimension, with dots that follow the lines more loosely.",
-    caption=rf"**The same experiment at $d={DIM}$**, $N_0={N_TASKS}$, $L={CONTEXT}$, $\Delta={NOISE}$ and $\lambda={RIDGE}$. The theory is a limit of large $d$, and one small pool is far from typical, so the dots follow it more loosely. A [later chapter](../finite_size/finite_theory.ipynb) closes that gap.",
+    caption=rf"**The same experiment at $d={DIM}$**, $N_0={N_TASKS}$, $L={CONTEXT}$, $\Delta={NOISE}$ and $\lambda={RIDGE}$. The theory is a limit of large $d$, and one small pool is far from typical, so the dots follow it more loosely. A [later chapter](../beyond/finite_theory.ipynb) closes that gap.",
     tolerance=0.02,
 )
 
@@ -552,7 +552,7 @@ Explorer(
 # %% [markdown]
 # ### Train it yourself
 #
-# The panel below trains a small problem of your choice, one dot at a time. At such sizes the dots follow the [finite-size theory](../finite_size/finite_theory.ipynb), the solid line, and miss the paper's limit, the dashed one. The exception is the feature learner on fresh tasks, where the dots can lie several percent above the solid line.
+# The panel below trains a small problem of your choice, one dot at a time. At such sizes the dots follow the [finite-size theory](../beyond/finite_theory.ipynb), the solid line, and miss the paper's limit, the dashed one. The exception is the feature learner on fresh tasks, where the dots can lie several percent above the solid line.
 
 # %% tags=["hide-input"]
 show_live(

@@ -294,7 +294,7 @@ kernel_runs, kernel_se = train("kernel")
 feature_runs, feature_se = train("feature")
 
 # %% [markdown]
-# At so small a $d$, the prediction to compare with is that of the [finite-size theory](../finite_size/finite_theory.ipynb). The decisive size is $N = 2D^2$, between the two crossings: there the winner should depend on the ridge.
+# At so small a $d$, the prediction to compare with is that of the [finite-size theory](../beyond/finite_theory.ipynb). The decisive size is $N = 2D^2$, between the two crossings: there the winner should depend on the ridge.
 
 
 # %%

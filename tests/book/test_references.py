@@ -6,7 +6,7 @@ import pytest
 from pages import BOOK, notebook_pages, sources
 from pybtex.database import parse_file
 
-ENTRIES = list(parse_file(BOOK / "reference/references.bib", encoding="utf-8").entries.values())
+ENTRIES = list(parse_file(BOOK / "_data/references.bib", encoding="utf-8").entries.values())
 BY_ADDRESS = {entry.fields["url"]: entry for entry in ENTRIES}
 ESSAY, _, BIBLIOGRAPHY = (
     (BOOK / "reference/field.md").read_text("utf-8").partition("\n## Bibliography\n")

@@ -165,7 +165,7 @@ def test_edit_save_refresh_and_reopen(opened, wave):
 
 
 def test_reading_a_page_changes_neither_file(opened, root):
-    path = "book/b_feature/warm_up.ipynb"
+    path = "book/primer/warm_up.ipynb"
     before = both(root / path)
     with opened(path) as page:
         save(page)
@@ -174,10 +174,14 @@ def test_reading_a_page_changes_neither_file(opened, root):
 
 @pytest.mark.parametrize(
     ("name", "text"),
-    [("claims", "checked"), ("api", "iclnb.predict"), ("performance", "benchmark")],
+    [
+        ("reference/claims", "checked"),
+        ("package/api", "iclnb.predict"),
+        ("package/performance", "benchmark"),
+    ],
 )
 def test_reference_pages_can_be_read(opened, name, text):
-    with opened(f"book/reference/{name}.md") as page:
+    with opened(f"book/{name}.md") as page:
         view = page.locator(".jp-MarkdownViewer")
         view.get_by_text(text).first.wait_for()
         assert not re.search("eval-rst|autoclass|Unknown Directive", view.inner_text())

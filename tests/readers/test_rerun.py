@@ -49,12 +49,12 @@ def lines(notebook, kind):
 @pytest.mark.parametrize(
     ("page", "name", "value", "in_a_caption"),
     [
-        ("b_feature/warm_up", "NOISE", "0.6", "0.6"),
+        ("primer/warm_up", "NOISE", "0.6", "0.6"),
         ("primer/cavity", "GAMMA", "0.75", "0.75"),
         ("setting", "DIM", "11", "11"),
         ("setting", "TEACHER", "teachers.RELU", ""),
         ("a_kernel/regression", "NOISE", "0.05", ""),
-        ("optimal/bayes_limit", "QUADRATIC", "0.4", "0.4"),
+        ("beyond/bayes_limit", "QUADRATIC", "0.4", "0.4"),
     ],
 )
 def test_a_changed_setting_reaches_the_checks_and_captions(page, name, value, in_a_caption):

@@ -66,7 +66,7 @@ show(
 # tasks. A teacher with $\mu_1 = 0$ reverses the paper's ranking. This page sets the rules. The next
 # two give the evidence, for [one layer](one_layer.ipynb) and then for
 # [depth and another teacher](beyond.ipynb). The Transformer's runs there have not converged; the
-# book's [last part](../optimal/bayes_limit.ipynb) works out what depth can buy, and trains for longer.
+# book's [last part](bayes_limit.ipynb) works out what depth can buy, and trains for longer.
 #
 # ## The rules
 #

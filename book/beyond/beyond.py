@@ -289,9 +289,9 @@ and whether others would succeed is left open."""
 # a statement about growing $d$. Whether a Transformer's need for prompts grows like $d^2$, like
 # $D^2$ or otherwise is a question that these runs cannot answer.
 #
-# The Transformer's errors here come from short runs, and are upper bounds. [Trained online](../optimal/learned_depth.ipynb) at $d = 8$,
+# The Transformer's errors here come from short runs, and are upper bounds. [Trained online](learned_depth.ipynb) at $d = 8$,
 # one layer converges, two and four are still improving, and all stay above the Bayes error. Depth alone explains a lead of this
-# size: the feature learner is nearly [the first layer of message passing](../optimal/bayes_limit.ipynb), and each further layer divides
+# size: the feature learner is nearly [the first layer of message passing](bayes_limit.ipynb), and each further layer divides
 # the error. The even teacher defeats that first layer for the same reason as it does the feature learner, yet can be learned from $L > d/2$ on.
 #
 # ## Exercises

@@ -64,7 +64,7 @@ listing(architectures.RandomReLU)
 # This needs no module, because `KernelLearner(features=RandomReLU(width, seed))` is still a ridge
 # regression. We take as many ReLUs as there are harmonics, and twice as many, drawn anew for each
 # seed. Result 1 does not cover such features, as they are correlated and mix many degrees. The
-# [finite-size theory](../finite_size/finite_theory.ipynb) does, so it can predict these runs with nothing
+# [finite-size theory](finite_theory.ipynb) does, so it can predict these runs with nothing
 # fitted.
 
 

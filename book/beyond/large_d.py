@@ -136,7 +136,7 @@ check_sampled(
 # %% [markdown]
 # The package does the same when you pass `sampler="summaries"`, for training, Stage II and the test.
 # It draws other random numbers than the default, so two runs agree only within their noise.
-# [Performance](../reference/performance.md) has the speed.
+# [Performance](../package/performance.md) has the speed.
 
 # %%
 live = small.replace(n_tasks=2 * D, n_prompts=PROMPTS)

@@ -10,7 +10,7 @@
 # %% [markdown]
 # # A warm-up: replicas for ridge regression
 #
-# We solve ridge regression once more. [The cavity method](../primer/cavity.ipynb) needed an idea; the replica method is a routine. A teacher
+# We solve ridge regression once more. [The cavity method](cavity.ipynb) needed an idea; the replica method is a routine. A teacher
 # vector $w_\star \in \mathbb R^p$ with $|w_\star|^2 = p$ labels $N = \gamma p$ Gaussian inputs,
 # $y = w_\star^\top x/\sqrt p + \sqrt\Delta\,\varepsilon$, with $\varepsilon$ standard normal. With a ridge $\lambda > 0$, we minimise
 #
@@ -64,7 +64,7 @@ SEED = 0
 #
 # **[exact]** A minimum is hard to average over data; an integral is easier. Give each $w$ the weight
 # $e^{-\beta \mathcal L(w)}$. As the *inverse temperature* $\beta$ grows, all the weight gathers at the
-# minimiser, by [Laplace's method](../primer/laplace.ipynb):
+# minimiser, by [Laplace's method](laplace.ipynb):
 #
 # $$
 # Z = \int \mathrm dw\, e^{-\beta\mathcal L(w)}, \qquad
@@ -142,12 +142,12 @@ check_rate(
 # ## 4. Count the weights that have given overlaps
 #
 # **[exact]** We would like to integrate over the overlaps in place of the weights. This takes three moves, each of which the
-# [primer](../primer/laplace.ipynb) makes for a single overlap.
+# [primer](laplace.ipynb) makes for a single overlap.
 #
 # *Name the overlaps.* For each replica, multiply by $1 = p \int \mathrm dm^r\, \delta(p\, m^r - w^{r\top} w_\star)$, and likewise for each $Q^{rs}$ with $r \le s$. Now $\phi$ may be
 # written as $\phi(m, Q)$, and taken outside the integral over the weights. Factors such as this $p$ grow too slowly to matter in $\frac1p \log$, and we drop them.
 #
-# *Write each delta as an exponential.* By [(P6)](../primer/gaussian_integrals.ipynb), $\delta(t) \propto \int \mathrm d\hat m\, e^{-\hat m t}$, where $\hat m$ runs along the imaginary axis. So each overlap gains a
+# *Write each delta as an exponential.* By [(P6)](gaussian_integrals.ipynb), $\delta(t) \propto \int \mathrm d\hat m\, e^{-\hat m t}$, where $\hat m$ runs along the imaginary axis. So each overlap gains a
 # partner with a hat, its *conjugate*. We scale the $\hat Q^{rr}$ by one half, so that the sum over $r \le s$ becomes half the sum over all $r$ and $s$. The deltas are then
 #
 # $$
@@ -187,7 +187,7 @@ check_rate(
 # conjugates are those that keep every term finite. Now $n$ is merely a parameter, and each of the
 # three terms, divided by $-n\beta$, has a limit as $n \to 0$ and then $\beta \to \infty$.
 #
-# **Data.** By [(P4)](../primer/gaussian_integrals.ipynb), fields with this covariance can be written $u^r = u_0 + \sqrt{\chi/\beta}\,\eta_r$, with independent standard normals $\eta_r$.
+# **Data.** By [(P4)](gaussian_integrals.ipynb), fields with this covariance can be written $u^r = u_0 + \sqrt{\chi/\beta}\,\eta_r$, with independent standard normals $\eta_r$.
 # The shared part $u_0$ is normal too, with $\E u_0^2 = q$ and $\E\, g u_0 = m$. Given $u_0$ and $y$, the replicas are independent, and each gives the same factor. So $\phi = \E[J^n]$, with
 #
 # $$
@@ -400,7 +400,7 @@ Explorer(
 # | Loss on an example | $\frac12(y - v)^2$ | $\frac12(y - \sigma_0(v))^2$, perhaps not convex |
 # | Unknowns | 6 | 10 |
 #
-# [Appendix B](gaussian_fields.ipynb) takes these steps for the feature learner. But first [solve a model of your own](../primer/your_turn.ipynb).
+# [Appendix B](../b_feature/gaussian_fields.ipynb) takes these steps for the feature learner. But first [solve a model of your own](your_turn.ipynb).
 
 # %% [markdown]
 # ## Exercises

@@ -91,7 +91,7 @@ base = Problem(
 # learner: the degree-2 harmonics of such tasks span only $r(r+1)/2$ directions, and $W$ discards the noise in all others. So the feature learner needs a context of order $r$,
 # and the kernel learner one of order $r^2$. The lead should shrink as the rank falls, but last.
 #
-# The limiting theory does not cover the kernel learner here, but the [finite-size theory](../finite_size/finite_theory.ipynb) does. We train both learners at
+# The limiting theory does not cover the kernel learner here, but the [finite-size theory](finite_theory.ipynb) does. We train both learners at
 # each rank, and test them on fresh tasks from their subspace and from the whole sphere.
 
 

@@ -187,7 +187,7 @@ Markdown(
 # ## The learners between them
 #
 # The Transformer has two softmax layers and sees new prompts at every step, all from the pool; [the next page](learned_depth.ipynb) describes it. The paper's
-# learners get as many prompts, and their errors come from the [finite-size theory](../finite_size/finite_theory.ipynb), for the same pools.
+# learners get as many prompts, and their errors come from the [finite-size theory](finite_theory.ipynb), for the same pools.
 
 # %%
 pools = np.array(runs.POOLS)
