@@ -17,6 +17,7 @@ EQUATIONS = range(1, equations.LAST + 1)
 # From the strongest standing to the weakest. An equation has the first that applies.
 STATUSES = {
     "checks": "checked",
+    "partly": "partly checked",
     "derives": "derived",
     "defines": "definition",
     "quotes": "quoted",
@@ -65,6 +66,7 @@ class Cell:
             yield from ((verb, number) for number in self.tagged(verb))
         for record in self.checks():
             yield from (("checks", number) for number in record["equations"])
+            yield from (("partly", int(number)) for number in record["partly"])
         if self.data["cell_type"] == "markdown":
             yield from (("shows", number) for number in equations.tagged_in(self.source))
 
@@ -105,7 +107,7 @@ def status(roles: dict[str, list[Cell]]) -> str | None:
 
 @cache
 def claims() -> dict[str, dict[str, str]]:
-    """Each claim's place in the paper (`where`), its `kind` and its `statement`, by id."""
+    """Each claim's place in the paper (`where`), `kind`, `statement` and `verdict`, by id."""
     files = sorted((BOOK / "_data" / "claims").glob("*.toml"))
     return tomllib.loads("\n".join(path.read_text("utf-8") for path in files))
 

@@ -53,6 +53,12 @@ def prepare_source(app: Sphinx, docname: str, source: list[str]) -> None:
                 "code_prompt_show": "Show the solution's code",
                 "code_prompt_hide": "Hide the solution's code",
             }
+        if "check" in metadata.get("tags", []):
+            metadata["tags"].append("hide-input")
+            metadata["mystnb"] = {
+                "code_prompt_show": "Show the check",
+                "code_prompt_hide": "Hide the check",
+            }
         for output in cell.get("outputs", []):
             prepare_output(output.get("data", {}), output.get("metadata", {}), alt_texts)
     source[0] = json.dumps(notebook)
@@ -69,6 +75,11 @@ def prepare_output(
     for key, css_class in MARKDOWN_CLASSES.items():
         if about.get(key):
             text = "".join(data["text/markdown"])
+            if key == "check" and (terms := about[key]["terms"]):
+                # The blank lines make what lies between the tags Markdown again.
+                text = (
+                    f"<details><summary>\n\n{text}\n\n</summary>\n\n{terms}\n\n</details>"
+                )
             data["text/markdown"] = f"::::{{div}} {css_class}\n\n{text}\n::::"
     html = "".join(data.get("text/html", ""))
     if "iclnb-still" in html and "text/markdown" in data:

@@ -4,12 +4,15 @@ import ast
 import re
 import sys
 from collections.abc import Iterator
+from typing import Any
 
 import jupytext
+import tex
 from cell_names import hazards
 from evidence import records
 from nbformat import NotebookNode
-from pairs import FOLDED
+
+WIDTH = 100
 
 
 def calls(source: str) -> list[str]:
@@ -28,8 +31,10 @@ def cell_faults(cell: NotebookNode) -> Iterator[str]:
         yield "an assert shows no evidence; use a check of iclnb.book"
     if re.search(r"sys\.path|__file__", cell.source):
         yield "a page must not depend on its folder"
-    if tags & (FOLDED - {"solution"}) and set(checks) - {"check_that", "check_answer"}:
-        yield "a check is folded; fold only drawing and formatting"
+    if set(checks) - {"check_answer"} and not tags & {"check", "solution"}:
+        yield "a check belongs in a cell tagged `check`; keep the formula in view above it"
+    if tags & {"check", "solution"} and not cell.source.startswith("# "):
+        yield "JupyterLab shows the first line of a folded cell, so make that a comment"
     if cell.execution_count is None:
         return
     if any(tag.startswith("claim-") for tag in tags) and not records(cell):
@@ -37,8 +42,32 @@ def cell_faults(cell: NotebookNode) -> Iterator[str]:
     for record in records(cell):
         if record["missed"]:
             yield f"a check cannot reject {record['missed']}; sharpen it, or say so in the text"
-        if record["equations"] and not record["rejected"] and "no-rival" not in tags:
-            yield f"the check of {record['equations']} rejects no wrong formula"
+        for number in unopposed(record):
+            yield f"no mistake in ({number}) is rejected; name one in `wrong`, or use `partly`"
+    if "solution" in tags and cell.outputs:
+        yield "a solution's cell prints nothing, as running it would show that"
+
+
+def unopposed(record: dict[str, Any]) -> list[int]:
+    """The equations that a check claims, though it rejects no mistake in them."""
+    alone = len(record["equations"]) == 1 and not record["partly"]
+    return [
+        number
+        for number in record["equations"]
+        if not any(alone or f"({number})" in name for name in record["rejected"])
+    ]
+
+
+def text_faults(text: str) -> Iterator[str]:
+    """What is wrong with the source of a cell, or of a Markdown page."""
+    for line in text.splitlines():
+        # A table's row, a heading and a link's address cannot be broken.
+        breakable = re.sub(r"\]\([^)]*\)", "", line).strip()
+        if len(breakable) > WIDTH and not breakable.startswith(("|", "#", '"|', ":::{")):
+            yield f"a line is over {WIDTH} characters; wrap it: {line[:40]}..."
+    for label in tex.TAG.findall(text):
+        if not re.fullmatch(r"[A-Z]?[1-9]\d*", label):
+            yield f"a display has one number, the paper's or our own such as K3, not `{label}`"
 
 
 def faults(notebook: NotebookNode) -> list[str]:
@@ -46,7 +75,9 @@ def faults(notebook: NotebookNode) -> list[str]:
     found = hazards([cell.source for cell in cells])
     for number, cell in enumerate(cells, 1):
         found += [f"code cell {number}: {fault}" for fault in cell_faults(cell)]
-    return found
+    return found + [
+        fault for cell in notebook.cells for fault in text_faults(cell.source)
+    ]
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ REFRESHED = (
     "refreshed"  # marks outputs that a refresh stored, until JupyterLab saves an edit
 )
 CELLS_ONLY = {"notebook_metadata_filter": "-all", "cell_metadata_filter": "tags,-all"}
-FOLDED = {"hide-input", "remove-input", "hide-cell", "solution"}
+FOLDED = {"hide-input", "remove-input", "hide-cell", "check", "solution"}
 
 
 class BothEdited(Exception):

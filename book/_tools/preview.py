@@ -23,7 +23,8 @@ def build(
 ) -> tuple[list[Path], list[str]]:
     """Build the pages under `out`. Returns their HTML files and the warnings."""
     source = out / "_preview"
-    shutil.rmtree(source / "book", ignore_errors=True)
+    for folder in ("book", "iclnb"):
+        shutil.rmtree(source / folder, ignore_errors=True)
     for folder in (
         "book/_static",
         "book/_templates",

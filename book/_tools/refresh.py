@@ -5,6 +5,7 @@ them. Running a page twice writes the same bytes.
 """
 
 import argparse
+import hashlib
 import os
 import re
 import sys
@@ -15,6 +16,7 @@ import nbformat
 import page_rules
 import pairs
 import running
+from jupytext.combine import map_outputs_to_inputs
 from nbclient.exceptions import CellExecutionError, DeadKernelError
 from nbformat import NotebookNode
 from pages import notebook_pages
@@ -42,6 +44,7 @@ def refresh(page: Path, twice: bool = False) -> list[str]:
     if before != [path.exists() and path.read_bytes() for path in files]:
         raise pairs.BothEdited("The page was edited while it ran. Refresh it again.")
 
+    name_cells(notebook, nbformat.read(files[1], 4).cells if before[1] else [])
     remarks += clean(notebook) + page_rules.faults(notebook)
     pairs.prepare(notebook)
     notebook.metadata[pairs.REFRESHED] = True
@@ -58,12 +61,29 @@ def refresh(page: Path, twice: bool = False) -> list[str]:
     return remarks
 
 
+def name_cells(notebook: NotebookNode, earlier: list[NotebookNode]) -> None:
+    """Give each cell the id that it had before the edit, so that links to it stay right."""
+    taken = {cell.id for cell in earlier}
+    matches = map_outputs_to_inputs(notebook.cells, earlier)
+    for cell, match in zip(notebook.cells, matches, strict=True):
+        if match is not None:
+            cell.id = earlier[match].id
+            continue
+        cell.id = _short_hash(cell.source)
+        while cell.id in taken:
+            cell.id = _short_hash(cell.id)
+        taken.add(cell.id)
+
+
+def _short_hash(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:8]
+
+
 def clean(notebook: NotebookNode) -> list[str]:
     """Drop all that differs from run to run, and return the warnings that were printed."""
     notebook.metadata = nbformat.from_dict(METADATA)
     warnings = []
-    for number, cell in enumerate(notebook.cells):
-        cell.id = f"c{number}"
+    for cell in notebook.cells:
         cell.metadata = {"tags": cell.metadata.tags} if "tags" in cell.metadata else {}
         if cell.cell_type != "code":
             continue

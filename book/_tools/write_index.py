@@ -24,10 +24,17 @@ PARTS = {
     "e": "Appendix E: the proof",
 }
 MEANINGS = {
-    "checked": "A cell compares it with a second route, and would fail if it were wrong",
+    "checked": "A cell compares it with a second route, and rejects a mistake in this very equation",
+    "partly checked": "A cell tests a part, a consequence or a special case, which the row names",
     "derived": "A page derives it, but no cell tests this very equation",
     "definition": "It defines a symbol or states an assumption, and no cell tests it",
     "quoted": "It is stated or summarised, with neither a derivation nor a check",
+}
+VERDICTS = {
+    "holds": "We found it right as stated",
+    "holds if": "It is right under a condition that the paper leaves out or only implies",
+    "corrected": "As printed it has an error or a gap, and it holds once that is mended",
+    "not reproduced": "Our result differs from the paper's",
 }
 
 
@@ -52,16 +59,20 @@ def equation_row(number: int, words: str, roles: dict[str, list[Cell]]) -> str:
     treated = [c for role in ("derives", "defines", "quotes") for c in roles[role]]
     pages = {cell.notebook for cell in treated[:1]}
     shown = sorted(roles["shows"], key=lambda cell: cell.notebook not in pages)
-    places = shown or treated or roles["checks"]
-    where = link(places[0].title, places[0]) if places else ""
+    where = link(shown[0].title, shown[0]) if shown else ""
     standing = [links("checked", roles["checks"])] if roles["checks"] else []
+    if roles["partly"] and not standing:
+        records = [record for cell in roles["partly"] for record in cell.checks()]
+        parts = dict.fromkeys(
+            filter(None, (r["partly"].get(str(number)) for r in records))
+        )
+        standing = [f"{links('partly checked', roles['partly'])} ({'; '.join(parts)})"]
     standing += [
         link(STATUSES[role], roles[role][0])
         for role in ("derives", "defines", "quotes")
         if roles[role]
     ][:1]
     says = words.rstrip(".") + "." + errata(roles["concerns"])
-    where += "" if shown else ", in words"
     return f"| **{number}** | {says} | {where} | {', '.join(standing)} |"
 
 
@@ -74,7 +85,9 @@ def claim_row(name: str, cells: list[Cell], concerned: list[Cell]) -> str:
     where = "; ".join(links(t, [c for c in cells if c.title == t]) for t in pages)
     kinds = " ".join(f"**[{kind}]**" for kind in claim["kind"].split(", "))
     says = f"{claim['statement']} {kinds}{errata(concerned)}"
-    return f"| **{name}** | {claim['where'].replace('-', '–')} | {says} | {where} |"
+    verdict = f"**{claim['verdict']}** {claim.get('note', '')}".strip()
+    place = claim["where"].replace("-", "–")
+    return f"| **{name}** | {place} | {says} | {verdict} | {where} |"
 
 
 def generate() -> tuple[str, str]:
@@ -85,6 +98,11 @@ def generate() -> tuple[str, str]:
     counts = {name: tally[name] for name in MEANINGS}
     lines = ["| Status | Equations | Meaning |", "|---|--:|---|"]
     lines += [f"| {name} | {counts[name]} | {MEANINGS[name]} |" for name in counts]
+    verdicts = Counter(claim["verdict"] for claim in evidence.claims().values())
+    lines += ["", "| Verdict | Claims | Meaning |", "|---|--:|---|"]
+    lines += [
+        f"| {name} | {verdicts[name]} | {says} |" for name, says in VERDICTS.items()
+    ]
     for part, heading in PARTS.items():
         lines += [f"\n## {heading}\n"]
         if words := evidence.summaries().get(part):
@@ -94,8 +112,8 @@ def generate() -> tuple[str, str]:
             ]
             lines += [equation_row(n, words[n], found[n]) for n in sorted(words)] + [""]
         lines += [
-            "| Claim | In the paper | What it says | Checked in |",
-            "|---|---|---|---|",
+            "| Claim | In the paper | What it says | Verdict | Checked in |",
+            "|---|---|---|---|---|",
         ]
         for name, claim in evidence.claims().items():
             if name.startswith(part[0].upper()):

@@ -20,14 +20,15 @@ ONE_OF_THE_TWO = """<style>
 
 
 def is_live() -> bool:
-    """Whether a reader is at this kernel, and not a program that runs the notebook to store it.
+    """Whether to show widgets: for a reader, or where ICLNB_BUILD is 0, but not where it is 1."""
+    build = os.environ.get("ICLNB_BUILD")
+    return build == "0" if build in ("0", "1") else has_reader()
 
-    The environment variable ICLNB_BUILD overrules this: 1 is a program, and 0 a reader.
-    """
+
+def has_reader() -> bool:
+    """Whether a person is at this kernel, and not a program that stores or tests the notebook."""
     from IPython import get_ipython
 
-    if (build := os.environ.get("ICLNB_BUILD")) in ("0", "1"):
-        return build == "0"
     kernel = getattr(get_ipython(), "kernel", None)
     # Only a front end with a person at it offers to answer `input()`.
     return kernel is not None and bool(kernel.get_parent().get("content", {}).get("allow_stdin"))

@@ -1,6 +1,7 @@
 """Each kind of check passes, fails and explains itself; so does the marking of an answer."""
 
 import numpy as np
+import page_rules
 import pytest
 import sympy as sp
 
@@ -34,7 +35,7 @@ def shown(monkeypatch):
         monkeypatch.setattr(
             module,
             "display",
-            lambda data, metadata, raw: outputs.append((data["text/markdown"], metadata)),
+            lambda data, raw, metadata=None: outputs.append((data["text/markdown"], metadata)),
         )
     return outputs
 
@@ -44,13 +45,37 @@ def test_a_check_that_holds_shows_what_it_rejects(shown, check, right, wrong):
     check(right, eq=[7, 8, 10], wrong={"a near miss": wrong, "the same": right})
     ((line, metadata),) = shown
     assert line.startswith("✓ **It, (7)–(8), (10):**")
-    assert "*Rejects:* a near miss" in line and "cannot reject:* the same" in line
-    assert metadata["check"] == {"equations": [7, 8, 10], "rejected": 1, "missed": ["the same"]}
+    record = metadata["check"]
+    assert "a near miss" not in line and "cannot reject: the same" in line
+    assert "rejects these mistakes: a near miss" in record["terms"]
+    assert (record["rejected"], record["missed"]) == (["a near miss"], ["the same"])
+
+
+@pytest.mark.parametrize(
+    ("credit", "rival", "without_one"),
+    [
+        ({"eq": 7}, "no root", []),
+        ({"eq": [7, 8]}, "no root", [7, 8]),
+        ({"eq": [7, 8]}, "(8) with no root", [7]),
+        ({"eq": 7, "partly": {8: "its sign"}}, "(8) with no root", [7]),
+    ],
+)
+def test_each_equation_needs_a_rejected_mistake_of_its_own(shown, credit, rival, without_one):
+    book.check_exact("It", 2, 2, wrong={rival: 4}, **credit)
+    assert page_rules.unopposed(shown[0][1]["check"]) == without_one
+
+
+@each_check
+def test_a_reader_sees_a_failure_as_one_line(shown, monkeypatch, check, right, wrong):
+    monkeypatch.setattr(verdicts, "has_reader", lambda: True)
+    check(wrong, eq=7)
+    ((line, metadata),) = shown
+    assert line.startswith("✗ **It, (7):**") and "\n" not in line and metadata is None
 
 
 @each_check
 def test_a_failure_says_what_was_compared_and_what_to_conclude(shown, check, right, wrong):
-    with pytest.raises(CheckFailed, match=r"It, \(7\): .+\nIf you changed a setting: \w"):
+    with pytest.raises(CheckFailed, match=r"It, \(7\):.+ If you changed a setting: \w"):
         check(wrong, eq=7)
     assert shown == []
 
@@ -68,11 +93,11 @@ def test_an_infinite_tolerance_never_passes(shown):
         book.check_sampled("It", 1, 2, np.inf)
 
 
-def test_the_line_holds_both_values_and_the_tolerance(shown):
+def test_the_line_holds_both_values_and_its_fold_the_tolerance(shown):
     book.check_sampled("Error", [0.1, 0.2, 0.3, 0.4], [0.1, 0.2012, 0.3, 0.4], 0.001)
-    assert shown[0][0] == (
-        "✓ **Error:** worst of 4 values: measured 0.2, predicted 0.201 "
-        "(allowed ±0.004: 4 standard errors)."
+    assert shown[0][0] == "✓ **Error:** measured 0.2, predicted 0.201."
+    assert shown[0][1]["check"]["terms"] == (
+        "This is the worst of 4 values. The gap may be ±0.004: 4 standard errors."
     )
 
 
@@ -96,6 +121,11 @@ def test_values_that_do_not_pair_up_are_refused(first, second):
 def test_an_answer_is_marked_without_stopping_the_page(shown, answer, message):
     book.check_answer(answer, lambda a: a + a, at=[2, 3])
     assert message in shown[0][0]
+
+
+def test_the_books_own_solution_gets_no_verdict(shown):
+    book.check_answer(2.0, 2.0, solution=True)
+    assert shown == []
 
 
 def test_a_wrong_solution_stops_the_page(shown):

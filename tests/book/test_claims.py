@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 
 import evidence
 import pytest
@@ -36,7 +37,7 @@ def test_a_checked_row_points_at_cells_whose_output_checks_that_equation():
     followed = 0
     for number, _, _, status in ROWS:
         for label, cell in linked(status):
-            if label == "checked" or label.isdigit():
+            if label.endswith("checked") or label.isdigit():
                 # Read the number off the line that the reader sees, not off its metadata.
                 lines = [
                     "".join(output.get("data", {}).get("text/markdown", ""))
@@ -47,6 +48,22 @@ def test_a_checked_row_points_at_cells_whose_output_checks_that_equation():
                 assert not {"remove-cell", "remove-input", "solution"} & set(cell.tags), number
                 followed += 1
     assert followed >= json.loads(write_index.COUNTS.read_text("utf-8"))["checked"] > 0
+
+
+def test_every_equation_is_displayed_on_a_page_that_is_not_the_errata():
+    found = evidence.by_equation([cell for cell in CELLS if cell.notebook.stem != "errata"])
+    assert [number for number in EQUATIONS if not found[number]["shows"]] == []
+
+
+def test_a_label_of_our_own_names_one_display():
+    labels = [label for cell in CELLS for label in re.findall(r"\\tag\{([A-Z]\d+)", cell.source)]
+    assert [label for label, count in Counter(labels).items() if count > 1] == []
+
+
+def test_every_claim_has_a_verdict_and_gives_the_reason_for_a_reserved_one():
+    for name, claim in claims().items():
+        assert claim["verdict"] in write_index.VERDICTS, name
+        assert claim["verdict"] == "holds" or claim["note"], name
 
 
 def test_no_page_names_an_equation_that_the_paper_lacks():

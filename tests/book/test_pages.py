@@ -64,8 +64,15 @@ def test_every_exercise_has_a_hint_an_answer_cell_and_a_marked_solution(path):
     assert exercises or not any(tag.startswith("derives-") for tag in tags)
     assert prose.count(":class: hint") >= exercises == prose.count(":class: solution")
     solutions = [cell for cell in cells if "solution" in cell.metadata.get("tags", [])]
-    marked = [cell for cell in solutions if records(cell, "answer")]
-    assert min(tags.count("answer"), len(marked)) >= exercises
+    marked = [cell for cell in solutions if "solution=True" in cell.source]
+    answers = [cell for cell in cells if "answer" in cell.metadata.get("tags", [])]
+    assert min(len(answers), len(marked)) >= exercises
+    assert all(records(cell, "answer") for cell in answers), "running an answer must mark it"
+
+
+@pytest.mark.parametrize("path", sources(".md"), ids=lambda path: path.stem)
+def test_a_markdown_page_is_wrapped(path):
+    assert list(page_rules.text_faults(path.read_text("utf-8"))) == []
 
 
 def test_no_two_pages_share_a_tab_name():

@@ -146,3 +146,14 @@ def test_a_readers_own_notebook_keeps_its_new_outputs(page):
 )
 def test_names_that_depend_on_the_order_of_running_are_found(cells, count):
     assert len(hazards(cells)) == count
+
+
+def test_cells_keep_their_ids_through_an_insertion_and_an_edit(page):
+    def ids():
+        return [cell.id for cell in nbformat.read(page, 4).cells]
+
+    before = ids()
+    in_script(page, 'print("first")', 'print("new")\n\n# %%\nprint("first")')
+    in_script(page, "second", "edited")
+    refresh(page)
+    assert ids()[1:] == before and ids()[0] not in before

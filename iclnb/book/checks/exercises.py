@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from IPython.display import display
 
-from iclnb.book.checks.verdicts import CheckFailed
+from iclnb.book.checks.verdicts import fail
 
 
 def check_answer(
@@ -24,12 +24,13 @@ def check_answer(
         answer: A number or array, or a function if `at` is given. None or `...` is a blank.
         expected: The same, by another route than the solution's, such as an experiment.
         at: The arguments on which both functions are tried: tuples, or single values.
-        solution: The answer is the book's own, so it is an error if it is blank or wrong.
+        solution: The answer is the book's own. It gets no verdict, and fails as a check does.
     """
     right, message = _mark(answer, expected, at, rtol, atol)
-    if solution and not right:
-        raise CheckFailed(f"The book's solution does not hold at these settings. {message}")
-    display({"text/markdown": message}, metadata={"answer": {"right": right}}, raw=True)
+    if not solution:
+        display({"text/markdown": message}, metadata={"answer": {"right": right}}, raw=True)
+    elif not right:
+        fail("The book's solution does not hold at these settings.")
 
 
 def _mark(
@@ -44,7 +45,7 @@ def _mark(
     for number, case in enumerate(cases or [None]):
         given = _value(answer, case)
         if given is None or given is ...:
-            return False, "*Write your answer in the cell above, and run it.*"
+            return False, "*Write your answer in place of `...`, and run the cell.*"
         wanted = expected[number] if cases and not callable(expected) else _value(expected, case)
         where = "" if case is None or any(map(np.ndim, case)) else f" at {_text(case)}"
         try:

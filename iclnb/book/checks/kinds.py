@@ -1,10 +1,13 @@
 """The ways in which a page states a check. They differ in where the tolerance comes from.
 
-Each shows one line of evidence, or raises `CheckFailed`. Values may be arrays. All take:
+Each shows one line of result. One that fails tells a reader so, and otherwise raises
+`CheckFailed`. Values may be arrays. All take:
 
     what: The quantity compared, in a few words of Markdown.
-    eq: The numbers of the paper's equations that this very comparison tests.
-    wrong: The nearest wrong predictions, by name. The same test is applied to each.
+    eq: The paper's equations, by number, in which a mistake would fail this very comparison.
+    partly: Those of which it tests less, each with the part: {94: "its leading term"}.
+    wrong: The nearest wrong predictions, by name. The same test is applied to each. If `eq`
+        has several equations, a name says which of them it gets wrong: "(62) without $1/L$".
 """
 
 from typing import Any
@@ -12,7 +15,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from iclnb.book.checks.verdicts import Equations, Rivals, Verdict, report
+from iclnb.book.checks.verdicts import Equations, Parts, Rivals, Verdict, report
 
 STANDARD_ERRORS = 4
 LISTED = 3  # longer arrays are shown by one entry
@@ -25,20 +28,21 @@ def check_exact(
     *,
     digits: int = 9,
     eq: Equations = (),
+    partly: Parts = None,
     wrong: Rivals = None,
 ) -> None:
     """An identity: equal to `digits` digits of the largest value (of 1, if all should be 0)."""
     scale = np.max(np.abs(predicted), initial=0) or 1.0
 
     def judge(value: ArrayLike) -> Verdict:
-        allowed = f"allowed $10^{{-{digits}}}$ of the scale, for numerical error"
+        allowed = f"$10^{{-{digits}}}$ of the scale, for numerical error"
         return _compare(measured, value, scale * 10.0**-digits, allowed, floor=1e-6 * scale)
 
     advice = (
         "this identity holds at every size, so the setting breaks one of its assumptions, "
         "or a quadrature or solver has run out of digits there."
     )
-    report(what, judge, predicted, wrong, eq, advice)
+    report(what, judge, predicted, wrong, eq, partly, advice)
 
 
 def check_sampled(
@@ -50,6 +54,7 @@ def check_sampled(
     bias: ArrayLike = 0,
     why: str = "",
     eq: Equations = (),
+    partly: Parts = None,
     wrong: Rivals = None,
 ) -> None:
     """An average: within four standard errors, plus a known `bias` whose origin is `why`."""
@@ -61,7 +66,15 @@ def check_sampled(
         "chance alone rarely gives such a gap. The formula may be a limit that your sizes are "
         "too far from, or the samples too few for their standard error to be trusted."
     )
-    report(what, lambda v: _compare(measured, v, tolerance, source), predicted, wrong, eq, advice)
+    report(
+        what,
+        lambda v: _compare(measured, v, tolerance, source),
+        predicted,
+        wrong,
+        eq,
+        partly,
+        advice,
+    )
 
 
 def check_close(
@@ -73,6 +86,7 @@ def check_close(
     rtol: ArrayLike = 0,
     atol: ArrayLike = 0,
     eq: Equations = (),
+    partly: Parts = None,
     wrong: Rivals = None,
 ) -> None:
     """An approximation: within `atol + rtol |predicted|`, a tolerance whose origin is `why`."""
@@ -81,7 +95,7 @@ def check_close(
         return _compare(measured, value, np.add(atol, np.multiply(rtol, np.abs(value))), why)
 
     advice = f"the tolerance stands for {why}. At your setting that is not all that is left out."
-    report(what, judge, predicted, wrong, eq, advice)
+    report(what, judge, predicted, wrong, eq, partly, advice)
 
 
 def check_bound(
@@ -92,6 +106,7 @@ def check_bound(
     at_least: ArrayLike | None = None,
     why: str = "",
     eq: Equations = (),
+    partly: Parts = None,
     wrong: Rivals = None,
 ) -> None:
     """An inequality, with either bound. Each of `wrong` is a bound that must be broken."""
@@ -106,10 +121,11 @@ def check_bound(
             shown = _shown((sign * (found - limit) / (abs(found) + abs(limit) + 1e-300)), holds)
         floor = 1e-9 * np.abs(limit[shown]).max() + 1e-12  # rounding differs between machines
         evidence = f"measured {_numbers(found[shown], floor)}, {words} {_numbers(limit[shown], 0)}"
-        return Verdict(holds, _among(found, "tightest") + evidence + (f" ({why})" if why else ""))
+        origin = f"The bound: {why}." if why else ""
+        return Verdict(holds, evidence, _among(found, "tightest") + origin)
 
     advice = "the inequality does not extend to it. Look at the conditions stated above the cell."
-    report(what, judge, at_most if at_least is None else at_least, wrong, eq, advice)
+    report(what, judge, at_most if at_least is None else at_least, wrong, eq, partly, advice)
 
 
 def check_rate(
@@ -121,6 +137,7 @@ def check_rate(
     within: float = 0.25,
     or_faster: bool = False,
     eq: Equations = (),
+    partly: Parts = None,
     wrong: Rivals = None,
 ) -> None:
     """A limit: `gaps` fall like `sizes ** -power`. Each of `wrong` is a wrong formula's gaps.
@@ -135,21 +152,29 @@ def check_rate(
             fitted = -np.polyfit(np.log(x), np.log(y), 1)[0]
         holds = fitted >= power - within and (or_faster or fitted <= power + within)
         allowed = f"at least {power - within:.3g}" if or_faster else f"{power:.3g} ± {within:.3g}"
-        evidence = (
-            f"the gap goes from {y[0]:.2g} at {x[0]:g} to {y[-1]:.2g} at {x[-1]:g}, "
-            f"falling with the power {fitted:z.2f} (predicted {allowed})"
+        result = f"the gap falls with the power {fitted:z.2f}, predicted {power:.3g}"
+        terms = (
+            f"It goes from {y[0]:.2g} at {x[0]:g} to {y[-1]:.2g} at {x[-1]:g}. "
+            f"The power must be {allowed}."
         )
-        return Verdict(bool(holds), evidence, f"power {fitted:z.1f}")
+        more = " or more" if or_faster else ""
+        return Verdict(bool(holds), result + more, terms, f"power {fitted:z.1f}")
 
     advice = (
         "a rate shows only once the leading term dominates, so try larger sizes. "
         "A power that is too high means that this term vanishes at your setting."
     )
-    report(what, judge, gaps, wrong, eq, advice)
+    report(what, judge, gaps, wrong, eq, partly, advice)
 
 
 def check_symbolic(
-    what: str, derived: Any, stated: Any, *, eq: Equations = (), wrong: Rivals = None
+    what: str,
+    derived: Any,
+    stated: Any,
+    *,
+    eq: Equations = (),
+    partly: Parts = None,
+    wrong: Rivals = None,
 ) -> None:
     """Algebra: SymPy reduces `derived - stated` to zero. Each is an expression, list or matrix."""
 
@@ -157,16 +182,18 @@ def check_symbolic(
         left = differences(derived, value)
         if left:
             return Verdict(False, f"derived minus stated is {left[0]}, and should be 0")
-        return Verdict(True, "derived minus stated is exactly 0, by computer algebra")
+        return Verdict(True, "exact, by computer algebra")
 
     advice = "the two expressions now differ, or SymPy needs an assumption to see that they agree."
-    report(what, judge, stated, wrong, eq, advice)
+    report(what, judge, stated, wrong, eq, partly, advice)
 
 
-def check_that(what: str, holds: Any, evidence: str, *, eq: Equations = ()) -> None:
+def check_that(what: str, holds: Any, evidence: str, *, partly: Parts = None) -> None:
     """A statement that is no comparison of values, with the computed numbers that support it."""
     advice = "the text describes the page's own settings, and this statement is false at yours."
-    report(what, lambda value: Verdict(bool(np.all(value)), evidence), holds, None, eq, advice)
+    report(
+        what, lambda value: Verdict(bool(np.all(value)), evidence), holds, None, (), partly, advice
+    )
 
 
 def differences(first: Any, second: Any) -> list[Any]:
@@ -199,11 +226,15 @@ def _compare(
     small = 1e-4 * allowed[shown].min() if floor is None else floor
     values = [_numbers(v[shown], small * holds, digits) for v in (found, wanted)]
     if floor is None:
-        source = f"allowed ±{_numbers(allowed[shown], 0, 2)}: {source}"
+        source = f"±{_numbers(allowed[shown], 0, 2)}: {source}"
     elif not holds:
-        source = f"a gap of {gaps.max():.2g}; {source}"
-    evidence = f"{_among(found, which)}measured {values[0]}, predicted {values[1]} ({source})"
-    return Verdict(holds, evidence, "" if np.isnan(gaps).any() else f"off by {gaps.max():.2g}")
+        source = f"{source}, and it is {gaps.max():.2g}"
+    return Verdict(
+        holds,
+        f"measured {values[0]}, predicted {values[1]}",
+        f"{_among(found, which)}The gap may be {source}.",
+        "" if np.isnan(gaps).any() else f"off by {gaps.max():.2g}",
+    )
 
 
 def _flat(*values: ArrayLike) -> list[np.ndarray]:
@@ -224,7 +255,7 @@ def _shown(badness: np.ndarray, holds: bool) -> list[int]:
 
 
 def _among(values: np.ndarray, which: str) -> str:
-    return f"{which} of {len(values):,} values: " if len(values) > LISTED else ""
+    return f"This is the {which} of {len(values):,} values. " if len(values) > LISTED else ""
 
 
 def _numbers(values: np.ndarray, floor: float, digits: int = 3) -> str:

@@ -1,11 +1,14 @@
-"""How a check speaks: one line of evidence if it holds, and an explanation if it does not."""
+"""How a check speaks: one short line of result, with its evidence in the metadata."""
 
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from IPython.display import display
 
+from iclnb.plotting.notebook import has_reader
+
 Equations = int | Iterable[int]
+Parts = Mapping[int, str] | None
 Rivals = Mapping[str, Any] | None
 
 
@@ -21,8 +24,16 @@ class Verdict(NamedTuple):
     """Whether a comparison holds, and the numbers that show it."""
 
     holds: bool
-    evidence: str
+    result: str
+    terms: str = ""  # the tolerance and its origin, as sentences
     miss: str = ""  # how far off it is, in a few words
+
+
+def fail(line: str) -> None:
+    """Tell a reader, whose page then runs on. Any program that runs the page is stopped."""
+    if not has_reader():
+        raise CheckFailed(line)
+    display({"text/markdown": f"✗ {line}"}, raw=True)
 
 
 def report(
@@ -31,33 +42,39 @@ def report(
     predicted: Any,
     wrong: Rivals,
     eq: Equations,
+    partly: Parts,
     advice: str,
 ) -> None:
-    """Require `judge` to accept `predicted` and to reject each of `wrong`, and show the evidence.
+    """Require `judge` to accept `predicted` and to reject each of `wrong`, and show the result.
 
-    The claim index is made from the metadata of this output.
+    The claim index is made from the metadata of this output, and the HTML folds its `terms`
+    under the line.
     """
-    equations = [eq] if isinstance(eq, int) else list(eq)
-    title = what + (f", {cite(equations)}" if equations else "")
+    equations, parts = [eq] if isinstance(eq, int) else list(eq), dict(partly or {})
+    cited = cite([*equations, *parts])
     verdict = judge(predicted)
+    line = f"**{what}{', ' + cited if cited else ''}:** {verdict.result}."
     if not verdict.holds:
-        raise CheckFailed(
-            f"{title}: {verdict.evidence}.\nIf you changed a setting: {advice}\n"
-            "If you changed nothing, run the page from the top. A failure then is the book's."
-        )
+        return fail(f"{line} {verdict.terms} If you changed a setting: {advice}")
     rivals = {name: judge(value) for name, value in (wrong or {}).items()}
-    rejected = [
-        f"{name} ({v.miss})" if v.miss else name for name, v in rivals.items() if not v.holds
-    ]
+    rejected = {name: v.miss for name, v in rivals.items() if not v.holds}
     # A reader's settings may make a wrong formula right. Say so; the tests forbid it in the book.
-    missed = [name for name, v in rivals.items() if v.holds]
-    line = f"✓ **{title}:** {verdict.evidence}."
+    missed = [name for name in rivals if name not in rejected]
+    terms = [verdict.terms]
+    terms += [f"Of ({number}) it tests only {part}." for number, part in parts.items()]
     if rejected:
-        line += f" *Rejects:* {'; '.join(rejected)}."
+        named = [f"{name} ({miss})" if miss else name for name, miss in rejected.items()]
+        terms.append(f"The same test rejects these mistakes: {'; '.join(named)}.")
     if missed:
-        line += f" *At these settings it cannot reject:* {'; '.join(missed)}."
-    record = {"equations": equations, "rejected": len(rejected), "missed": missed}
-    display({"text/markdown": line}, metadata={"check": record}, raw=True)
+        line += f" At these settings it cannot reject: {'; '.join(missed)}."
+    record = {
+        "equations": equations,
+        "partly": {str(number): part for number, part in parts.items()},
+        "rejected": list(rejected),
+        "missed": missed,
+        "terms": " ".join(terms).strip(),
+    }
+    display({"text/markdown": f"✓ {line}"}, metadata={"check": record}, raw=True)
 
 
 def cite(equations: Iterable[int]) -> str:
