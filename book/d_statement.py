@@ -89,9 +89,10 @@ SEED = 0
 # ## The population setting
 #
 # Every prompt has its own task $a$. The task and the inputs $x_0, \dots, x_L$ are independent and
-# uniform on the sphere of radius $\sqrt d$, and the labels $y_\ell = \sigma_\star(a^\top x_\ell / \sqrt d)$ of the teacher $\sigma_\star$
-# carry no noise (231, 232). There is no ridge, and no pool of tasks to memorize, so each learner has
-# just one error. The query is $x_0$, and the other $L$ inputs are the demonstrations.
+# uniform on the sphere of radius $\sqrt d$, and the labels
+# $y_\ell = \sigma_\star(a^\top x_\ell / \sqrt d)$ of the teacher $\sigma_\star$ carry no noise
+# (231, 232). There is no ridge, and no pool of tasks to memorize, so each learner has just one
+# error. The query is $x_0$, and the other $L$ inputs are the demonstrations.
 #
 # Both learners first minimize an expected squared loss over a matrix:
 #
@@ -101,17 +102,18 @@ SEED = 0
 # $$
 #
 # For the kernel learner, $h$ lists the spherical harmonics of a fixed finite set of degrees
-# $\mathcal K$, with $D_{k,d}$ of them at degree $k$ (238), and the score $h(x_0)^\top W V$ is the prediction.
-# The paper writes it as $\Tr(W H^\top)$, with $H = h(x_0) V^\top$ (239, 242).
-# For the feature learner $h(x) = x$, and the score $U$ then goes through the best of all scalar
-# functions, $\widehat\sigma(u) = \E[y_0 \mid U = u]$ (244, 245). Both are trained with $L$
-# demonstrations, frozen, and tested with $\Lt$ (241, 246).
+# $\mathcal K$, with $D_{k,d}$ of them at degree $k$ (238), and the score $h(x_0)^\top W V$ is the
+# prediction. The paper writes it as $\Tr(W H^\top)$, with $H = h(x_0) V^\top$ (239, 242). For the
+# feature learner $h(x) = x$, and the score $U$ then goes through the best of all scalar functions,
+# $\widehat\sigma(u) = \E[y_0 \mid U = u]$ (244, 245). Both are trained with $L$ demonstrations,
+# frozen, and tested with $\Lt$ (241, 246).
 #
 # **[exact]** What do these matrices look like? A fresh uniform task prefers no direction, so $W$
 # should be a multiple of the identity on each degree. The proof finds the multiple to be
-# $w_k = L c_{k,d}^2 / (v_d D_{k,d} + (L - 1) c_{k,d}^2)$. Here $v_d$ and $c_{k,d}$ are the teacher's second
-# moment and expansion coefficients on the sphere (233), which tend to 1 and to the coefficients $c_k$ (234)
-# in the [Hermite polynomials](primer/hermite.ipynb) $H_k$. Plain least squares on many prompts should find the same.
+# $w_k = L c_{k,d}^2 / (v_d D_{k,d} + (L - 1) c_{k,d}^2)$. Here $v_d$ and $c_{k,d}$ are the
+# teacher's second moment and expansion coefficients on the sphere (233), which tend to 1 and to the
+# coefficients $c_k$ (234) in the [Hermite polynomials](primer/hermite.ipynb) $H_k$. Plain least
+# squares on many prompts should find the same.
 
 
 # %%
@@ -177,7 +179,8 @@ show(
 #
 # :::{admonition} Assumptions 3 and 4
 # :class: theorem
-# The teacher is a fixed measurable function. With $G \sim \mathcal N(0, 1)$, and for some constants $C$ and $p$,
+# The teacher is a fixed measurable function. With $G \sim \mathcal N(0, 1)$, and for some constants
+# $C$ and $p$,
 #
 # $$
 # \begin{aligned}
@@ -189,21 +192,24 @@ show(
 # The sizes $d, L, \Lt$ grow together, in such a way that for some constants
 #
 # $$
-# 0 < c \le L / \Lt \le C, \qquad \min(L, \Lt) \ge d^{\,\varepsilon}, \quad \varepsilon > 0. \tag{237}
+# 0 < c \le L / \Lt \le C, \qquad \min(L, \Lt) \ge d^{\,\varepsilon}, \quad \varepsilon > 0.
+# \tag{237}
 # $$
 # :::
 #
 # :::{admonition} Theorem 2
 # :class: theorem
-# **Kernel learner.** Let $\eta_k = c_k^2 L / (D_{k,d} + c_k^2 L)$ and $\nu_{\rm out} = \sum_{k \notin \mathcal K} c_k^2$. Then
+# **Kernel learner.** Let $\eta_k = c_k^2 L / (D_{k,d} + c_k^2 L)$ and
+# $\nu_{\rm out} = \sum_{k \notin \mathcal K} c_k^2$. Then
 #
 # $$
 # \mathcal E^{\rm kernel} = \nu_{\rm out} + \sum_{k \in \mathcal K} \Big[ c_k^2 (1 - \eta_k)^2
 # + \frac{D_{k,d}}{\Lt} \eta_k^2 \Big] + o(1). \tag{247}
 # $$
 #
-# **Feature learner.** Let $\alpha = L/d$, $\at = \Lt/d$, $\rho_\alpha = c_1 / \sqrt{c_1^2 + 1/\alpha}$ and
-# $s = \rho_\alpha / \rho_{\at}$. With $Z$ and $T$ standard normal, put
+# **Feature learner.** Let $\alpha = L/d$, $\at = \Lt/d$,
+# $\rho_\alpha = c_1 / \sqrt{c_1^2 + 1/\alpha}$ and $s = \rho_\alpha / \rho_{\at}$. With $Z$ and $T$
+# standard normal, put
 #
 # $$
 # \begin{aligned}
@@ -216,19 +222,21 @@ show(
 #
 # $$
 # \mathcal E^{\rm feature} = \underbrace{1 - \sum_{k \ge 1} c_k^2 \rho_{\at}^{2k}}_{\text{floor}}
-# + \underbrace{\sum_{\ell \ge 0} \big( A_\ell - c_\ell \rho_{\at}^{\ell} \big)^2}_{\text{mismatch}} + o(1). \tag{250}
+# + \underbrace{\sum_{\ell \ge 0} \big( A_\ell - c_\ell \rho_{\at}^{\ell}
+# \big)^2}_{\text{mismatch}} + o(1). \tag{250}
 # $$
 # :::
 #
 # Read (247) as a list of separate estimation problems. In degree $k$ the context must pin down
-# $D_{k,d} \approx d^k / k!$ numbers. The learner shrinks its noisy estimate by $\eta_k$, and pays a squared
-# bias and a variance. Degrees outside $\mathcal K$ are simply lost.
+# $D_{k,d} \approx d^k / k!$ numbers. The learner shrinks its noisy estimate by $\eta_k$, and pays a
+# squared bias and a variance. Degrees outside $\mathcal K$ are simply lost.
 #
-# Read (250) as one noisy measurement. The score, standardized, has correlation $\rho_\alpha$ with the
-# teacher's input, and $\Phi_{\rho_\alpha}$ is the best guess of the label from such a measurement. It
-# recovers *every* degree, each damped by $\rho^{2k}$, from a context of length only $\alpha d$. The
-# floor is what the best readout for the test length would leave. The mismatch is the price of using
-# the training length's readout, on scores whose spread has changed by the factor $s$.
+# Read (250) as one noisy measurement. The score, standardized, has correlation $\rho_\alpha$ with
+# the teacher's input, and $\Phi_{\rho_\alpha}$ is the best guess of the label from such a
+# measurement. It recovers *every* degree, each damped by $\rho^{2k}$, from a context of length only
+# $\alpha d$. The floor is what the best readout for the test length would leave. The mismatch is
+# the price of using the training length's readout, on scores whose spread has changed by the factor
+# $s$.
 #
 # Here are the two formulas as code.
 
@@ -301,9 +309,9 @@ check_exact(
 )
 
 # %% [markdown]
-# **Try it.** Train with $\alpha = 16$ and shorten the test context. Where on the score axis does the
-# frozen readout go wrong, and why does the sign teacher suffer so much less than the paper's? Then train
-# with $\alpha = 1$: do longer test contexts bring the error down to the floor?
+# **Try it.** Train with $\alpha = 16$ and shorten the test context. Where on the score axis does
+# the frozen readout go wrong, and why does the sign teacher suffer so much less than the paper's?
+# Then train with $\alpha = 1$: do longer test contexts bring the error down to the floor?
 
 
 # %% tags=["hide-input"]
@@ -364,11 +372,12 @@ Explorer(
 # %% [markdown]
 # ## Both formulas against sampled prompts
 #
-# **[exact]** A prompt has $(L + 1) d$ input numbers, but few of them matter. By the addition theorem,
-# $h_k(x_0)^\top h_k(x_\ell) = D_{k,d}\, Q_{k,d}(x_0^\top x_\ell / d)$ for a polynomial $Q_{k,d}$ (253): $Q_{1,d}(q) = q$ and $Q_{2,d}(q) = (d q^2 - 1) / (d - 1)$. With a
-# diagonal $W$, a demonstration therefore acts only through its projections on the task and on the query.
-# We draw just those two numbers, which makes the cost independent of $d$, and compare once with
-# prompts drawn in full.
+# **[exact]** A prompt has $(L + 1) d$ input numbers, but few of them matter. By the addition
+# theorem, $h_k(x_0)^\top h_k(x_\ell) = D_{k,d}\, Q_{k,d}(x_0^\top x_\ell / d)$ for a polynomial
+# $Q_{k,d}$ (253): $Q_{1,d}(q) = q$ and $Q_{2,d}(q) = (d q^2 - 1) / (d - 1)$. With a diagonal $W$, a
+# demonstration therefore acts only through its projections on the task and on the query. We draw
+# just those two numbers, which makes the cost independent of $d$, and compare once with prompts
+# drawn in full.
 
 
 # %%
@@ -413,8 +422,9 @@ check_sampled(
 # weight for each degree. The feature learner fits a piecewise linear readout to its degree-1 score.
 # We test on fresh prompts, at the training length and at the other length of the settings.
 #
-# The next chapter gives both errors at finite $d$. The kernel learner's is the closed formula (283). The feature learner's, (353), is computed by `feature_error`, which averages over the query exactly
-# and so has far less noise. Training should agree with both.
+# The next chapter gives both errors at finite $d$. The kernel learner's is the closed formula
+# (283). The feature learner's, (353), is computed by `feature_error`, which averages over the query
+# exactly and so has far less noise. Training should agree with both.
 
 
 # %% tags=["claim-D3", "claim-D4"]
@@ -449,7 +459,9 @@ check_sampled(
 )
 
 # %% [markdown]
-# **[limit: $d \to \infty$]** The cheaper route reaches dimensions that training cannot. We pass a parabola in $1/d$ through its errors at $d = 64$, 256 and 1024, and compare its value at $d = \infty$ with the theorem.
+# **[limit: $d \to \infty$]** The cheaper route reaches dimensions that training cannot. We pass a
+# parabola in $1/d$ through its errors at $d = 64$, 256 and 1024, and compare its value at
+# $d = \infty$ with the theorem.
 
 # %% tags=["claim-D4"]
 rng, large = np.random.default_rng([SEED, 4]), [16, 32, 64, 256, 1024]
@@ -555,7 +567,8 @@ check_rate(
 # %% [markdown]
 # ## What each hypothesis is for
 #
-# The assumptions ask little of the teacher. It need not be smooth, or even continuous. The examples from here on are fixed cases, and do not read the settings.
+# The assumptions ask little of the teacher. It need not be smooth, or even continuous. The examples
+# from here on are fixed cases, and do not read the settings.
 
 # %% tags=["claim-D1"]
 G, gauss = gaussian_rule(kinks=[0])  # nodes and weights for a standard normal
@@ -579,10 +592,11 @@ table(
 # ### Mean zero and variance one
 #
 # These two only fix units, but the formulas do rely on them: they have the number 1 where the
-# label's second moment belongs, and 0 for its mean. Take a line, $\sigma_\star(x) = c_0 + c_1 x$. At equal lengths
-# (250) says $1 - c_1^2 \rho_\alpha^2 + c_0^2$. But the readout learns the constant, and the noise in the summary grows with $\E\, y^2 = c_0^2 + c_1^2$. So the error should be $c_1^2 (1 - \rho^2)$, with
-# $\rho^2 = c_1^2 / (c_1^2 + \E\, y^2 / \alpha)$. We train at $d = 32$ and $\alpha = 2$.
-# `Teacher` refuses the last two lines unless you ask it to normalize them.
+# label's second moment belongs, and 0 for its mean. Take a line, $\sigma_\star(x) = c_0 + c_1 x$.
+# At equal lengths (250) says $1 - c_1^2 \rho_\alpha^2 + c_0^2$. But the readout learns the
+# constant, and the noise in the summary grows with $\E\, y^2 = c_0^2 + c_1^2$. So the error should
+# be $c_1^2 (1 - \rho^2)$, with $\rho^2 = c_1^2 / (c_1^2 + \E\, y^2 / \alpha)$. We train at $d = 32$
+# and $\alpha = 2$. `Teacher` refuses the last two lines unless you ask it to normalize them.
 
 # %% tags=["claim-D1"]
 rng, d, alpha, results = np.random.default_rng([SEED, 5]), 32, 2, []
@@ -605,13 +619,13 @@ check_sampled(
 # %% [markdown]
 # ### A linear component, $c_1 \ne 0$
 #
-# The feature learner finds the task through $\E[y x \mid a] \propto c_{1,d}\, a$. For an even teacher such as
-# $H_2$ this is exactly zero, Stage I returns $W = 0$, and nothing is learned. Then (250), with
-# $\rho = 0$, happens to give the right limit of 1.
+# The feature learner finds the task through $\E[y x \mid a] \propto c_{1,d}\, a$. For an even
+# teacher such as $H_2$ this is exactly zero, Stage I returns $W = 0$, and nothing is learned. Then
+# (250), with $\rho = 0$, happens to give the right limit of 1.
 #
-# The teacher $H_3$ really breaks the formula. It too has $c_1 = 0$, but on the sphere it keeps a faint
-# linear part, $c_{1,d} = -\sqrt 6 / (d + 2)$. A context much longer than $d^3$ detects that, and
-# Assumption 4 allows such contexts. Here is $L = \Lt = d^4$, where (250) still says 1.
+# The teacher $H_3$ really breaks the formula. It too has $c_1 = 0$, but on the sphere it keeps a
+# faint linear part, $c_{1,d} = -\sqrt 6 / (d + 2)$. A context much longer than $d^3$ detects that,
+# and Assumption 4 allows such contexts. Here is $L = \Lt = d^4$, where (250) still says 1.
 
 # %% tags=["claim-D1"]
 rng, cubic, dims, shares = (
@@ -641,9 +655,10 @@ check_that(
 # ### Polynomial growth
 #
 # A finite variance is not enough, because a short test context feeds the readout scores that are
-# wider than any it was trained on. Take $\sigma_\star(x) \propto x\, e^{x^2/5}$, which satisfies all of (235).
-# At $\alpha = 8$ and $\at = 1$ the readout $\Phi_{\rho_\alpha}(sT)$ has an infinite second moment, so (250) is
-# infinite and predicts nothing about the true error, which is finite at every $d$. We watch the integral as its range grows.
+# wider than any it was trained on. Take $\sigma_\star(x) \propto x\, e^{x^2/5}$, which satisfies
+# all of (235). At $\alpha = 8$ and $\at = 1$ the readout $\Phi_{\rho_\alpha}(sT)$ has an infinite
+# second moment, so (250) is infinite and predicts nothing about the true error, which is finite at
+# every $d$. We watch the integral as its range grows.
 
 # %% tags=["claim-D1"]
 steep = Teacher(lambda x: x * np.exp(x**2 / 5), normalize=True)
@@ -668,9 +683,10 @@ table(
 # %% [markdown]
 # ### Comparable lengths
 #
-# The variance term of (247) is $\eta_k^2 D_{k,d} / \Lt$, and it is off by a *relative* amount of order
-# $1/d$. While $L / \Lt$ is bounded, so is the term, and the absolute gap vanishes. With $L = d^3$ and $\Lt = \sqrt d$
-# it does not. For the paper's teacher the term is then of order $d^2 / \sqrt d$, so the gap should *grow* like $\sqrt d$.
+# The variance term of (247) is $\eta_k^2 D_{k,d} / \Lt$, and it is off by a *relative* amount of
+# order $1/d$. While $L / \Lt$ is bounded, so is the term, and the absolute gap vanishes. With
+# $L = d^3$ and $\Lt = \sqrt d$ it does not. For the paper's teacher the term is then of order
+# $d^2 / \sqrt d$, so the gap should *grow* like $\sqrt d$.
 
 # %% tags=["claim-D1"]
 gaps = [
@@ -682,15 +698,17 @@ check_rate(
 )
 
 # %% [markdown]
-# The other half of the condition, $L / \Lt \ge c$, keeps $s$ away from zero. At $s = 0$ all test scores
-# would land on one point, and a readout that is optimal on average can take any value at one point.
-# The proof [needs this half](e_proof/transfer.ipynb). We know no case in which the formula fails without it.
+# The other half of the condition, $L / \Lt \ge c$, keeps $s$ away from zero. At $s = 0$ all test
+# scores would land on one point, and a readout that is optimal on average can take any value at one
+# point. The proof [needs this half](e_proof/transfer.ipynb). We know no case in which the formula
+# fails without it.
 #
 # ### Contexts that grow with $d$
 #
-# The proof rests on the score being nearly Gaussian. With $n$ demonstrations and $d \to \infty$, it is
-# instead a Gaussian times the root mean square of the $n$ labels. Call that factor $A$. The mixture has the fourth moment
-# $3\, \E A^4 = 3 + 3 \Var(y^2) / n$, where a Gaussian has 3, and no dimension can cure that.
+# The proof rests on the score being nearly Gaussian. With $n$ demonstrations and $d \to \infty$, it
+# is instead a Gaussian times the root mean square of the $n$ labels. Call that factor $A$. The
+# mixture has the fourth moment $3\, \E A^4 = 3 + 3 \Var(y^2) / n$, where a Gaussian has 3, and no
+# dimension can cure that.
 
 # %% tags=["claim-D1"]
 rng, short = np.random.default_rng([SEED, 7]), np.array([1, 4, 16])
@@ -709,23 +727,29 @@ check_sampled(
 )
 
 # %% [markdown] tags=["derives-251-252"]
-# So a fixed length breaks the argument. It does not discredit the answer: with so few demonstrations
-# the score is almost useless, and at equal lengths both sides of (250) tend to 1. Asking for a power $d^{\,\varepsilon}$,
-# and not just $L \to \infty$, is what makes unusual contexts rarer than any power of $d$.
+# So a fixed length breaks the argument. It does not discredit the answer: with so few
+# demonstrations the score is almost useless, and at equal lengths both sides of (250) tend to 1.
+# Asking for a power $d^{\,\varepsilon}$, and not just $L \to \infty$, is what makes unusual
+# contexts rarer than any power of $d$.
 #
 # ## The series for $A_\ell$, and when not to use it
 #
-# **[exact, where it converges absolutely]** Smoothing damps each degree, $\Phi_\rho = \sum_k c_k \rho^k H_k$, so we need the coefficients of a stretched $H_k(sT)$. They come from the generating function
-# $\sum_k H_k(x) z^k / \sqrt{k!} = e^{z x - z^2/2}$. At $x = sT$ it factors into $e^{(sz) T - (sz)^2/2}\, e^{z^2 (s^2 - 1)/2}$. The first factor gives $H_\ell(T) (sz)^\ell / \sqrt{\ell!}$, and the second gives $z^{2m} \big( \frac{s^2 - 1}{2} \big)^m / m!$.
-# Matching the powers $k = \ell + 2m$ of $z$ turns (249) into
+# **[exact, where it converges absolutely]** Smoothing damps each degree,
+# $\Phi_\rho = \sum_k c_k \rho^k H_k$, so we need the coefficients of a stretched $H_k(sT)$. They
+# come from the generating function $\sum_k H_k(x) z^k / \sqrt{k!} = e^{z x - z^2/2}$. At $x = sT$
+# it factors into $e^{(sz) T - (sz)^2/2}\, e^{z^2 (s^2 - 1)/2}$. The first factor gives
+# $H_\ell(T) (sz)^\ell / \sqrt{\ell!}$, and the second gives
+# $z^{2m} \big( \frac{s^2 - 1}{2} \big)^m / m!$. Matching the powers $k = \ell + 2m$ of $z$ turns
+# (249) into
 #
 # $$
-# A_\ell = \sum_{m \ge 0} c_{\ell + 2m}\, \rho_\alpha^{\ell + 2m} \sqrt{\frac{(\ell + 2m)!}{\ell!}}\,
+# A_\ell = \sum_{m \ge 0} c_{\ell + 2m}\, \rho_\alpha^{\ell + 2m} \sqrt{\frac{(\ell +
+# 2m)!}{\ell!}}\,
 # \frac{s^\ell}{m!} \Big( \frac{s^2 - 1}{2} \Big)^m. \tag{251}
 # $$
 #
-# At equal lengths $s = 1$ and only $m = 0$ survives. Then $A_\ell = c_\ell \rho_\alpha^\ell$, the mismatch is zero, and the error
-# is the floor (252). For a polynomial teacher the sum is finite.
+# At equal lengths $s = 1$ and only $m = 0$ survives. Then $A_\ell = c_\ell \rho_\alpha^\ell$, the
+# mismatch is zero, and the error is the floor (252). For a polynomial teacher the sum is finite.
 
 
 # %% tags=["claim-D5"]
@@ -770,8 +794,8 @@ check_exact(
 # %% [markdown]
 # For a teacher with a kink, a short test context can make the series diverge, in two ways
 # (X1). Each $A_\ell$ converges only if $\rho_\alpha^2 (s^2 - 1) < 1$. Cutting the teacher at a
-# degree and summing *all* the $A_\ell$, as (21) invites, needs the stricter $\rho_\alpha^2 (2 s^2 - 1) < 1$.
-# Three ReLU cases lie on either side of the two thresholds.
+# degree and summing *all* the $A_\ell$, as (21) invites, needs the stricter
+# $\rho_\alpha^2 (2 s^2 - 1) < 1$. Three ReLU cases lie on either side of the two thresholds.
 
 
 # %% tags=["claim-D5"]
@@ -826,14 +850,16 @@ show(
 )
 
 # %% [markdown]
-# The theorem is not affected, since it defines $A_\ell$ by the integral (249). `predict` uses quadrature too.
+# The theorem is not affected, since it defines $A_\ell$ by the integral (249). `predict` uses
+# quadrature too.
 #
 # ## Summary
 #
-# - In the population limit both attention matrices are diagonal, and only the context limits the error.
+# - In the population limit both attention matrices are diagonal, and only the context limits the
+#   error.
 # - The kernel learner estimates each degree separately, and needs $L \gg d^k$ for degree $k$.
-# - The feature learner makes one noisy measurement of the teacher's input, and needs $L \gg d$ for all
-#   degrees at once. Changing the length at test time adds a mismatch.
+# - The feature learner makes one noisy measurement of the teacher's input, and needs $L \gg d$ for
+#   all degrees at once. Changing the length at test time adds a mismatch.
 # - The formulas are limits. At $d = 16$ they are visibly too high for the paper's teacher.
 
 # %% [markdown]
@@ -841,7 +867,8 @@ show(
 #
 # :::{admonition} Exercise 1
 # :class: exercise
-# For a fixed test length, which training length minimizes (247), and what is the error there? Write it as `least_error(d, n_test)` for the paper's teacher, which has $c_1^2 = 3/4$ and $c_2^2 = 1/4$.
+# For a fixed test length, which training length minimizes (247), and what is the error there? Write
+# it as `least_error(d, n_test)` for the paper's teacher, which has $c_1^2 = 3/4$ and $c_2^2 = 1/4$.
 # There are $d$ harmonics of degree 1, and $(d - 1)(d + 2)/2$ of degree 2.
 # :::
 #
@@ -851,12 +878,8 @@ show(
 # :::
 
 
-# %% tags=["answer"]
-def least_error(d, n_test):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def mark_1(answer, **options):
     def by_search(d, n_test):
         return minimize_scalar(
@@ -866,17 +889,24 @@ def mark_1(answer, **options):
     check_answer(answer, by_search, at=[(16, 200), (5, 12)], **options)
 
 
+# %% tags=["answer"]
+def least_error(d, n_test):
+    return ...  # your answer
+
+
 mark_1(least_error)
 
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# Each bracket is a parabola in $\eta_k$, least at $\eta_k = c_k^2 \Lt / (D_{k,d} + c_k^2 \Lt)$. The choice $L = \Lt$ attains this
-# in every degree at once, and the bracket becomes $c_k^2 (1 - \eta_k) = c_k^2 D_{k,d} / (D_{k,d} + c_k^2 \Lt)$.
+# Each bracket is a parabola in $\eta_k$, least at $\eta_k = c_k^2 \Lt / (D_{k,d} + c_k^2 \Lt)$. The
+# choice $L = \Lt$ attains this in every degree at once, and the bracket becomes
+# $c_k^2 (1 - \eta_k) = c_k^2 D_{k,d} / (D_{k,d} + c_k^2 \Lt)$.
 # :::
 
 
 # %% tags=["solution"]
+# The solution's code
 def at_equal_lengths(d, n_test):
     c2, sizes = np.array([3 / 4, 1 / 4]), np.array([d, (d - 1) * (d + 2) / 2])
     return c2 @ (sizes / (sizes + c2 * n_test))
@@ -887,22 +917,20 @@ mark_1(at_equal_lengths, solution=True)
 # %% [markdown]
 # :::{admonition} Exercise 2
 # :class: exercise
-# Find the floor in closed form for the sign teacher, as `sign_floor(alpha)`. How fast does it fall as $\alpha \to \infty$, compared with
-# the paper's teacher?
+# Find the floor in closed form for the sign teacher, as `sign_floor(alpha)`. How fast does it fall
+# as $\alpha \to \infty$, compared with the paper's teacher?
 # :::
 #
 # :::{admonition} Hint
 # :class: hint dropdown
-# The sum $\sum_k c_k^2 r^k$ is $\E\, \sigma_\star(G) \sigma_\star(G')$ for two Gaussians with correlation $r$. Two Gaussians at an angle $\theta = \arccos r$ differ in sign with probability $\theta / \pi$.
+# The sum $\sum_k c_k^2 r^k$ is $\E\, \sigma_\star(G) \sigma_\star(G')$ for two Gaussians with
+# correlation $r$. Two Gaussians at an angle $\theta = \arccos r$ differ in sign with probability
+# $\theta / \pi$.
 # :::
 
 
-# %% tags=["answer"]
-def sign_floor(alpha):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def mark_2(answer, **options):
     def by_quadrature(alpha):
         return theorem(FeatureLearner(), SIGN, 100, 100 * alpha, 100 * alpha)
@@ -910,24 +938,35 @@ def mark_2(answer, **options):
     check_answer(answer, by_quadrature, at=[1, 100, 10_000], rtol=1e-5, **options)
 
 
+# %% tags=["answer"]
+def sign_floor(alpha):
+    return ...  # your answer
+
+
 mark_2(sign_floor)
 
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# The sum is $1 - 2 \theta / \pi$ with $r = \rho_\alpha^2$, so the floor is $\frac2\pi \arccos \rho_\alpha^2$. As $c_1^2 = 2/\pi$, we have $\rho_\alpha^2 = 1 / (1 + \pi / (2 \alpha))$, and the floor falls like $2 / \sqrt{\pi \alpha}$. The paper's teacher
-# has a floor of order $1/\alpha$. A jump is costly: a query near it gets the wrong label entirely.
+# The sum is $1 - 2 \theta / \pi$ with $r = \rho_\alpha^2$, so the floor is
+# $\frac2\pi \arccos \rho_\alpha^2$. As $c_1^2 = 2/\pi$, we have
+# $\rho_\alpha^2 = 1 / (1 + \pi / (2 \alpha))$, and the floor falls like $2 / \sqrt{\pi \alpha}$.
+# The paper's teacher has a floor of order $1/\alpha$. A jump is costly: a query near it gets the
+# wrong label entirely.
 # :::
 
 # %% tags=["solution"]
+# The solution's code
 mark_2(lambda alpha: 2 / np.pi * np.arccos(1 / (1 + np.pi / (2 * alpha))), solution=True)
 
 # %% [markdown]
 # ## Further reading
 #
-# - [Xiao et al. (2022)](https://arxiv.org/abs/2205.14846) give the error of kernel regression on the sphere
-#   when the number of examples is in proportion to $d^k$: the scales of this theorem's kernel half.
-# - [Nishikawa et al. (2025)](https://proceedings.mlr.press/v267/nishikawa25a.html) prove that a Transformer
-#   with softmax attention learns single-index tasks from shorter contexts than any method with a fixed basis.
-# - [Ben Arous et al. (2020)](https://arxiv.org/abs/2003.10409) define the information exponent, which orders
-#   the teachers that the hypothesis $c_1 \ne 0$ leaves out.
+# - [Xiao et al. (2022)](https://arxiv.org/abs/2205.14846) give the error of kernel regression on
+#   the sphere when the number of examples is in proportion to $d^k$: the scales of this theorem's
+#   kernel half.
+# - [Nishikawa et al. (2025)](https://proceedings.mlr.press/v267/nishikawa25a.html) prove that a
+#   Transformer with softmax attention learns single-index tasks from shorter contexts than any
+#   method with a fixed basis.
+# - [Ben Arous et al. (2020)](https://arxiv.org/abs/2003.10409) define the information exponent,
+#   which orders the teachers that the hypothesis $c_1 \ne 0$ leaves out.

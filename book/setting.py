@@ -12,15 +12,15 @@
 # %% [markdown]
 # # The setting
 #
-# **What exactly is being learned, and by whom?** This chapter builds the task and the three learners
-# from nothing, first by hand and then with the package. It covers Eqs. (1)–(13) and (24) of the
-# paper, whose equation numbers we keep throughout the book.
+# **What exactly is being learned, and by whom?** This chapter builds the task and the three
+# learners from nothing, first by hand and then with the package. It covers Eqs. (1)–(13) and (24)
+# of the paper, whose equation numbers we keep throughout the book.
 #
-# A learner is shown a *prompt*: $L$ examples $(x_\ell, y_\ell)$ of an unknown function, and one more
-# input $x_0$, the *query*. It must guess $y_0$. The examples are called *demonstrations*, and together they are the *context*.
-# The function changes from prompt to prompt, and the learner's weights
-# are frozen while it answers. Whatever it learns about *this* function, it learns in context. What
-# training can teach is a method for doing so.
+# A learner is shown a *prompt*: $L$ examples $(x_\ell, y_\ell)$ of an unknown function, and one
+# more input $x_0$, the *query*. It must guess $y_0$. The examples are called *demonstrations*, and
+# together they are the *context*. The function changes from prompt to prompt, and the learner's
+# weights are frozen while it answers. Whatever it learns about *this* function, it learns in
+# context. What training can teach is a method for doing so.
 
 # %% tags=["hide-input"]
 from math import comb
@@ -66,8 +66,9 @@ from iclnb.simulation.attention import LinearSelfAttention
 use_style()
 
 # %% [markdown]
-# The page reads its settings from the next cell. Change one and run the page again: pictures, captions and checks follow.
-# A check is a line that starts with ✓. It sets what was measured beside what a formula predicts, and names wrong formulas that would have failed.
+# The page reads its settings from the next cell. Change one and run the page again: pictures,
+# captions and checks follow. A check is a line that starts with ✓. It sets what was measured beside
+# what a formula predicts, and names wrong formulas that would have failed.
 
 # %% tags=["settings"]
 TEACHER = teachers.PAPER  # try teachers.RELU, TANH, SIGN or LINEAR
@@ -81,17 +82,19 @@ SEED = 0
 # %% [markdown] tags=["defines-1", "defines-24"]
 # ## Prompts
 #
-# Each prompt has a hidden vector $a$, its *task*. Inputs $x$ and tasks $a$ are drawn uniformly from the sphere of radius $\sqrt d$ in $\mathbb R^d$, so
-# that a typical coordinate has size 1. A label depends on its input through one number only, the projection on the task. That is what
-# *single-index* means:
+# Each prompt has a hidden vector $a$, its *task*. Inputs $x$ and tasks $a$ are drawn uniformly from
+# the sphere of radius $\sqrt d$ in $\mathbb R^d$, so that a typical coordinate has size 1. A label
+# depends on its input through one number only, the projection on the task. That is what *single-index*
+# means:
 #
 # $$
 # y_\ell = \sigma_\star\!\left(\frac{a^\top x_\ell}{\sqrt d}\right) + \epsilon_\ell,
 # \qquad \epsilon_\ell \sim \mathcal N(0, \Delta), \qquad \ell = 0, 1, \dots, L. \tag{1}
 # $$
 #
-# Here $\epsilon_\ell$ is Gaussian noise of variance $\Delta$. The function $\sigma_\star$, the *teacher*, is the same in every prompt. Under a standard Gaussian it has mean 0 and
-# variance 1, so guessing zero scores a squared error of about 1. The paper's experiments use
+# Here $\epsilon_\ell$ is Gaussian noise of variance $\Delta$. The function $\sigma_\star$, the *teacher*,
+# is the same in every prompt. Under a standard Gaussian it has mean 0 and variance 1, so guessing
+# zero scores a squared error of about 1. The paper's experiments use
 #
 # $$
 # \sigma_\star(t) = \frac{\sqrt3}{2}\, t + \frac{\sqrt2}{4}\,(t^2 - 1). \tag{24}
@@ -132,7 +135,8 @@ show(
 )
 
 # %% [markdown]
-# **[exact]** If the package's `sample` follows (1), then what is left of a label after subtracting the teacher has variance $\Delta$.
+# **[exact]** If the package's `sample` follows (1), then what is left of a label after subtracting
+# the teacher has variance $\Delta$.
 
 # %% tags=["claim-M1"]
 lengths = np.linalg.norm(np.vstack([inputs[0], task]), axis=1)
@@ -144,9 +148,10 @@ se += 1e-12  # rounding, which is all that is left without noise
 check_sampled("Variance of the label noise", variance, NOISE, se, eq=1, wrong=rivals)
 
 # %% [markdown] tags=["defines-2"]
-# Training uses $N$ prompts. Their tasks come from a fixed *pool* $\mathcal A_0$ of $N_0$ tasks, so a
-# learner could succeed in two ways: by learning the pool by heart, or by learning a method that works for any task.
-# Two test errors tell these apart. With $\hat y$ for the learner's guess, and $\E$ for an average over the inputs of a prompt,
+# Training uses $N$ prompts. Their tasks come from a fixed *pool* $\mathcal A_0$ of $N_0$ tasks, so
+# a learner could succeed in two ways: by learning the pool by heart, or by learning a method that
+# works for any task. Two test errors tell these apart. With $\hat y$ for the learner's guess, and
+# $\E$ for an average over the inputs of a prompt,
 #
 # $$
 # \err_M = \E_{a \in \mathcal A_0}\, \E\,(y_0 - \hat y)^2, \qquad
@@ -154,9 +159,11 @@ check_sampled("Variance of the label noise", variance, NOISE, se, eq=1, wrong=ri
 # $$
 #
 # The *memorization error* $\err_M$ uses new prompts for old tasks, and the *generalization error*
-# $\err_G$ new prompts for new tasks. Test prompts have $\tilde L$ demonstrations, by default $L$, and no noise.
+# $\err_G$ new prompts for new tasks. Test prompts have $\tilde L$ demonstrations, by default $L$,
+# and no noise.
 #
-# **[exact]** With no noise, a prompt belongs to a task when that task reproduces its labels. So we can count how the test prompts are shared out over the pool.
+# **[exact]** With no noise, a prompt belongs to a task when that task reproduces its labels. So we
+# can count how the test prompts are shared out over the pool.
 
 
 # %% tags=["claim-M1"]
@@ -177,18 +184,22 @@ check_that("Fresh tasks are new", new.sum() < 0.05, f"{new.sum():.0%} fit the po
 # %% [markdown]
 # ## The teacher on the sphere
 #
-# We will often split the teacher into a linear part, a quadratic part and so on. Plain powers are awkward for this, as they overlap: under a standard Gaussian $G$,
-# $G^3$ is correlated with $G$. The *Hermite polynomials* are the powers with those overlaps subtracted, and scaled to variance 1:
+# We will often split the teacher into a linear part, a quadratic part and so on. Plain powers are
+# awkward for this, as they overlap: under a standard Gaussian $G$, $G^3$ is correlated with $G$.
+# The *Hermite polynomials* are the powers with those overlaps subtracted, and scaled to variance 1:
 #
 # $$
-# H_0 = 1, \qquad H_1 = t, \qquad H_2 = \frac{t^2-1}{\sqrt2}, \qquad H_3 = \frac{t^3 - 3t}{\sqrt6}, \quad \dots
+# H_0 = 1, \qquad H_1 = t, \qquad H_2 = \frac{t^2-1}{\sqrt2}, \qquad H_3 = \frac{t^3 -
+# 3t}{\sqrt6}, \quad \dots
 # $$
 #
-# So $\E[H_j(G)\, H_k(G)]$ is 1 if $j = k$ and 0 otherwise, and they serve as orthonormal axes ([the primer](primer/hermite.ipynb) builds them). The teacher is
-# $\sigma_\star = \sum_k c_k H_k$, with coordinates $c_k = \E[\sigma_\star(G)\, H_k(G)]$, and degree $k$ holds the share $c_k^2$ of its variance.
+# So $\E[H_j(G)\, H_k(G)]$ is 1 if $j = k$ and 0 otherwise, and they serve as orthonormal axes ([the
+# primer](primer/hermite.ipynb) builds them). The teacher is $\sigma_\star = \sum_k c_k H_k$, with
+# coordinates $c_k = \E[\sigma_\star(G)\, H_k(G)]$, and degree $k$ holds the share $c_k^2$ of its
+# variance.
 #
-# The paper's teacher (24) is $\frac{\sqrt3}{2} H_1 + \frac12 H_2$: three quarters linear and one quarter quadratic. Keep that
-# quarter in mind. It is the part that a linear learner cannot reach.
+# The paper's teacher (24) is $\frac{\sqrt3}{2} H_1 + \frac12 H_2$: three quarters linear and one
+# quarter quadratic. Keep that quarter in mind. It is the part that a linear learner cannot reach.
 
 
 # %% tags=["claim-M13"]
@@ -208,14 +219,18 @@ c = coordinates(TEACHER, TEACHER.kinks)
 check_exact("`TEACHER.hermite`", [TEACHER.hermite(k) for k in range(4)], c, digits=7)
 
 # %% [markdown]
-# The projection $t = a^\top x/\sqrt d$ of a point on the sphere is only nearly Gaussian. Its variance is 1, but it never exceeds $\sqrt d$, and its fourth moment is $3d/(d+2)$ rather than 3.
-# So the mean square $v_d$ of a noiseless label is not quite 1. **[exact]** For the teacher (24), where odd powers of $t$ average to zero,
+# The projection $t = a^\top x/\sqrt d$ of a point on the sphere is only nearly Gaussian. Its
+# variance is 1, but it never exceeds $\sqrt d$, and its fourth moment is $3d/(d+2)$ rather than 3.
+# So the mean square $v_d$ of a noiseless label is not quite 1. **[exact]** For the teacher (24),
+# where odd powers of $t$ average to zero,
 #
 # $$
-# v_d = \frac34 + \frac18\, \E\,(t^2-1)^2 = \frac34 + \frac18 \Big( \frac{3d}{d+2} - 1 \Big) = \frac34 + \frac{d-1}{4\,(d+2)} .
+# v_d = \frac34 + \frac18\, \E\,(t^2-1)^2 = \frac34 + \frac18 \Big( \frac{3d}{d+2} - 1 \Big) =
+# \frac34 + \frac{d-1}{4\,(d+2)} .
 # $$
 #
-# Small gaps of this kind, of order $1/d$, are behind many of the differences between theory and training that we will meet.
+# Small gaps of this kind, of order $1/d$, are behind many of the differences between theory and
+# training that we will meet.
 
 
 # %% tags=["claim-M13"]
@@ -236,14 +251,18 @@ check_sampled("Mean square of real labels", power, v_d, se + 1e-12, wrong=rivals
 # %% [markdown]
 # ## Two places for a nonlinearity
 #
-# *Attention* is a soft look-up. Every example of the prompt offers a **key**, which says what it is about, and a **value**, which it is ready to hand over.
-# Whoever wants an answer puts out a **query** vector, compares it with each key by a dot product, and receives the values, weighted by those dot products.
-# Keys, values and queries are all linear functions of the examples, through trained matrices $W^K$, $W^V$ and $W^Q$. In *linear* attention the dot products are used
-# as they are, with no softmax to make them positive ([the primer](primer/query_key_value.ipynb) has pictures).
+# *Attention* is a soft look-up. Every example of the prompt offers a **key**, which says what it is
+# about, and a **value**, which it is ready to hand over. Whoever wants an answer puts out a
+# **query** vector, compares it with each key by a dot product, and receives the values, weighted by
+# those dot products. Keys, values and queries are all linear functions of the examples, through
+# trained matrices $W^K$, $W^V$ and $W^Q$. In *linear* attention the dot products are used as they
+# are, with no softmax to make them positive ([the primer](primer/query_key_value.ipynb) has
+# pictures).
 #
-# Here the keys will come from the inputs $x_\ell$, the query vector from $x_0$, and the values will be the labels: predict by adding up the labels of the inputs that resemble $x_0$.
-# That can only produce a linear function of $x_0$. To reach the rest of the teacher it needs a
-# nonlinearity, which can go before attention or after it. The paper compares the two.
+# Here the keys will come from the inputs $x_\ell$, the query vector from $x_0$, and the values will
+# be the labels: predict by adding up the labels of the inputs that resemble $x_0$. That can only
+# produce a linear function of $x_0$. To reach the rest of the teacher it needs a nonlinearity,
+# which can go before attention or after it. The paper compares the two.
 
 # %% tags=["hide-input", "claim-M16"]
 fig, _ = figure1()
@@ -264,36 +283,41 @@ check_that(
 # %% [markdown] tags=["defines-3-5", "derives-6"]
 # ## The kernel learner
 #
-# The kernel learner first sends every input through a fixed map $h : \mathbb R^d \to \mathbb R^D$, whose $D$ outputs are its *features*. It writes the prompt as a
-# matrix, one column for each example, with the query last and its label blanked out:
+# The kernel learner first sends every input through a fixed map $h : \mathbb R^d \to \mathbb R^D$,
+# whose $D$ outputs are its *features*. It writes the prompt as a matrix, one column for each
+# example, with the query last and its label blanked out:
 #
 # $$
-# E = \begin{bmatrix} h(x_1) & \cdots & h(x_L) & h(x_0) \cr y_1 & \cdots & y_L & 0 \end{bmatrix}. \tag{3}
+# E = \begin{bmatrix} h(x_1) & \cdots & h(x_L) & h(x_0) \cr y_1 & \cdots & y_L & 0
+# \end{bmatrix}. \tag{3}
 # $$
 #
-# The columns of $W^K E$ are the keys, those of $W^Q E$ the queries, and those of $W^V E$ the values. One layer of attention adds to each column the values that its query collects:
+# The columns of $W^K E$ are the keys, those of $W^Q E$ the queries, and those of $W^V E$ the
+# values. One layer of attention adds to each column the values that its query collects:
 #
 # $$
 # \mathrm{Attn}(E) = E + W^V E\, \frac{(W^K E)^\top W^Q E}{L}. \tag{4}
 # $$
 #
-# The prediction is what appears in the blank. The layer's matrices are restricted as follows, where $W$ is a trained $D \times D$ matrix and a star is any block:
+# The prediction is what appears in the blank. The layer's matrices are restricted as follows, where
+# $W$ is a trained $D \times D$ matrix and a star is any block:
 #
 # $$
 # W^V = \begin{bmatrix} * & * \cr 0 & 1 \end{bmatrix}, \qquad
 # (W^K)^\top W^Q = \begin{bmatrix} W^\top & * \cr 0 & * \end{bmatrix}. \tag{5}
 # $$
 #
-# **[exact]** Follow the bottom-right entry. The last row of $W^V E$ is the row of labels. The last column of $E$ ends in 0, which
-# removes the starred column. So example $\ell$ adds its label, weighted by $h(x_0)^\top W h(x_\ell)$, and the query adds
-# nothing, as its label is blank:
+# **[exact]** Follow the bottom-right entry. The last row of $W^V E$ is the row of labels. The last
+# column of $E$ ends in 0, which removes the starred column. So example $\ell$ adds its label,
+# weighted by $h(x_0)^\top W h(x_\ell)$, and the query adds nothing, as its label is blank:
 #
 # $$
 # \hat y = h(x_0)^\top W\, v, \qquad v = \frac1L \sum_{\ell=1}^L y_\ell\, h(x_\ell). \tag{6}
 # $$
 #
-# The whole context has shrunk to one vector $v$, its *summary*. The paper writes the same thing as $\Tr(W H^\top)$, with the matrix $H = h(x_0)\, v^\top$. SymPy confirms it
-# for two features and three demonstrations, with a symbol in every starred place:
+# The whole context has shrunk to one vector $v$, its *summary*. The paper writes the same thing as
+# $\Tr(W H^\top)$, with the matrix $H = h(x_0)\, v^\top$. SymPy confirms it for two features and
+# three demonstrations, with a symbol in every starred place:
 
 
 # %% tags=["claim-M2"]
@@ -315,17 +339,20 @@ check_symbolic("The entry in the blank", output, stated, eq=[3, 4, 5, 6], wrong=
 # %% [markdown]
 # ### The features
 #
-# The paper takes for $h$ an orthonormal basis of the *spherical harmonics* of a few degrees $k$, which form a set $\mathcal K$. These are the
-# polynomials whose terms all have degree $k$ and whose Laplacian $\sum_i \partial^2/\partial x_i^2$ vanishes. They are to the sphere what sines and cosines are to the circle.
-# Degree 1 is $x$ itself, and degree 2 holds $x_i x_j$ and $x_i^2 - x_j^2$. Degree $k$ has
+# The paper takes for $h$ an orthonormal basis of the *spherical harmonics* of a few degrees $k$,
+# which form a set $\mathcal K$. These are the polynomials whose terms all have degree $k$ and whose
+# Laplacian $\sum_i \partial^2/\partial x_i^2$ vanishes. They are to the sphere what sines and
+# cosines are to the circle. Degree 1 is $x$ itself, and degree 2 holds $x_i x_j$ and
+# $x_i^2 - x_j^2$. Degree $k$ has
 #
 # $$
 # D_{k,d} = \frac{2k+d-2}{k} \binom{k+d-3}{k-1} \approx \frac{d^k}{k!}
 # $$
 #
-# of them, and $D$ is the sum of these. Orthonormal means $\E[h(x)\, h(x)^\top] = I$, for $x$ uniform on the sphere.
-# With $\mathcal K = \{1, 2\}$ they span the teacher (24) for every task, so nothing is out of the kernel learner's reach. We can count them directly, as the null space
-# of the Laplacian.
+# of them, and $D$ is the sum of these. Orthonormal means $\E[h(x)\, h(x)^\top] = I$, for $x$
+# uniform on the sphere. With $\mathcal K = \{1, 2\}$ they span the teacher (24) for every task, so
+# nothing is out of the kernel learner's reach. We can count them directly, as the null space of the
+# Laplacian.
 
 
 # %% tags=["claim-M3"]
@@ -348,14 +375,17 @@ check_exact("The paper's $D$ at $d=32$", dimension(1, 32) + dimension(2, 32), 55
 # %% [markdown] tags=["defines-7"]
 # ### Training is ridge regression
 #
-# Number the training prompts by $\mu$. Training minimises their squared errors, plus a penalty on $\norm{W}_F^2$, the sum of the squared entries of $W$. Its strength $\lambda$ is the *ridge*:
+# Number the training prompts by $\mu$. Training minimises their squared errors, plus a penalty on
+# $\norm{W}_F^2$, the sum of the squared entries of $W$. Its strength $\lambda$ is the *ridge*:
 #
 # $$
-# \sum_{\mu=1}^N \left( h(x_0^\mu)^\top W v^\mu - y_0^\mu \right)^2 + \lambda N_0 \norm{W}_F^2 . \tag{7}
+# \sum_{\mu=1}^N \left( h(x_0^\mu)^\top W v^\mu - y_0^\mu \right)^2 + \lambda N_0 \norm{W}_F^2
+# . \tag{7}
 # $$
 #
-# The prediction (6) is linear in $W$. So this is ridge regression with $D^2$ weights, in which each prompt is one data point and the entries of its $H$ are the inputs.
-# Here it is by hand, beside the package's `simulate`, at a size where every matrix is small:
+# The prediction (6) is linear in $W$. So this is ridge regression with $D^2$ weights, in which each
+# prompt is one data point and the entries of its $H$ are the inputs. Here it is by hand, beside the
+# package's `simulate`, at a size where every matrix is small:
 
 
 # %% tags=["claim-M3"]
@@ -377,7 +407,9 @@ rivals = {"a penalty without $N_0$": fit(train_h, train_y, small.ridge)}
 check_exact("The kernel learner's $W$", run.weights, kernel_W, eq=7, wrong=rivals)
 
 # %% [markdown]
-# The paper trains the layer (4) itself, by L-BFGS, a descent method that follows the gradient and estimates the curvature. The loss has a single minimum, so that must end in the same place, whatever the starred blocks hold.
+# The paper trains the layer (4) itself, by L-BFGS, a descent method that follows the gradient and
+# estimates the curvature. The loss has a single minimum, so that must end in the same place,
+# whatever the starred blocks hold.
 
 
 # %% tags=["claim-M2", "claim-M3"]
@@ -403,8 +435,9 @@ rivals = {"$W$ transposed": kernel_W.T}
 check_exact("The whole layer's $W$", W, kernel_W, digits=4, eq=[6, 7], wrong=rivals)
 
 # %% [markdown] tags=["defines-8", "derives-9-10", "defines-11"]
-# At the paper's size there are $559^2 = 312{,}481$ weights and up to 1.2 million prompts, so `rows` would fill three terabytes.
-# `simulate` never builds it. It keeps $x_0$ and $v$ for each prompt, and solves (7) by conjugate gradients; the [performance page](package/performance.md) says how.
+# At the paper's size there are $559^2 = 312{,}481$ weights and up to 1.2 million prompts, so `rows`
+# would fill three terabytes. `simulate` never builds it. It keeps $x_0$ and $v$ for each prompt,
+# and solves (7) by conjugate gradients; the [performance page](package/performance.md) says how.
 #
 # ## The feature learner
 #
@@ -414,7 +447,8 @@ check_exact("The whole layer's $W$", W, kernel_W, digits=4, eq=[6, 7], wrong=riv
 # E = \begin{bmatrix} x_1 & \cdots & x_L & x_0 \cr y_1 & \cdots & y_L & 0 \end{bmatrix}. \tag{8}
 # $$
 #
-# **[exact]** So (6) holds with $h(x) = x$. We call the output a *score*, as it is not yet the prediction. It is the whole weighted sum, where the primer's scores were the weights:
+# **[exact]** So (6) holds with $h(x) = x$. We call the output a *score*, as it is not yet the
+# prediction. It is the whole weighted sum, where the primer's scores were the weights:
 #
 # $$
 # u = x_0^\top W v, \qquad v = \frac1L \sum_{\ell=1}^L y_\ell\, x_\ell, \tag{9}
@@ -424,17 +458,22 @@ check_exact("The whole layer's $W$", W, kernel_W, digits=4, eq=[6, 7], wrong=riv
 # u = \Tr(W H^\top), \qquad H = x_0\, v^\top . \tag{10}
 # $$
 #
-# There are only $d^2$ weights. Why should they help with a nonlinear teacher? Because $v$ points along the task. By [Stein's lemma](primer/gaussian_integrals.ipynb) its mean is
-# close to $\mu_1 a / \sqrt d$, where $\mu_1 = \E[G\, \sigma_\star(G)]$ is the paper's second name for $c_1$. So with $W \approx I / \mu_1$, the score is a noisy copy
-# of the teacher's own input $a^\top x_0/\sqrt d$. All that is left is to bend it, with a scalar function, the *readout*: $\hat y = \hat\sigma(u)$. This is why the paper needs $\mu_1 \neq 0$.
+# There are only $d^2$ weights. Why should they help with a nonlinear teacher? Because $v$ points
+# along the task. By [Stein's lemma](primer/gaussian_integrals.ipynb) its mean is close to
+# $\mu_1 a / \sqrt d$, where $\mu_1 = \E[G\, \sigma_\star(G)]$ is the paper's second name for $c_1$.
+# So with $W \approx I / \mu_1$, the score is a noisy copy of the teacher's own input
+# $a^\top x_0/\sqrt d$. All that is left is to bend it, with a scalar function, the *readout*:
+# $\hat y = \hat\sigma(u)$. This is why the paper needs $\mu_1 \neq 0$.
 #
-# Training has two stages. **Stage I** fits $W$ under a fixed readout $\sigma_0$, in the experiments the identity:
+# Training has two stages. **Stage I** fits $W$ under a fixed readout $\sigma_0$, in the experiments
+# the identity:
 #
 # $$
 # \sum_{\mu=1}^N \left( \sigma_0(u^\mu) - y_0^\mu \right)^2 + \lambda N_0 \norm{W}_F^2. \tag{11}
 # $$
 #
-# Stopping here gives the third learner, plain *linear attention*. **[exact]** It is the kernel learner with degree 1 alone:
+# Stopping here gives the third learner, plain *linear attention*. **[exact]** It is the kernel
+# learner with degree 1 alone:
 
 # %% tags=["claim-M4"]
 alike = [FeatureLearner(), LinearAttention(), KernelLearner(degrees=(1,))]
@@ -453,22 +492,27 @@ rivals = {"$H$ transposed": np.trace(W @ np.outer(x_0, v))}
 check_exact("The layer's score", u, by_hand, eq=[8, 9, 10], wrong=rivals)
 
 # %% [markdown] tags=["derives-12", "defines-13"]
-# **Stage II** freezes $W$ and fits the readout on fresh training prompts. **[exact]** Take all prompts with the same score $u$. The readout gives them one number $\sigma(u)$, and their mean
-# squared error is the variance of their labels plus $(\sigma(u) - \E[y_0 \mid u])^2$. So the best readout is the conditional mean,
+# **Stage II** freezes $W$ and fits the readout on fresh training prompts. **[exact]** Take all
+# prompts with the same score $u$. The readout gives them one number $\sigma(u)$, and their mean
+# squared error is the variance of their labels plus $(\sigma(u) - \E[y_0 \mid u])^2$. So the best
+# readout is the conditional mean,
 #
 # $$
 # \hat\sigma(u) = \E\,[\, y_0 \mid u \,]. \tag{12}
 # $$
 #
-# The theory assumes this ideal. An experiment has only $N'$ prompts, and fits a small network $\sigma$ to them:
+# The theory assumes this ideal. An experiment has only $N'$ prompts, and fits a small network
+# $\sigma$ to them:
 #
 # $$
 # \min_\sigma\ \frac1{N'} \sum_{\mu=1}^{N'} \left( \sigma(u^\mu) - y_0^\mu \right)^2. \tag{13}
 # $$
 #
-# As in the paper, the network has 64 units $\max(0, wu + b)$, called ReLUs. It starts as the identity, and is trained on $N' = 1024$ prompts by two optimisers in turn, AdamW and L-BFGS.
+# As in the paper, the network has 64 units $\max(0, wu + b)$, called ReLUs. It starts as the
+# identity, and is trained on $N' = 1024$ prompts by two optimisers in turn, AdamW and L-BFGS.
 #
-# **[limit: $N' \to \infty$]** To see the one approach the other, we estimate (12) with no network at all, by sorting other prompts into bins by their score and averaging the labels in each.
+# **[limit: $N' \to \infty$]** To see the one approach the other, we estimate (12) with no network
+# at all, by sorting other prompts into bins by their score and averaging the labels in each.
 
 # %% tags=["claim-M5", "no-rival"]
 budgets, bins = [64, 1024, 8192], 30
@@ -491,7 +535,7 @@ check_that(
     gaps[0] <= 4,
     f"all {bins} bins agree within 4 standard errors; with no readout the worst is off by "
     f"{gaps[1]:.0f}, and with the teacher as readout by {gaps[2]:.0f}",
-    eq=[12, 13],
+    partly={12: "a consequence", 13: "a consequence"},
 )
 
 # %% tags=["hide-input"]
@@ -512,9 +556,12 @@ show(
 )
 
 # %% [markdown]
-# The readout is a softened copy of the teacher, and how soft depends on how well the context reveals the task.
+# The readout is a softened copy of the teacher, and how soft depends on how well the context
+# reveals the task.
 #
-# **Try it.** Below, the score is simply $x_0^\top v$, on fresh tasks. How long must the context be before the teacher's shape appears? Double $d$: how must $L$ change to bring the same picture back?
+# **Try it.** Below, the score is simply $x_0^\top v$, on fresh tasks. How long must the context be
+# before the teacher's shape appears? Double $d$: how must $L$ change to bring the same picture
+# back?
 
 
 # %% tags=["hide-input"]
@@ -539,9 +586,11 @@ Explorer(
 # %% [markdown]
 # ## Summary
 #
-# - A prompt hides one direction $a$. Training sees $N$ prompts from $N_0$ such tasks, and is tested on those tasks ($\err_M$) and on new ones ($\err_G$).
+# - A prompt hides one direction $a$. Training sees $N$ prompts from $N_0$ such tasks, and is tested
+#   on those tasks ($\err_M$) and on new ones ($\err_G$).
 # - Linear attention reduces a context to one vector $v$, and training it is ridge regression.
-# - The kernel learner puts a fixed nonlinearity first, and pays with $D^2$ weights. The feature learner puts a trained one last, and has $d^2$ weights.
+# - The kernel learner puts a fixed nonlinearity first, and pays with $D^2$ weights. The feature
+#   learner puts a trained one last, and has $d^2$ weights.
 #
 # The [next chapter](results/main_results.ipynb) asks which is the better bargain.
 #
@@ -551,21 +600,19 @@ Explorer(
 #
 # :::{admonition} Exercise 1
 # :class: exercise
-# However long the context and however large the training set, linear attention has an error floor on the teacher (24). Derive it, in dimension $d$, as `error_floor(d)`.
+# However long the context and however large the training set, linear attention has an error floor
+# on the teacher (24). Derive it, in dimension $d$, as `error_floor(d)`.
 # :::
 #
 # :::{admonition} Hint
 # :class: hint dropdown
-# The prediction is linear in $x_0$. What is the best linear approximation of the label, and what is the mean square of the rest?
+# The prediction is linear in $x_0$. What is the best linear approximation of the label, and what is
+# the mean square of the rest?
 # :::
 
 
-# %% tags=["answer"]
-def error_floor(d):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def mark_1(answer, **options):
     def by_least_squares(d):
         t, weights = sphere_rule(d)
@@ -575,35 +622,41 @@ def mark_1(answer, **options):
     check_answer(answer, by_least_squares, at=[3, 8, 32], **options)
 
 
+# %% tags=["answer"]
+def error_floor(d):
+    return ...  # your answer
+
+
 mark_1(error_floor)
 
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# The even part of the teacher is uncorrelated with every linear function of $x_0$. So at best the prediction equals the linear part, whose variance is $3/4$ on the sphere too. What remains is $v_d - 3/4 = (d-1)/(4(d+2))$, which tends to $1/4$.
+# The even part of the teacher is uncorrelated with every linear function of $x_0$. So at best the
+# prediction equals the linear part, whose variance is $3/4$ on the sphere too. What remains is
+# $v_d - 3/4 = (d-1)/(4(d+2))$, which tends to $1/4$.
 # :::
 
 # %% tags=["solution"]
+# The solution's code
 mark_1(lambda d: (d - 1) / (4 * (d + 2)), solution=True)
 
 # %% [markdown]
 # :::{admonition} Exercise 2
 # :class: exercise
-# How much of the summary $v$ of (9) is signal? For the teacher (24) with no noise, derive $\E\,\norm{v}^2$, as `summary_power(d, L)`. How does it explain the explorer above?
+# How much of the summary $v$ of (9) is signal? For the teacher (24) with no noise, derive
+# $\E\,\norm{v}^2$, as `summary_power(d, L)`. How does it explain the explorer above?
 # :::
 #
 # :::{admonition} Hint
 # :class: hint dropdown
-# Expand the square into $L^2$ pairs of demonstrations. In $L$ of them the two are the same, and $\norm{x}^2 = d$. In the others they are independent, each with the mean $\mu_1 a/\sqrt d$.
+# Expand the square into $L^2$ pairs of demonstrations. In $L$ of them the two are the same, and
+# $\norm{x}^2 = d$. In the others they are independent, each with the mean $\mu_1 a/\sqrt d$.
 # :::
 
 
-# %% tags=["answer"]
-def summary_power(d, L):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def mark_2(answer, **options):
     def by_sampling(d, L):
         x, y = sample(
@@ -614,16 +667,24 @@ def mark_2(answer, **options):
     check_answer(answer, by_sampling, at=[(3, 2), (4, 6)], rtol=0.02, **options)
 
 
+# %% tags=["answer"]
+def summary_power(d, L):
+    return ...  # your answer
+
+
 mark_2(summary_power)
 
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# An equal pair gives $\E[y^2]\, d = v_d\, d$, and each of the $L(L-1)$ others gives $\norm{\mu_1 a/\sqrt d}^2 = 3/4$. So $\E\,\norm{v}^2 = \frac34 (1 - 1/L) + v_d\, d/L$.
-# The first term is the signal and the second the noise. Their ratio depends on $L/d$, so twice the dimension needs twice the context.
+# An equal pair gives $\E[y^2]\, d = v_d\, d$, and each of the $L(L-1)$ others gives
+# $\norm{\mu_1 a/\sqrt d}^2 = 3/4$. So $\E\,\norm{v}^2 = \frac34 (1 - 1/L) + v_d\, d/L$. The first
+# term is the signal and the second the noise. Their ratio depends on $L/d$, so twice the dimension
+# needs twice the context.
 # :::
 
 # %% tags=["solution"]
+# The solution's code
 mark_2(
     lambda d, L: 3 / 4 * (1 - 1 / L) + (3 / 4 + (d - 1) / (4 * (d + 2))) * d / L,
     solution=True,
@@ -632,21 +693,20 @@ mark_2(
 # %% [markdown]
 # :::{admonition} Exercise 3
 # :class: exercise
-# Take the teacher $H_2$ alone, so that $\mu_1 = 0$. With an endless context, $v$ becomes $\E[y\, h(x)]$. Find its squared length for the feature learner and for the kernel learner, as the pair `signal(d)`. Which of them can find the task?
+# Take the teacher $H_2$ alone, so that $\mu_1 = 0$. With an endless context, $v$ becomes
+# $\E[y\, h(x)]$. Find its squared length for the feature learner and for the kernel learner, as the
+# pair `signal(d)`. Which of them can find the task?
 # :::
 #
 # :::{admonition} Hint
 # :class: hint dropdown
-# Compare $x$ with $-x$. For the kernel learner, the entries of $\E[y\, h(x)]$ are the coordinates of the label in an orthonormal basis that spans it.
+# Compare $x$ with $-x$. For the kernel learner, the entries of $\E[y\, h(x)]$ are the coordinates
+# of the label in an orthonormal basis that spans it.
 # :::
 
 
-# %% tags=["answer"]
-def signal(d):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def mark_3(answer, **options):
     def by_sampling(d):
         x, y = sample(
@@ -665,25 +725,34 @@ def mark_3(answer, **options):
     check_answer(answer, by_sampling, at=[3, 5], rtol=0.03, atol=1e-3, **options)
 
 
+# %% tags=["answer"]
+def signal(d):
+    return ...  # your answer
+
+
 mark_3(signal)
 
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# The labels are even in $x$, so $\E[y\,x] = 0$: the feature learner's $v$ points nowhere. For the kernel learner, the squares of the coordinates add up to $\E[y^2] = \frac12 \E\,(t^2-1)^2 = (d-1)/(d+2)$.
-# Its $v$ holds the whole label, and so the task up to its sign. A [later chapter](beyond/beyond.ipynb#a-teacher-with-no-linear-part) trains both on this teacher.
+# The labels are even in $x$, so $\E[y\,x] = 0$: the feature learner's $v$ points nowhere. For the
+# kernel learner, the squares of the coordinates add up to
+# $\E[y^2] = \frac12 \E\,(t^2-1)^2 = (d-1)/(d+2)$. Its $v$ holds the whole label, and so the task up
+# to its sign. A [later chapter](beyond/beyond.ipynb#a-teacher-with-no-linear-part) trains both on
+# this teacher.
 # :::
 
 # %% tags=["solution"]
+# The solution's code
 mark_3(lambda d: (0, (d - 1) / (d + 2)), solution=True)
 
 # %% [markdown]
 # ## Further reading
 #
-# - [Garg et al. (2022)](https://arxiv.org/abs/2208.01066) set up the experiment: train a Transformer on prompts
-#   from a class of functions, and test it on new members of the class.
-# - [Lu et al. (2025)](https://arxiv.org/abs/2405.11751) solve the linear counterpart of this page's model:
-#   linear attention, trained on a finite pool of linear tasks.
-# - [Oko et al. (2024)](https://arxiv.org/abs/2411.02544) take single-index tasks whose directions share a
-#   subspace, and show that training can exploit it.
+# - [Garg et al. (2022)](https://arxiv.org/abs/2208.01066) set up the experiment: train a
+#   Transformer on prompts from a class of functions, and test it on new members of the class.
+# - [Lu et al. (2025)](https://arxiv.org/abs/2405.11751) solve the linear counterpart of this page's
+#   model: linear attention, trained on a finite pool of linear tasks.
+# - [Oko et al. (2024)](https://arxiv.org/abs/2411.02544) take single-index tasks whose directions
+#   share a subspace, and show that training can exploit it.
 # - [The paper in its field](reference/field.md) relates these and the book's other sources.

@@ -123,7 +123,8 @@ check_that("More prompts hurt before they help", peak > before > after, evidence
 # the trained matrix has the law
 #
 # $$
-# W = \Big[ S + \sqrt{\tfrac{D}{N} \Xi} \; Z \thinspace (S + bI)^{1/2} \Big] \big[ S + (b + \delta) I \big]^{-1}, \tag{14}
+# W = \Big[ S + \sqrt{\tfrac{D}{N} \Xi} \; Z \thinspace (S + bI)^{1/2} \Big] \big[ S + (b +
+# \delta) I \big]^{-1}, \tag{14}
 # $$
 #
 # where $Z$ has independent standard normal entries and the two numbers $\delta$ and $\Xi$ solve the
@@ -131,7 +132,8 @@ check_that("More prompts hurt before they help", peak > before > after, evidence
 # ($\mathcal P = G$) is
 #
 # $$
-# \mathcal E_{\mathcal P} = \nu_{\rm out} + \nu_{\rm in} (1 - 2 m_{\mathcal P} + q_{\mathcal P}) + \frac{\bar q}{\tilde\alpha}. \tag{15}
+# \mathcal E_{\mathcal P} = \nu_{\rm out} + \nu_{\rm in} (1 - 2 m_{\mathcal P} + q_{\mathcal
+# P}) + \frac{\bar q}{\tilde\alpha}. \tag{15}
 # $$
 #
 # Here $\nu_{\rm in}$ and $\nu_{\rm out}$ are the shares of the teacher's variance inside and
@@ -166,9 +168,9 @@ check_that("More prompts hurt before they help", peak > before > after, evidence
 # %% [markdown]
 # ## Further reading
 #
-# - [Takanami et al. (2026)](https://arxiv.org/abs/2510.04548) solve the linear problem to which this chapter
-#   reduces the kernel learner.
-# - [Hu and Lu (2020)](https://arxiv.org/abs/2009.07669) prove Gaussian equivalence for random features. It
-#   shows what a proof of this chapter's ansatz might take.
-# - [Misiakiewicz and Montanari (2023)](https://arxiv.org/abs/2308.13431) give a course on regression with fixed
-#   features: linear models, kernels and random features.
+# - [Takanami et al. (2026)](https://arxiv.org/abs/2510.04548) solve the linear problem to which
+#   this chapter reduces the kernel learner.
+# - [Hu and Lu (2020)](https://arxiv.org/abs/2009.07669) prove Gaussian equivalence for random
+#   features. It shows what a proof of this chapter's ansatz might take.
+# - [Misiakiewicz and Montanari (2023)](https://arxiv.org/abs/2308.13431) give a course on
+#   regression with fixed features: linear models, kernels and random features.

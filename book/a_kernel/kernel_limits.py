@@ -64,7 +64,8 @@ SEED = 0
 #
 # $$
 # N = \underbrace{D \Tr\big[(S + bI) A^{-1}\big]}_{\text{spent on fitting weights}}
-# + \underbrace{D N_0 \hat\chi}_{\text{left over}}, \qquad A = S + \Big(b + \frac{\lambda}{\hat\chi}\Big) I.
+# + \underbrace{D N_0 \hat\chi}_{\text{left over}}, \qquad A = S + \Big(b +
+# \frac{\lambda}{\hat\chi}\Big) I.
 # $$
 #
 # The first term counts the weights that the data really determine. The matrix in its trace has
@@ -122,16 +123,18 @@ check_bound(
 # W_\infty = S (S + bI)^{-1}. \tag{104}
 # $$
 #
-# For an eigenvalue $s$ of $S$, the bias $W_\infty - S A^{-1}$ has the eigenvalue $\frac{s}{s + b} - \frac{s}{s + b + \delta}$, which is below $\delta / b$.
-# That is (105). Since $\E[Z^\top Z] = D I$, the random part has the mean square
+# For an eigenvalue $s$ of $S$, the bias $W_\infty - S A^{-1}$ has the eigenvalue
+# $\frac{s}{s + b} - \frac{s}{s + b + \delta}$, which is below $\delta / b$. That is (105). Since
+# $\E[Z^\top Z] = D I$, the random part has the mean square
 #
 # $$
-# \frac1D \E \norm{W - S A^{-1}}_F^2 = \frac{D^2}{N} \thinspace \Xi \thinspace \frac{\Tr[(S + bI) A^{-2}]}{D}. \tag{106}
+# \frac1D \E \norm{W - S A^{-1}}_F^2 = \frac{D^2}{N} \thinspace \Xi \thinspace \frac{\Tr[(S +
+# bI) A^{-2}]}{D}. \tag{106}
 # $$
 #
-# The last factor is at most $1/b$, and $\Xi$ stays bounded, so this is of order $D^2 / N$ too, (107).
-# For a second route to it we iterate the paper's equations (73), and take the mean's part out of their
-# $\bar q$.
+# The last factor is at most $1/b$, and $\Xi$ stays bounded, so this is of order $D^2 / N$ too,
+# (107). For a second route to it we iterate the paper's equations (73), and take the mean's part
+# out of their $\bar q$.
 
 # %% tags=["claim-A18"]
 means = np.array([[law.mean for law in row] for row in laws])
@@ -199,14 +202,16 @@ show(
 #
 # $$
 # \begin{aligned}
-# \mathcal E_M(\infty) = \nu_{\rm out} & + \nu_{\rm in} - \frac2D \Tr[S^2 A_\infty^{-1}] + \frac1D \Tr[S^3 A_\infty^{-2}] \cr
+# \mathcal E_M(\infty) = \nu_{\rm out} & + \nu_{\rm in} - \frac2D \Tr[S^2 A_\infty^{-1}] +
+# \frac1D \Tr[S^3 A_\infty^{-2}] \cr
 # &+ \frac{1}{\tilde\alpha D} \Tr[S^2 A_\infty^{-2}].
 # \end{aligned} \tag{109}
 # $$
 #
 # As $\nu_{\rm in} = \Tr S / D$, the three middle terms are a complete square,
 # $\Tr[S (I - W_\infty)^2] / D$. And the part of a task that goes missing is
-# $I - W_\infty = b A_\infty^{-1}$. That is (110). The same holds with $S_{\rm pop}$ for the first $S$, so
+# $I - W_\infty = b A_\infty^{-1}$. That is (110). The same holds with $S_{\rm pop}$ for the first
+# $S$, so
 #
 # $$
 # \mathcal E_{\mathcal P}(\infty) = \nu_{\rm out} + \frac{b^2}{D} \Tr[S_{\mathcal P} A_\infty^{-2}]
@@ -289,14 +294,16 @@ fresh task lies outside is lost, and no number of prompts brings it back.""")
 # %% [markdown] tags=["derives-114-116"]
 # ## Infinitely many tasks
 #
-# **[limit: $N_0 / D \to \infty$]** The matrix $S$ is a mean over $N_0$ independent tasks. As the pool
-# grows it tends to its expectation, the diagonal matrix $S_{\rm pop}$, (114), and the two errors merge.
-# Take $\Delta = 0$. Then (111) with $S = S_{\rm pop}$ is (115). On degree $k$, $S_{\rm pop}$ is
-# $c_k^2 D / D_{k,d}$ and $b$ is $D / L$, so $W_\infty$ is a multiple $\eta_k$ of the identity there,
-# and $b A_\infty^{-1}$ is $1 - \eta_k$. Each trace is a sum over degrees, of $D_{k,d}$ equal terms:
+# **[limit: $N_0 / D \to \infty$]** The matrix $S$ is a mean over $N_0$ independent tasks. As the
+# pool grows it tends to its expectation, the diagonal matrix $S_{\rm pop}$, (114), and the two
+# errors merge. Take $\Delta = 0$. Then (111) with $S = S_{\rm pop}$ is (115). On degree $k$,
+# $S_{\rm pop}$ is $c_k^2 D / D_{k,d}$ and $b$ is $D / L$, so $W_\infty$ is a multiple $\eta_k$ of
+# the identity there, and $b A_\infty^{-1}$ is $1 - \eta_k$. Each trace is a sum over degrees, of
+# $D_{k,d}$ equal terms:
 #
 # $$
-# \mathcal E = \nu_{\rm out} + \sum_{k \in \mathcal K} \Big[ c_k^2 (1 - \eta_k)^2 + \frac{D_{k,d}}{\tilde L} \eta_k^2 \Big],
+# \mathcal E = \nu_{\rm out} + \sum_{k \in \mathcal K} \Big[ c_k^2 (1 - \eta_k)^2 +
+# \frac{D_{k,d}}{\tilde L} \eta_k^2 \Big],
 # \qquad \eta_k = \frac{c_k^2 L}{c_k^2 L + D_{k,d}}. \tag{20, 116}
 # $$
 #
@@ -339,18 +346,20 @@ check_rate("Growing pools", sizes, gaps, 1, eq=[114, 116], wrong=wrong)
 #
 # **[limit: $d \to \infty$]** At $\tilde L = L$, the bracket in (116) simplifies to
 # $c_k^2 (1 - \eta_k) = c_k^2 D_{k,d} / (c_k^2 L + D_{k,d})$. The number of harmonics is
-# $D_{k,d} = (2k + d - 2)(d - 1) d \cdots (d + k - 3) / k!$. It has $k$ factors, each $d$ plus a constant,
-# so $D_{k,d} = (d^k / k!)(1 + O(1/d))$, which is (117). Let the context grow as $L = C d^s$, (118). (The
-# paper calls the constant $\alpha$ too, and here $s$ is no eigenvalue.) Then $L$ either
-# swamps $D_{k,d}$, or is swamped by it, or ties:
+# $D_{k,d} = (2k + d - 2)(d - 1) d \cdots (d + k - 3) / k!$. It has $k$ factors, each $d$ plus a
+# constant, so $D_{k,d} = (d^k / k!)(1 + O(1/d))$, which is (117). Let the context grow as
+# $L = C d^s$, (118). (The paper calls the constant $\alpha$ too, and here $s$ is no eigenvalue.)
+# Then $L$ either swamps $D_{k,d}$, or is swamped by it, or ties:
 #
 # $$
 # \frac{c_k^2 D_{k,d}}{c_k^2 L + D_{k,d}} \to
-# \begin{cases} 0 & k < s, \cr c_k^2 / (1 + C \thinspace k! \thinspace c_k^2) & k = s, \cr c_k^2 & k > s. \end{cases} \tag{119}
+# \begin{cases} 0 & k < s, \cr c_k^2 / (1 + C \thinspace k! \thinspace c_k^2) & k = s, \cr
+# c_k^2 & k > s. \end{cases} \tag{119}
 # $$
 #
-# Summing over $\mathcal K$ and adding $\nu_{\rm out}$ gives (120). We test it at whole and half-whole
-# $s$, on a teacher with three degrees. Half a power from a step, the gap should fall as $1 / \sqrt d$.
+# Summing over $\mathcal K$ and adding $\nu_{\rm out}$ gives (120). We test it at whole and
+# half-whole $s$, on a teacher with three degrees. Half a power from a step, the gap should fall as
+# $1 / \sqrt d$.
 
 # %% tags=["claim-A20"]
 variances = {1: 0.5, 2: 0.3, 3: 0.2}
@@ -418,16 +427,16 @@ show(
 # - At the sizes one can train, the formulas are off by terms of order $1/d$ (X8) and $1/N_0$ (X7).
 #   The limiting spectrum needs $N_0 \ll D_{2,d}$ (X6), and $\alpha$ in (40) means $L / D$ (X13).
 #
-# The [feature learner](../b_feature/appendix_b.ipynb) puts its nonlinearity after attention instead, and
-# needs only $d^2$ weights.
+# The [feature learner](../b_feature/appendix_b.ipynb) puts its nonlinearity after attention
+# instead, and needs only $d^2$ weights.
 #
 # ## Exercises
 #
 # :::{admonition} Exercise 1: the height of the peak
 # :class: exercise
-# Take $\lambda = 0$ and $N > D^2$. Solve the state equations for $\Xi$ in closed form, and write its
-# ratio to the value at $N = \infty$ as `risk_ratio(load)`, where the load is $N / D^2$. Why does the
-# error diverge at $N = D^2$?
+# Take $\lambda = 0$ and $N > D^2$. Solve the state equations for $\Xi$ in closed form, and write
+# its ratio to the value at $N = \infty$ as `risk_ratio(load)`, where the load is $N / D^2$. Why
+# does the error diverge at $N = D^2$?
 # :::
 #
 # :::{admonition} Hint
@@ -436,12 +445,8 @@ show(
 # :::
 
 
-# %% tags=["answer"]
-def risk_ratio(load):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def ratio_by_package(load):
     # Without noise and at equal lengths, Xi is the memorization error.
     sizes = np.array([load, np.inf]) * n_features(paper.d) ** 2
@@ -453,6 +458,11 @@ def ratio_by_package(load):
 
 def mark_1(answer, **options):
     check_answer(answer, ratio_by_package, at=[1.1, 2, 10], **options)
+
+
+# %% tags=["answer"]
+def risk_ratio(load):
+    return ...  # your answer
 
 
 mark_1(risk_ratio)
@@ -474,13 +484,14 @@ mark_1(risk_ratio)
 # :::
 
 # %% tags=["solution"]
+# The solution's code
 mark_1(lambda load: 1 / (1 - 1 / load), solution=True)
 
 # %% [markdown]
 # :::{admonition} Exercise 2: training on noisy labels
 # :class: exercise
-# Redo (116) with label noise $\Delta$ in training, and none in the test. For a test length $\tilde L$,
-# which training length is best? Write it as `best_length(L_test, noise)`.
+# Redo (116) with label noise $\Delta$ in training, and none in the test. For a test length
+# $\tilde L$, which training length is best? Write it as `best_length(L_test, noise)`.
 # :::
 #
 # :::{admonition} Hint
@@ -489,12 +500,8 @@ mark_1(lambda load: 1 / (1 - 1 / load), solution=True)
 # :::
 
 
-# %% tags=["answer"]
-def best_length(L_test, noise):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def length_by_search(L_test, noise):
     def error(L):
         changed = paper.replace(
@@ -511,17 +518,24 @@ def mark_2(answer, **options):
     )
 
 
+# %% tags=["answer"]
+def best_length(L_test, noise):
+    return ...  # your answer
+
+
 mark_2(best_length)
 
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# Training gives $\eta_k = c_k^2 L / [c_k^2 L + (1 + \Delta) D_{k,d}]$. The bracket of (116) is least at
-# $\eta_k = c_k^2 \tilde L / (c_k^2 \tilde L + D_{k,d})$. The two agree, in every degree at once, at
-# $L = (1 + \Delta) \tilde L$: a training context should be as noisy as a test context, not as long.
+# Training gives $\eta_k = c_k^2 L / [c_k^2 L + (1 + \Delta) D_{k,d}]$. The bracket of (116) is
+# least at $\eta_k = c_k^2 \tilde L / (c_k^2 \tilde L + D_{k,d})$. The two agree, in every degree at
+# once, at $L = (1 + \Delta) \tilde L$: a training context should be as noisy as a test context, not
+# as long.
 # :::
 
 # %% tags=["solution"]
+# The solution's code
 mark_2(lambda L_test, noise: (1 + noise) * L_test, solution=True)
 
 # %% [markdown]
@@ -529,8 +543,8 @@ mark_2(lambda L_test, noise: (1 + noise) * L_test, solution=True)
 # :class: exercise
 # With unlimited prompts and tasks and no noise, training minimises the
 # [exact error](regression.ipynb) (K2). Find the minimum for $\tilde L = L$. Write it as
-# `least_error(c2, sizes, v, L)`, where the arrays `c2` and `sizes` hold each degree's $c_{k,d}^2$ and
-# $D_{k,d}$, and `v` is $v_d$.
+# `least_error(c2, sizes, v, L)`, where the arrays `c2` and `sizes` hold each degree's $c_{k,d}^2$
+# and $D_{k,d}$, and `v` is $v_d$.
 # :::
 #
 # :::{admonition} Hint
@@ -539,12 +553,8 @@ mark_2(lambda L_test, noise: (1 + noise) * L_test, solution=True)
 # :::
 
 
-# %% tags=["answer"]
-def least_error(c2, sizes, v, L):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def least_error_by_search(c2, sizes, v, L):
     scales = np.repeat(np.sqrt(c2 * sizes.sum() / sizes), sizes)
 
@@ -559,6 +569,11 @@ def mark_3(answer, **options):
     sizes = np.array([dimension(k, 16) for k in (1, 2)])
     at = [(c2, sizes, label_power(PAPER, 16), L) for L in (16, 256)]
     check_answer(answer, least_error_by_search, at=at, **options)
+
+
+# %% tags=["answer"]
+def least_error(c2, sizes, v, L):
+    return ...  # your answer
 
 
 mark_3(least_error)
@@ -579,6 +594,7 @@ mark_3(least_error)
 # :::
 
 # %% tags=["solution"]
+# The solution's code
 mark_3(
     lambda c2, sizes, v, L: v - np.sum(L * c2**2 / ((L - 1) * c2 + v * sizes)),
     solution=True,

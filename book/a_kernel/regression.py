@@ -68,7 +68,8 @@ SEED = 0
 #
 # The $D^2$ entries of $H$ are the regressors, and the query's label $y_0$ is the response. The loss
 # (7) is the sum of $(y_0 - \hat y)^2$ over $N$ prompts, plus a penalty $\lambda N_0 \norm{W}_F^2$,
-# where $\lambda$ is the ridge and $N_0$ the number of tasks in the pool. Here is the whole of training.
+# where $\lambda$ is the ridge and $N_0$ the number of tasks in the pool. Here is the whole of
+# training.
 
 # %%
 problem = Problem(
@@ -113,7 +114,8 @@ check_exact("The copy that later pages use", shared, trained)
 #
 # $$
 # \theta' = \frac{\theta}{\sqrt{\nu_{\rm in}}}, \qquad S' = \frac{S}{\nu_{\rm in}}, \qquad
-# \Delta' = \frac{\Delta + \nu_{\rm out}}{\nu_{\rm in}}, \qquad \lambda' = \frac{\lambda}{\nu_{\rm in}}. \tag{51}
+# \Delta' = \frac{\Delta + \nu_{\rm out}}{\nu_{\rm in}}, \qquad \lambda' =
+# \frac{\lambda}{\nu_{\rm in}}. \tag{51}
 # $$
 #
 # Here $S = \frac{1}{N_0} \sum_a \theta(a) \theta(a)^\top$ is the **task matrix** of the pool, and
@@ -217,7 +219,8 @@ check_exact("$m$ and $q$, task by task", measured, [m, q], eq=[58, 59], wrong=wr
 # $B(a) = \E[y^2 \thinspace h h^\top \mid a]$ of (63). With $\E[h(x_0) h(x_0)^\top] = I$,
 #
 # $$
-# \E[H_{ij} H_{i'j'} \mid a] = \delta_{ii'} \Big[ \frac{L-1}{L} \frac{\theta \theta^\top}{D} + \frac{B(a)}{L} \Big]_{jj'}. \tag{62}
+# \E[H_{ij} H_{i'j'} \mid a] = \delta_{ii'} \Big[ \frac{L-1}{L} \frac{\theta \theta^\top}{D} +
+# \frac{B(a)}{L} \Big]_{jj'}. \tag{62}
 # $$
 #
 # A test prompt, (89), differs in two ways only: it has $\tilde L$ demonstrations, and no noise. The
@@ -267,8 +270,9 @@ for name, L, noise, eq in [
 
 # %% [markdown] tags=["derives-64-65"]
 # **[exact]** The matrix $B(a)$ is the noise in the estimate $v$, and two things are known about it.
-# Since $\norm{h(x)}^2 = D$ at every point (Exercise 2 of the [previous page](teacher.ipynb)), its average eigenvalue is the mean square of a label.
-# And averaging over the task first turns $y^2$ into a constant, which leaves the identity:
+# Since $\norm{h(x)}^2 = D$ at every point (Exercise 2 of the [previous page](teacher.ipynb)), its
+# average eigenvalue is the mean square of a label. And averaging over the task first turns $y^2$
+# into a constant, which leaves the identity:
 #
 # $$
 # \frac1D \Tr B(a) = v_d + \Delta, \qquad \E_a B(a) = (v_d + \Delta) \thinspace I. \tag{64, 65}
@@ -296,9 +300,9 @@ check_sampled(
 # %% [markdown] tags=["derives-82-83", "defines-84"]
 # ## The error of a given matrix
 #
-# **[exact]** There are two tests. In memorization, $\mathcal P = M$, the task comes from the pool, and
-# in generalization, $\mathcal P = G$, it is fresh. Let $S_{\mathcal P}$ and $B_{\mathcal P}$ be the
-# averages of $\theta \theta^\top$ and $B(a)$ over the test's tasks, (84). Expand
+# **[exact]** There are two tests. In memorization, $\mathcal P = M$, the task comes from the pool,
+# and in generalization, $\mathcal P = G$, it is fresh. Let $S_{\mathcal P}$ and $B_{\mathcal P}$ be
+# the averages of $\theta \theta^\top$ and $B(a)$ over the test's tasks, (84). Expand
 # $(y_0 - \hat y)^2 = y_0^2 - 2 y_0 \hat y + \hat y^2$, and take the three averages from (88), (90)
 # and (93), with $W$ in the place of $U$:
 #
@@ -312,7 +316,8 @@ check_sampled(
 # sphere, where harmonics are orthonormal, so $S_G$ is diagonal:
 #
 # $$
-# S_{\rm pop} = \E_a[\theta \theta^\top] = \bigoplus_{k \in \mathcal K} c_k^2 \frac{D}{D_{k,d}} \thinspace I_{D_{k,d}},
+# S_{\rm pop} = \E_a[\theta \theta^\top] = \bigoplus_{k \in \mathcal K} c_k^2
+# \frac{D}{D_{k,d}} \thinspace I_{D_{k,d}},
 # \qquad \frac1D \Tr S_{\rm pop} = \nu_{\rm in}. \tag{82, 83}
 # $$
 
@@ -335,11 +340,12 @@ check_exact("Its trace over $D$", np.mean(theta**2), nu_in, eq=83, wrong={"1": 1
 #
 # $$
 # \mathcal E_G = v_d - \frac{2}{D} \Tr(W S_{\rm pop})
-# + \frac{\tilde L - 1}{\tilde L D} \Tr(W S_{\rm pop} W^\top) + \frac{v_d}{\tilde L} \Tr(W W^\top). \tag{K2}
+# + \frac{\tilde L - 1}{\tilde L D} \Tr(W S_{\rm pop} W^\top) + \frac{v_d}{\tilde L} \Tr(W
+# W^\top). \tag{K2}
 # $$
 #
-# The second term is $-2 \E[y_0 \hat y]$, which is (91), and the last two are $\E[\hat y^2]$, which is
-# (94). We measure each on fresh prompts, for a matrix with no special structure.
+# The second term is $-2 \E[y_0 \hat y]$, which is (91), and the last two are $\E[\hat y^2]$, which
+# is (94). We measure each on fresh prompts, for a matrix with no special structure.
 
 
 # %% tags=["claim-A17"]
@@ -368,10 +374,10 @@ check_exact(
 )
 
 # %% [markdown] tags=["defines-85-86", "derives-95"]
-# **[limit: $d \to \infty$]** Replace $c_{k,d}$ by $c_k$, $v_d$ by $1 = \nu_{\rm in} + \nu_{\rm out}$
-# and $\tilde L - 1$ by $\tilde L$. Name the traces as in (59), with $S_{\mathcal P}$ in place of $S$,
-# which is (85) and (86), and put $\tilde\alpha = \tilde L / D$. This is the error formula (15) of
-# Result 1:
+# **[limit: $d \to \infty$]** Replace $c_{k,d}$ by $c_k$, $v_d$ by
+# $1 = \nu_{\rm in} + \nu_{\rm out}$ and $\tilde L - 1$ by $\tilde L$. Name the traces as in (59),
+# with $S_{\mathcal P}$ in place of $S$, which is (85) and (86), and put
+# $\tilde\alpha = \tilde L / D$. This is the error formula (15) of Result 1:
 #
 # $$
 # \mathcal E_{\mathcal P} = \underbrace{\nu_{\rm out}}_{\text{missing degrees}}
@@ -448,8 +454,9 @@ show(
 #
 # :::{admonition} Exercise 1: the best gain
 # :class: exercise
-# Find the lowest point of the figure's curve, which is (K2) at $W = wI$. Let `nu` be $\sum_{k \in \mathcal K} c_{k,d}^2$ and `v`
-# be $v_d$, and write the best $w$ for $\tilde L$ = `L` demonstrations as `best_gain(nu, v, D, L)`.
+# Find the lowest point of the figure's curve, which is (K2) at $W = wI$. Let `nu` be
+# $\sum_{k \in \mathcal K} c_{k,d}^2$ and `v` be $v_d$, and write the best $w$ for $\tilde L$ = `L`
+# demonstrations as `best_gain(nu, v, D, L)`.
 # :::
 #
 # :::{admonition} Hint
@@ -458,12 +465,8 @@ show(
 # :::
 
 
-# %% tags=["answer"]
-def best_gain(nu, v, D, L):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def gain_by_search(nu, v, D, L):
     scales = np.full(D, np.sqrt(nu))
     return minimize_scalar(lambda w: fresh_task_error(w * np.eye(D), scales, v, L)).x
@@ -475,17 +478,23 @@ def mark_1(answer, **options):
     )
 
 
+# %% tags=["answer"]
+def best_gain(nu, v, D, L):
+    return ...  # your answer
+
+
 mark_1(best_gain)
 
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# The error is $v_d - 2 w \nu + w^2 [(\tilde L - 1) \nu + v_d D] / \tilde L$, a parabola that is least at
-# $w = \tilde L \nu / [(\tilde L - 1) \nu + v_d D]$. Attention trusts its context once $\tilde L$
-# exceeds $D$.
+# The error is $v_d - 2 w \nu + w^2 [(\tilde L - 1) \nu + v_d D] / \tilde L$, a parabola that is
+# least at $w = \tilde L \nu / [(\tilde L - 1) \nu + v_d D]$. Attention trusts its context once
+# $\tilde L$ exceeds $D$.
 # :::
 
 # %% tags=["solution"]
+# The solution's code
 mark_1(lambda nu, v, D, L: L * nu / ((L - 1) * nu + v * D), solution=True)
 
 # %% [markdown]
@@ -497,17 +506,13 @@ mark_1(lambda nu, v, D, L: L * nu / ((L - 1) * nu + v * D), solution=True)
 #
 # :::{admonition} Hint
 # :class: hint dropdown
-# For symmetric $M$, the gradients of $\Tr(W M)$ and $\Tr(W M W^\top)$ in $W$ are $M$ and $2 W M$. The
-# matrices $S$ and $B$ do not commute, so mind the order.
+# For symmetric $M$, the gradients of $\Tr(W M)$ and $\Tr(W M W^\top)$ in $W$ are $M$ and $2 W M$.
+# The matrices $S$ and $B$ do not commute, so mind the order.
 # :::
 
 
-# %% tags=["answer"]
-def best_matrix(S, B, L):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def matrix_by_descent(S, B, L):
     W = np.zeros_like(S)
     for _ in range(2000):
@@ -518,6 +523,11 @@ def matrix_by_descent(S, B, L):
 def mark_2(answer, **options):
     S, B = np.array([[2.0, 1, 0], [1, 1, 0], [0, 0, 0.5]]), np.diag([1.0, 3, 2])
     check_answer(answer, matrix_by_descent, at=[(S, B, 4), (S, B, 9)], **options)
+
+
+# %% tags=["answer"]
+def best_matrix(S, B, L):
+    return ...  # your answer
 
 
 mark_2(best_matrix)
@@ -531,4 +541,5 @@ mark_2(best_matrix)
 # :::
 
 # %% tags=["solution"]
+# The solution's code
 mark_2(lambda S, B, L: S @ np.linalg.inv((L - 1) / L * S + len(S) / L * B), solution=True)

@@ -169,7 +169,8 @@ Markdown(
 # pool's average by the sphere's, (65), and drops the factor $(L-1)/L$:
 #
 # $$
-# \E[H_{ij} H_{i'j'} \mid a] \simeq \frac{\delta_{ii'}}{D} \big[ \theta \theta^\top + b I \big]_{jj'},
+# \E[H_{ij} H_{i'j'} \mid a] \simeq \frac{\delta_{ii'}}{D} \big[ \theta \theta^\top + b I
+# \big]_{jj'},
 # \qquad b = \frac{1 + \Delta}{\alpha}. \tag{66}
 # $$
 #
@@ -294,11 +295,12 @@ check_sampled("The surrogate's miss", measured, mismatch, se, eq=[67, 68], wrong
 # a prompt enters the loss of replica $i$ through one number, its error, which is called a *field*:
 #
 # $$
-# u^i = \bar y_0 - \Tr(W^i H^\top) = \Tr\big[(W_{\rm teacher} - W^i) H^\top\big] + \epsilon_0. \tag{69}
+# u^i = \bar y_0 - \Tr(W^i H^\top) = \Tr\big[(W_{\rm teacher} - W^i) H^\top\big] + \epsilon_0.
+# \tag{69}
 # $$
 #
-# **[ansatz: Gaussian equivalence]** If the fields are jointly Gaussian, their covariance is all that
-# the calculation ever learns about the data. To find it, use (66): for any two matrices,
+# **[ansatz: Gaussian equivalence]** If the fields are jointly Gaussian, their covariance is all
+# that the calculation ever learns about the data. To find it, use (66): for any two matrices,
 # $\E[\Tr(U H^\top) \Tr(V H^\top) \mid a] = \Tr[U (\theta \theta^\top + bI) V^\top] / D$. Take
 # $U = W_{\rm teacher} - W^i$ and $V = W_{\rm teacher} - W^j$, and note that
 # $W_{\rm teacher} \theta = \theta$.
@@ -307,15 +309,16 @@ check_sampled("The surrogate's miss", measured, mismatch, se, eq=[67, 68], wrong
 #   Over the pool it averages to $1 - m^i - m^j + Q^{ij}$, with the overlap $m$ of (59) and
 #   $Q^{ij} = \Tr(W^i S W^{j\top}) / D$.
 # - The part with $b$ is $b \Tr(U V^\top) / D$. As $W_{\rm teacher}$ has rank one, it adds only
-#   $O(1/D)$ to this, which leaves $b \thinspace \bar Q^{ij}$, with $\bar Q^{ij} = \Tr(W^i W^{j\top}) / D$.
+#   $O(1/D)$ to this, which leaves $b \thinspace \bar Q^{ij}$, with
+#   $\bar Q^{ij} = \Tr(W^i W^{j\top}) / D$.
 # - The label noise is the same in both fields, and adds $\Delta$.
 #
 # $$
 # \E[u^i u^j] = 1 + \Delta - m^i - m^j + Q^{ij} + b \thinspace \bar Q^{ij}. \tag{70}
 # $$
 #
-# We measure it for two fixed matrices. What (70) drops is the miss that we have just computed, times
-# a factor that is below 1 for these two.
+# We measure it for two fixed matrices. What (70) drops is the miss that we have just computed,
+# times a factor that is below 1 for these two.
 
 # %% tags=["claim-A12"]
 rng = np.random.default_rng([SEED, 5])
@@ -347,8 +350,8 @@ check_that("The fields are not Gaussian", abs(kurtosis) > 4 * se, evidence)
 
 # %% [markdown]
 # The covariance is right, but the fields are not Gaussian, and a larger $d$ will not help. A matrix
-# that shrinks the task leaves a share of the label itself in the error, and the label is a nonlinear
-# function of a Gaussian. Exercise 1 works this out.
+# that shrinks the task leaves a share of the label itself in the error, and the label is a
+# nonlinear function of a Gaussian. Exercise 1 works this out.
 #
 # ## What it means
 #
@@ -356,19 +359,20 @@ check_that("The fields are not Gaussian", abs(kurtosis) > 4 * se, evidence)
 # optimum depends on the data through second moments alone. Those are what the three simplifications
 # get right, up to terms of order $1/d$ and $1/N_0$.
 #
-# From (70) the paper goes on by citation: this is the covariance of the linear model, so that model's
-# replica calculation applies unchanged. The [next page](trained_matrix.ipynb) reaches the same
-# equations by an argument that needs neither replicas nor Gaussian fields. It uses (70) once, at
-# $i = j$, where it is the mean squared error of one matrix on a new training prompt. To see fields
-# carried through a whole replica calculation, read [chapter B](../b_feature/gaussian_fields.ipynb).
+# From (70) the paper goes on by citation: this is the covariance of the linear model, so that
+# model's replica calculation applies unchanged. The [next page](trained_matrix.ipynb) reaches the
+# same equations by an argument that needs neither replicas nor Gaussian fields. It uses (70) once,
+# at $i = j$, where it is the mean squared error of one matrix on a new training prompt. To see
+# fields carried through a whole replica calculation, read [chapter
+# B](../b_feature/gaussian_fields.ipynb).
 #
 # ## Exercises
 #
 # :::{admonition} Exercise 1: why the fields stay non-Gaussian
 # :class: exercise
 # Let $W = wI$, let the context be very long and $\Delta = 0$, and take $d \to \infty$. The teacher
-# is $\sqrt{1 - p} \thinspace H_1 + \sqrt p \thinspace H_2$, and the learner has both degrees. Derive
-# the third moment of the field, and write it as `third_moment(w, p)`.
+# is $\sqrt{1 - p} \thinspace H_1 + \sqrt p \thinspace H_2$, and the learner has both degrees.
+# Derive the third moment of the field, and write it as `third_moment(w, p)`.
 # :::
 #
 # :::{admonition} Hint
@@ -378,12 +382,8 @@ check_that("The fields are not Gaussian", abs(kurtosis) > 4 * se, evidence)
 # :::
 
 
-# %% tags=["answer"]
-def third_moment(w, p):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def third_moment_by_quadrature(w, p):
     nodes, weights = gaussian_rule()
     return weights @ ((1 - w) * mixture(p)(nodes)) ** 3
@@ -395,24 +395,30 @@ def mark_1(answer, **options):
     )
 
 
+# %% tags=["answer"]
+def third_moment(w, p):
+    return ...  # your answer
+
+
 mark_1(third_moment)
 
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# Two terms of the cube survive: $3 (1 - p) \sqrt p \thinspace \E[H_1^2 H_2]$ and $p^{3/2} \E[H_2^3]$. So
-# $\E u^3 = (1 - w)^3 \sqrt{2p} \thinspace (3 - p)$. A centred Gaussian has no third moment, and no
-# size appears in this one.
+# Two terms of the cube survive: $3 (1 - p) \sqrt p \thinspace \E[H_1^2 H_2]$ and
+# $p^{3/2} \E[H_2^3]$. So $\E u^3 = (1 - w)^3 \sqrt{2p} \thinspace (3 - p)$. A centred Gaussian has
+# no third moment, and no size appears in this one.
 # :::
 
 # %% tags=["solution"]
+# The solution's code
 mark_1(lambda w, p: (1 - w) ** 3 * np.sqrt(2 * p) * (3 - p), solution=True)
 
 # %% [markdown]
 # :::{admonition} Exercise 2: what the off-diagonal entry means
 # :class: exercise
-# Two matrices have the covariance (70), given as a $2 \times 2$ array `M`. We predict with the blend
-# $t W^1 + (1 - t) W^2$. Which $t$ has the least error on a new training prompt? Write it as
+# Two matrices have the covariance (70), given as a $2 \times 2$ array `M`. We predict with the
+# blend $t W^1 + (1 - t) W^2$. Which $t$ has the least error on a new training prompt? Write it as
 # `best_blend(M)`.
 # :::
 #
@@ -422,16 +428,17 @@ mark_1(lambda w, p: (1 - w) ** 3 * np.sqrt(2 * p) * (3 - p), solution=True)
 # :::
 
 
-# %% tags=["answer"]
-def best_blend(M):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def mark_2(answer, **options):
     # Regressing u^2 on u^2 - u^1 finds the best blend from the measured fields themselves.
     fitted = np.linalg.lstsq((u[:, 1] - u[:, 0])[:, None], u[:, 1])[0][0]
     check_answer(answer, [fitted], at=[(u.T @ u / len(u),)], **options)
+
+
+# %% tags=["answer"]
+def best_blend(M):
+    return ...  # your answer
 
 
 mark_2(best_blend)
@@ -440,10 +447,11 @@ mark_2(best_blend)
 # :::{admonition} Solution
 # :class: solution dropdown
 # The error is $t^2 M_{11} + 2 t (1 - t) M_{12} + (1 - t)^2 M_{22}$, which is least at
-# $t = (M_{22} - M_{12}) / (M_{11} + M_{22} - 2 M_{12})$. The denominator is the mean square by which
-# the two matrices disagree on a prompt. Replicas trained on the same data approach the one minimiser
-# of (7), so for them it tends to zero.
+# $t = (M_{22} - M_{12}) / (M_{11} + M_{22} - 2 M_{12})$. The denominator is the mean square by
+# which the two matrices disagree on a prompt. Replicas trained on the same data approach the one
+# minimiser of (7), so for them it tends to zero.
 # :::
 
 # %% tags=["solution"]
+# The solution's code
 mark_2(lambda M: (M[1, 1] - M[0, 1]) / (M[0, 0] + M[1, 1] - 2 * M[0, 1]), solution=True)

@@ -60,7 +60,8 @@ SEED = 0
 # $\delta = \lambda / \hat\chi$, the matrix $A = S + (b + \delta) I$, the risk $\Xi$ and
 # $\gamma = N / (D N_0)$.
 #
-# **[exact]** Put the task vectors $\theta(a)$ in the columns of a $D \times N_0$ matrix $\Theta$. Then
+# **[exact]** Put the task vectors $\theta(a)$ in the columns of a $D \times N_0$ matrix $\Theta$.
+# Then
 #
 # $$
 # S = \frac{\Theta \Theta^\top}{N_0}, \qquad G = \frac{\Theta^\top \Theta}{D}. \tag{41}
@@ -146,11 +147,12 @@ check_exact("The mean eigenvalue", g.mean(), nu_in, eq=76, wrong={"1": 1})
 # they have room.
 #
 # **[limit: $d \to \infty$ at fixed $N_0 / d$]** A pool of the order of $d$ crowds degree 1, but has
-# ample room in every higher degree. With $H_1$ the $d \times N_0$ matrix whose columns are the tasks $a^i$
-# (not the Hermite polynomial),
+# ample room in every higher degree. With $H_1$ the $d \times N_0$ matrix whose columns are the
+# tasks $a^i$ (not the Hermite polynomial),
 #
 # $$
-# G \approx c_1^2 \frac{H_1^\top H_1}{d} + \nu_{>1} I, \qquad \nu_{>1} = \nu_{\rm in} - c_1^2, \tag{43, 44}
+# G \approx c_1^2 \frac{H_1^\top H_1}{d} + \nu_{>1} I, \qquad \nu_{>1} = \nu_{\rm in} - c_1^2,
+# \tag{43, 44}
 # $$
 #
 # where $c_1$ counts as 0 if the learner lacks degree 1. The error, in operator norm, should be of
@@ -190,15 +192,16 @@ check_rate("The error at $N_0 = d$", dims, gaps, 1 / 2, eq=[43, 44], wrong=wrong
 # %% [markdown] tags=["derives-45-46", "defines-47-48", "derives-49"]
 # ## The Marchenko–Pastur law
 #
-# **[limit: $d \to \infty$ at fixed $\varrho = N_0 / d$]** What remains is $X = H_1^\top H_1 / d$, the
-# Gram matrix of random vectors. We want the law of its eigenvalues $s$, and find it through the mean
-# $M(z)$ of $1 / (s + z)$. In this section $s$ belongs to $X$, not to $S$.
-# The [primer](../primer/resolvents.ipynb) takes this slowly: $X$ is its $S/\gamma$, with $p = N_0$ and $\gamma = 1/\varrho$. Here it is three
-# steps, as we already have the tools.
+# **[limit: $d \to \infty$ at fixed $\varrho = N_0 / d$]** What remains is $X = H_1^\top H_1 / d$,
+# the Gram matrix of random vectors. We want the law of its eigenvalues $s$, and find it through the
+# mean $M(z)$ of $1 / (s + z)$. In this section $s$ belongs to $X$, not to $S$. The
+# [primer](../primer/resolvents.ipynb) takes this slowly: $X$ is its $S/\gamma$, with $p = N_0$ and
+# $\gamma = 1/\varrho$. Here it is three steps, as we already have the tools.
 #
 # 1. *Leave one task out.* As in Exercise 1 of the [previous page](trained_matrix.ipynb), a diagonal
-#    entry of $(X + zI)^{-1}$ is $1 / [z (1 + \omega_i)]$. Here $\omega_i = a^{i\top} R_{\setminus i} a^i / d$,
-#    and $R$ is the $d \times d$ matrix $(H_1 H_1^\top / d + zI)^{-1}$.
+#    entry of $(X + zI)^{-1}$ is $1 / [z (1 + \omega_i)]$. Here
+#    $\omega_i = a^{i\top} R_{\setminus i} a^i / d$, and $R$ is the $d \times d$ matrix
+#    $(H_1 H_1^\top / d + zI)^{-1}$.
 # 2. *Average.* The task $a^i$ is independent of $R_{\setminus i}$ and has covariance $I$, so
 #    $\omega_i \approx \Tr R / d$ for every $i$.
 # 3. *Close the loop.* The two products of $H_1$ share their non-zero eigenvalues, as above, so
@@ -216,21 +219,24 @@ check_rate("The error at $N_0 = d$", dims, gaps, 1 / 2, eq=[43, 44], wrong=wrong
 # part only between these two edges, where the density is
 #
 # $$
-# \frac{\sqrt{(s_+ - s)(s - s_-)}}{2 \pi \varrho \thinspace s}, \qquad s_\pm = (1 \pm \sqrt\varrho)^2. \tag{45}
+# \frac{\sqrt{(s_+ - s)(s - s_-)}}{2 \pi \varrho \thinspace s}, \qquad s_\pm = (1 \pm
+# \sqrt\varrho)^2. \tag{45}
 # $$
 #
-# As $z \to 0$, $z M$ tends to the share of eigenvalues that are exactly 0. It is $1 - 1/\varrho$ when
-# there are more tasks than dimensions. The paper writes this law as $\nu_{1/\varrho}$. So
-# the eigenvalues of $G$ are $g = \nu_{>1} + c_1^2 s$, which is (46), and $r$ and $t$ tend to
-# integrals over this law:
+# As $z \to 0$, $z M$ tends to the share of eigenvalues that are exactly 0. It is $1 - 1/\varrho$
+# when there are more tasks than dimensions. The paper writes this law as $\nu_{1/\varrho}$. So the
+# eigenvalues of $G$ are $g = \nu_{>1} + c_1^2 s$, which is (46), and $r$ and $t$ tend to integrals
+# over this law:
 #
 # $$
-# r \to \E_s \frac{1}{\nu_{>1} + c_1^2 s + \zeta}, \qquad t \to \E_s \frac{1}{(\nu_{>1} + c_1^2 s + \zeta)^2}. \tag{47–49}
+# r \to \E_s \frac{1}{\nu_{>1} + c_1^2 s + \zeta}, \qquad t \to \E_s \frac{1}{(\nu_{>1} +
+# c_1^2 s + \zeta)^2}. \tag{47–49}
 # $$
 #
-# Substituting $s = 1 + \varrho + 2 \sqrt\varrho \cos\phi$ removes the square root, after which equally
-# spaced angles integrate very accurately. The book's `marchenko_pastur(1 / rho)` returns those nodes
-# and weights. We check the density and that rule against $M$, and then all of it against real pools.
+# Substituting $s = 1 + \varrho + 2 \sqrt\varrho \cos\phi$ removes the square root, after which
+# equally spaced angles integrate very accurately. The book's `marchenko_pastur(1 / rho)` returns
+# those nodes and weights. We check the density and that rule against $M$, and then all of it
+# against real pools.
 
 
 # %% tags=["claim-A8"]
@@ -355,7 +361,8 @@ Explorer(
 # q &= \frac{\nu_{\rm in} - 2\zeta + 3\zeta^2 r - \zeta^3 t}{\nu_{\rm in}}
 # + \frac{\hat q}{\hat\chi^2} \big[ 1 + (\beta - 2\zeta) r + (\zeta^2 - \beta\zeta) t \big], \cr
 # \bar q &= \kappa (1 - 2\zeta r + \zeta^2 t)
-# + \frac{\nu_{\rm in} \hat q}{\hat\chi^2} \Big[ (1 - \kappa) \frac{\beta}{\zeta^2} + \kappa r + \kappa (\beta - \zeta) t \Big].
+# + \frac{\nu_{\rm in} \hat q}{\hat\chi^2} \Big[ (1 - \kappa) \frac{\beta}{\zeta^2} + \kappa r +
+# \kappa (\beta - \zeta) t \Big].
 # \end{aligned} \tag{40}
 # $$
 #
@@ -415,24 +422,26 @@ check_exact(
 # generalization error, a step that the paper leaves to the reader (X13). A fresh task weights the
 # degrees differently from the pool, so we need to know which degrees each eigenvector lives in.
 #
-# **[exact]** *First, the error as one trace.* As $\Tr S_{\rm pop} = D \nu_{\rm in}$, the middle term of
-# (95) is a complete square:
+# **[exact]** *First, the error as one trace.* As $\Tr S_{\rm pop} = D \nu_{\rm in}$, the middle
+# term of (95) is a complete square:
 #
 # $$
-# \nu_{\rm in} (1 - 2 m_G + q_G) = \frac1D \Tr[S_{\rm pop} F], \qquad F = \E\big[(I - W)^\top (I - W)\big].
+# \nu_{\rm in} (1 - 2 m_G + q_G) = \frac1D \Tr[S_{\rm pop} F], \qquad F = \E\big[(I - W)^\top
+# (I - W)\big].
 # $$
 #
 # *Second, $F$ from the law (99).* It is the squared bias plus the noise,
-# $F = (I - S A^{-1})^2 + \frac{D^2}{N} \Xi \thinspace (S + bI) A^{-2}$, and so a function of $S$. Along an
-# eigenvector of $S$ with the eigenvalue $g / \kappa$, and since $\kappa D^2 / N = 1 / \gamma$, it is
+# $F = (I - S A^{-1})^2 + \frac{D^2}{N} \Xi \thinspace (S + bI) A^{-2}$, and so a function of $S$.
+# Along an eigenvector of $S$ with the eigenvalue $g / \kappa$, and since
+# $\kappa D^2 / N = 1 / \gamma$, it is
 #
 # $$
 # F(g) = \frac{\zeta^2 + (g + \beta) \thinspace \Xi / \gamma}{(g + \zeta)^2}.
 # $$
 #
-# *Third, the eigenvectors.* Let $u_i$ be the unit eigenvector of $G$ with eigenvalue $g_i$. The matching
-# unit eigenvector of $S$ is $e_i = \Theta u_i / \sqrt{D g_i}$. All directions orthogonal to these have
-# eigenvalue 0, so
+# *Third, the eigenvectors.* Let $u_i$ be the unit eigenvector of $G$ with eigenvalue $g_i$. The
+# matching unit eigenvector of $S$ is $e_i = \Theta u_i / \sqrt{D g_i}$. All directions orthogonal
+# to these have eigenvalue 0, so
 #
 # $$
 # F = F(0) \thinspace I + \sum_i \big( F(g_i) - F(0) \big) \thinspace e_i e_i^\top.
@@ -445,11 +454,12 @@ check_exact(
 #
 # $$
 # \mathcal E_G = \nu_{\rm out} + \frac{\bar q}{\tilde\alpha}
-# + \sum_{k \in \mathcal K} c_k^2 \Big[ F(0) + \frac{1}{D_{k,d}} \sum_i \frac{u_i^\top G_k u_i}{g_i} \big( F(g_i) - F(0) \big) \Big]. \tag{K5}
+# + \sum_{k \in \mathcal K} c_k^2 \Big[ F(0) + \frac{1}{D_{k,d}} \sum_i \frac{u_i^\top G_k
+# u_i}{g_i} \big( F(g_i) - F(0) \big) \Big]. \tag{K5}
 # $$
 #
-# In the limit (43), $G_1$ and $G$ have the same eigenvectors, and $u_i^\top G_k u_i$ is $c_1^2 s_i$ for
-# degree 1, with $s_i$ an eigenvalue of $X$, and $c_k^2$ for the others.
+# In the limit (43), $G_1$ and $G$ have the same eigenvectors, and $u_i^\top G_k u_i$ is $c_1^2 s_i$
+# for degree 1, with $s_i$ an eigenvalue of $X$, and $c_k^2$ for the others.
 
 
 # %%
@@ -550,9 +560,9 @@ table(
 #
 # ## Two traps
 #
-# **The pool must be small** (X6). The limit (43) treats the tasks as orthogonal in degree 2, which has
-# only $D_{2,d}$ dimensions. First the good case. With the paper's teacher, practically unlimited
-# prompts and $N_0 = 2d$, the errors of real pools approach those of the limit.
+# **The pool must be small** (X6). The limit (43) treats the tasks as orthogonal in degree 2, which
+# has only $D_{2,d}$ dimensions. First the good case. With the paper's teacher, practically
+# unlimited prompts and $N_0 = 2d$, the errors of real pools approach those of the limit.
 
 # %% tags=["claim-A7"]
 dims, misses = [16, 32, 64, 128], []
@@ -643,12 +653,8 @@ one would turn the first $\mathcal E_M$ of the previous table from {iterated[0, 
 # :::
 
 
-# %% tags=["answer"]
-def limit_of_r(zeta, rho, c1_squared, floor):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def r_by_quadrature(zeta, rho, c1_squared, floor):
     s, weights = marchenko_pastur(1 / rho)
     return weights @ (1 / (floor + c1_squared * s + zeta))
@@ -663,38 +669,40 @@ def mark_1(answer, **options):
     )
 
 
+# %% tags=["answer"]
+def limit_of_r(zeta, rho, c1_squared, floor):
+    return ...  # your answer
+
+
 mark_1(limit_of_r)
 
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# $r = M\big((\nu_{>1} + \zeta) / c_1^2\big) / c_1^2$, and $t = -\partial r / \partial \zeta$. This is how
-# `predict` avoids quadrature.
+# $r = M\big((\nu_{>1} + \zeta) / c_1^2\big) / c_1^2$, and $t = -\partial r / \partial \zeta$. This
+# is how `predict` avoids quadrature.
 # :::
 
 # %% tags=["solution"]
+# The solution's code
 mark_1(lambda zeta, rho, c, floor: resolvent((floor + zeta) / c, rho) / c, solution=True)
 
 # %% [markdown]
 # :::{admonition} Exercise 2: an eighth trace
 # :class: exercise
-# The bias of the memorization error needs $\Tr[S A^{-2}] / D$, which (75) does not list. Reduce it to
-# $r$ and $t$, and write it as `eighth_trace(r, t, zeta, kappa)`.
+# The bias of the memorization error needs $\Tr[S A^{-2}] / D$, which (75) does not list. Reduce it
+# to $r$ and $t$, and write it as `eighth_trace(r, t, zeta, kappa)`.
 # :::
 #
 # :::{admonition} Hint
 # :class: hint dropdown
-# Put $s = g / \kappa$ in $s / (s + b + \delta)^2$, and write $g = (g + \zeta) - \zeta$. What do the zero
-# eigenvalues contribute?
+# Put $s = g / \kappa$ in $s / (s + b + \delta)^2$, and write $g = (g + \zeta) - \zeta$. What do the
+# zero eigenvalues contribute?
 # :::
 
 
-# %% tags=["answer"]
-def eighth_trace(r, t, zeta, kappa):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def mark_2(answer, **options):
     g = np.linalg.eigvalsh(sum(gram_blocks(small.tasks(SEED), TEACHER)))
     kappa, zeta = len(g) / D, 0.3
@@ -703,15 +711,21 @@ def mark_2(answer, **options):
     check_answer(answer, [np.trace(small_S @ R @ R) / D], at=at, **options)
 
 
+# %% tags=["answer"]
+def eighth_trace(r, t, zeta, kappa):
+    return ...  # your answer
+
+
 mark_2(eighth_trace)
 
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# An eigenvalue contributes $\kappa g / (g + \zeta)^2 = \kappa [1 / (g + \zeta) - \zeta / (g + \zeta)^2]$, and
-# the zeros nothing. There are $N_0 = \kappa D$ of the $g$, so the trace over $D$ is
-# $\kappa^2 (r - \zeta t)$.
+# An eigenvalue contributes
+# $\kappa g / (g + \zeta)^2 = \kappa [1 / (g + \zeta) - \zeta / (g + \zeta)^2]$, and the zeros
+# nothing. There are $N_0 = \kappa D$ of the $g$, so the trace over $D$ is $\kappa^2 (r - \zeta t)$.
 # :::
 
 # %% tags=["solution"]
+# The solution's code
 mark_2(lambda r, t, zeta, kappa: kappa**2 * (r - zeta * t), solution=True)

@@ -70,14 +70,15 @@ SEED = 0
 # **[exact]** The teacher sees one number,
 #
 # $$
-# g = \frac{a^\top x}{\sqrt d}, \qquad a, x \text{ uniform on the sphere of radius } \sqrt d. \tag{25}
+# g = \frac{a^\top x}{\sqrt d}, \qquad a, x \text{ uniform on the sphere of radius } \sqrt d.
+# \tag{25}
 # $$
 #
 # Turn the sphere so that $a$ lies along an axis, and $g$ is one coordinate of $x$. To find its
 # moments, write a standard Gaussian vector as $z = x R / \sqrt d$, where its length $R$ is
 # independent of $x$. Then $\E z_1^{2n} = \E g^{2n} \cdot \E R^{2n} / d^n$. The left side is
-# $1 \cdot 3 \cdots (2n-1)$, and $R^2$ is chi-squared, with $\E R^{2n} = d (d+2) \cdots (d + 2n - 2)$.
-# Odd moments vanish, and
+# $1 \cdot 3 \cdots (2n-1)$, and $R^2$ is chi-squared, with
+# $\E R^{2n} = d (d+2) \cdots (d + 2n - 2)$. Odd moments vanish, and
 #
 # $$
 # \E g^2 = 1, \qquad \E g^4 = \frac{3d}{d+2}, \qquad \E g^6 = \frac{15 d^2}{(d+2)(d+4)}.
@@ -147,8 +148,9 @@ check_exact("Products up to degree 6", P * weights @ P.T, np.eye(7), eq=26, wron
 # **[exact]** A rotation maps one orthonormal basis to another, so $h_k(a)^\top h_k(x)$ does not
 # change when $a$ and $x$ turn together. It is therefore a function of $g$ alone. It has degree $k$
 # and is orthogonal to lower degrees, so it is a multiple of $P_{k,d}(g)$, and its mean square
-# tells us which multiple: $a$ and $x$ are independent, so it is $\Tr[\E\, h_k(a) h_k(a)^\top \; \E\, h_k(x) h_k(x)^\top] = D_{k,d}$.
-# This is the **addition theorem**:
+# tells us which multiple: $a$ and $x$ are independent, so it is
+# $\Tr[\E\, h_k(a) h_k(a)^\top \; \E\, h_k(x) h_k(x)^\top] = D_{k,d}$. This is the **addition
+# theorem**:
 #
 # $$
 # P_{k,d}\Big(\frac{a^\top x}{\sqrt d}\Big) = \frac{h_k(a)^\top h_k(x)}{\sqrt{D_{k,d}}}. \tag{27}
@@ -205,8 +207,8 @@ check_exact(r"$h_k(a)^\top h_k(x)$", products, roots * P, eq=27, wrong=wrong)
 # $$
 #
 # The paper assumes this, and we test it below. For the teacher of its experiments, (24), we can
-# see it directly. That teacher is $\frac{\sqrt3}{2} g + \frac{\sqrt2}{4} (g^2 - 1)$, so the table gives
-# its coefficients, and their squares add up to $v_d$:
+# see it directly. That teacher is $\frac{\sqrt3}{2} g + \frac{\sqrt2}{4} (g^2 - 1)$, so the table
+# gives its coefficients, and their squares add up to $v_d$:
 #
 # $$
 # c_{1,d} = \frac{\sqrt3}{2}, \qquad c_{2,d} = \frac12 \sqrt{\frac{d-1}{d+2}}, \qquad
@@ -364,7 +366,8 @@ check_sampled(
 # into $\nu_{\rm out}$, the share of the variance outside the learner's degrees:
 #
 # $$
-# \nu_{\rm in} = \sum_{k \in \mathcal K} c_k^2, \qquad \nu_{\rm out} = 1 - \nu_{\rm in}. \tag{34, 38}
+# \nu_{\rm in} = \sum_{k \in \mathcal K} c_k^2, \qquad \nu_{\rm out} = 1 - \nu_{\rm in}.
+# \tag{34, 38}
 # $$
 
 # %% tags=["claim-A3"]
@@ -394,7 +397,8 @@ check_rate(r"$\mathbb E[r^2] \to \nu_{\rm out}$", dims, gaps, 1, eq=[34, 38], wr
 # $\sum_{k \in \mathcal K} (c_{k,d} - c_k) P_{k,d}(g)$, by (27). So by (26) its mean square is
 #
 # $$
-# \E \Big[ f - \frac{\theta(a)^\top h(x)}{\sqrt D} \Big]^2 = \sum_{k \in \mathcal K} (c_{k,d} - c_k)^2, \tag{36}
+# \E \Big[ f - \frac{\theta(a)^\top h(x)}{\sqrt D} \Big]^2 = \sum_{k \in \mathcal K} (c_{k,d} -
+# c_k)^2, \tag{36}
 # $$
 #
 # which falls as $1/d^2$.
@@ -430,7 +434,8 @@ check_exact("The copy that later pages use", task_vectors(a, TEACHER, DEGREES), 
 # In the learner's features, a single-index task is a linear task with a residual:
 #
 # $$
-# \sigma_\star\Big(\frac{a^\top x}{\sqrt d}\Big) \approx \frac{\theta(a)^\top h(x)}{\sqrt D} + r. \tag{37}
+# \sigma_\star\Big(\frac{a^\top x}{\sqrt d}\Big) \approx \frac{\theta(a)^\top h(x)}{\sqrt D} +
+# r. \tag{37}
 # $$
 #
 # But the tasks are not spread evenly over those $D$ dimensions. Degree $k$ shares out its variance
@@ -452,12 +457,8 @@ check_exact("The copy that later pages use", task_vectors(a, TEACHER, DEGREES), 
 # :::
 
 
-# %% tags=["answer"]
-def linear_part(d):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def linear_part_by_quadrature(d):
     nodes, weights = sphere_rule(d)
     return weights @ (hermite(3, nodes) * nodes)
@@ -465,6 +466,11 @@ def linear_part_by_quadrature(d):
 
 def mark_1(answer, **options):
     check_answer(answer, linear_part_by_quadrature, at=[3, 8, 50], **options)
+
+
+# %% tags=["answer"]
+def linear_part(d):
+    return ...  # your answer
 
 
 mark_1(linear_part)
@@ -477,6 +483,7 @@ mark_1(linear_part)
 # :::
 
 # %% tags=["solution"]
+# The solution's code
 mark_1(lambda d: -np.sqrt(6) / (d + 2), solution=True)
 
 # %% [markdown]
@@ -492,15 +499,16 @@ mark_1(lambda d: -np.sqrt(6) / (d + 2), solution=True)
 # :::
 
 
-# %% tags=["answer"]
-def cubic_harmonics(d):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def mark_2(answer, **options):
     counts = [harmonics(np.ones((1, d)), [3]).size for d in (3, 5, 12)]
     check_answer(answer, counts, at=[3, 5, 12], **options)
+
+
+# %% tags=["answer"]
+def cubic_harmonics(d):
+    return ...  # your answer
 
 
 mark_2(cubic_harmonics)
@@ -508,12 +516,13 @@ mark_2(cubic_harmonics)
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# At $x = a$ we have $g = \sqrt d$, and (27) says that $\norm{h_k(a)}^2 = \sqrt{D_{k,d}} \thinspace P_{k,d}(\sqrt d)$
-# for every $a$. Its average is $D_{k,d}$, as each harmonic has mean square 1. So
-# $\norm{h_k(a)}^2 = D_{k,d}$ at every point, which the next page needs, and
-# $D_{k,d} = P_{k,d}(\sqrt d)^2$. For $k = 3$, what is left is $d^{3/2} (d-1)/(d+2)$ at $g = \sqrt d$.
-# Its square over its mean square is $d (d-1)(d+4) / 6$.
+# At $x = a$ we have $g = \sqrt d$, and (27) says that
+# $\norm{h_k(a)}^2 = \sqrt{D_{k,d}} \thinspace P_{k,d}(\sqrt d)$ for every $a$. Its average is
+# $D_{k,d}$, as each harmonic has mean square 1. So $\norm{h_k(a)}^2 = D_{k,d}$ at every point,
+# which the next page needs, and $D_{k,d} = P_{k,d}(\sqrt d)^2$. For $k = 3$, what is left is
+# $d^{3/2} (d-1)/(d+2)$ at $g = \sqrt d$. Its square over its mean square is $d (d-1)(d+4) / 6$.
 # :::
 
 # %% tags=["solution"]
+# The solution's code
 mark_2(lambda d: d * (d - 1) * (d + 4) / 6, solution=True)

@@ -84,9 +84,9 @@ def scaled_problem(d, degrees):
 # ## Step 1: leave one prompt out
 #
 # **[exact]** Lay the rows of $W$ end to end to make a vector $w$. Do the same to the matrix
-# $H = h(x_0) v^\top$ of prompt $\mu$ to make $\phi_\mu$, so that the prediction is $\phi_\mu^\top w$.
-# Write $y_\mu$ for its query's label and $P = \lambda N_0$ for the penalty. At the minimum of the
-# loss the gradient vanishes:
+# $H = h(x_0) v^\top$ of prompt $\mu$ to make $\phi_\mu$, so that the prediction is
+# $\phi_\mu^\top w$. Write $y_\mu$ for its query's label and $P = \lambda N_0$ for the penalty. At
+# the minimum of the loss the gradient vanishes:
 #
 # $$
 # P w = \sum_\mu \phi_\mu \thinspace (y_\mu - \phi_\mu^\top w).
@@ -98,7 +98,8 @@ def scaled_problem(d, degrees):
 # [Sherman–Morrison formula](../primer/resolvents.ipynb) inverts it:
 #
 # $$
-# R = R_{\setminus\mu} - \frac{R_{\setminus\mu} \phi_\mu \phi_\mu^\top R_{\setminus\mu}}{1 + \omega_\mu},
+# R = R_{\setminus\mu} - \frac{R_{\setminus\mu} \phi_\mu \phi_\mu^\top R_{\setminus\mu}}{1 +
+# \omega_\mu},
 # \qquad \omega_\mu = \phi_\mu^\top R_{\setminus\mu} \phi_\mu.
 # $$
 #
@@ -147,9 +148,9 @@ check_exact(
 # \qquad C = \E[v v^\top] \approx \frac{S + bI}{D}.
 # $$
 #
-# The last step is (66), averaged over the pool: $S$ is the pool's mean of $\theta \theta^\top$, (78),
-# and $b = (1 + \Delta) / \alpha$. There is one $D \times D$ block for each row of $W$, and two rules
-# follow:
+# The last step is (66), averaged over the pool: $S$ is the pool's mean of $\theta \theta^\top$,
+# (78), and $b = (1 + \Delta) / \alpha$. There is one $D \times D$ block for each row of $W$, and
+# two rules follow:
 #
 # - $\Sigma w$, folded back into a matrix, is $W C$;
 # - for any function $F$, $\Tr F(\Sigma) = D \Tr F(C)$.
@@ -177,8 +178,8 @@ check_exact(
 #
 # Put this back into $\omega = \Tr(\Sigma R)$, and use the second rule. The $D$ blocks cancel the
 # $1/D$ in $C$, which
-# leaves $\omega = \Tr[(S + bI) A^{-1}] / (N_0 \hat\chi)$. As $\hat\chi (1 + \omega) = \gamma$ and $N_0 = \kappa D$, we
-# have one equation for one unknown:
+# leaves $\omega = \Tr[(S + bI) A^{-1}] / (N_0 \hat\chi)$. As $\hat\chi (1 + \omega) = \gamma$ and
+# $N_0 = \kappa D$, we have one equation for one unknown:
 #
 # $$
 # \hat\chi + \frac{1}{\kappa D} \Tr\big[(S + bI) A^{-1}\big] = \gamma. \tag{100}
@@ -198,8 +199,8 @@ check_exact(
 # In each term a prompt now meets weights that have never seen it. So its mean is
 # $\E[y \phi] - \Sigma w_{\setminus\mu}$, in which we may drop the $\setminus\mu$. If the size of
 # the error hardly depends on any one entry of $\phi_\mu$, its covariance is
-# $\Xi \thinspace \Sigma$, where $\Xi$, the *risk*, is the mean squared error on a *new* training prompt. That is
-# (70), with the overlaps of the trained matrix and $\nu_{\rm in}$ restored:
+# $\Xi \thinspace \Sigma$, where $\Xi$, the *risk*, is the mean squared error on a *new* training
+# prompt. That is (70), with the overlaps of the trained matrix and $\nu_{\rm in}$ restored:
 #
 # $$
 # \Xi = 1 + \Delta - 2 \nu_{\rm in} m + \nu_{\rm in} q + b \thinspace \bar q. \tag{98}
@@ -208,11 +209,12 @@ check_exact(
 # **[ansatz: central limit]** The $N$ terms are only weakly dependent, and we take their sum to be
 # Gaussian, with $N$ times that mean and covariance. Fold it back into a matrix. By (61),
 # $\E[y \phi]$ becomes $S / D$, and by the first rule $\Sigma w$ becomes $W C$. A Gaussian of
-# covariance $I \otimes C$ has independent rows, each of covariance $C$, so it is $Z C^{1/2}$, with $Z$
-# a $D \times D$ matrix of standard normals. Hence
+# covariance $I \otimes C$ has independent rows, each of covariance $C$, so it is $Z C^{1/2}$, with
+# $Z$ a $D \times D$ matrix of standard normals. Hence
 #
 # $$
-# (1 + \omega) P \thinspace W = \frac{N}{D} \big[ S - W (S + bI) \big] + \sqrt{\frac{N \Xi}{D}} \; Z (S + bI)^{1/2}.
+# (1 + \omega) P \thinspace W = \frac{N}{D} \big[ S - W (S + bI) \big] + \sqrt{\frac{N
+# \Xi}{D}} \; Z (S + bI)^{1/2}.
 # $$
 #
 # Multiply by $D/N$, which turns the left side into $\delta W$, and solve for $W$:
@@ -236,9 +238,9 @@ check_exact(
 # $$
 #
 # Equation (100) fixes $\delta$. Then (98) and (K4) are linear in $\Xi$, and the problem is solved.
-# Every matrix here is a function of $S$, so a trace divided by $D$ is a mean over the eigenvalues $s$ of
-# $S$. In its eigenbasis, $W$ is a diagonal matrix plus independent noise, whose variance depends only
-# on the column. This is the whole solver.
+# Every matrix here is a function of $S$, so a trace divided by $D$ is a mean over the eigenvalues
+# $s$ of $S$. In its eigenbasis, $W$ is a diagonal matrix plus independent noise, whose variance
+# depends only on the column. This is the whole solver.
 
 
 # %%
@@ -284,8 +286,8 @@ def overlaps(s, mean, deviation):
 # \end{aligned} \tag{73}
 # $$
 #
-# Here they are in code, as the paper states them. To solve them, `iterate` feeds the right-hand sides
-# back in until nothing moves.
+# Here they are in code, as the paper states them. To solve them, `iterate` feeds the right-hand
+# sides back in until nothing moves.
 
 
 # %%
@@ -309,8 +311,8 @@ def trace_form(old, s, p):
 
 # %% [markdown]
 # **[exact]** Their solution must be the one we derived. We compare the two for a learner with
-# degree 1 alone, whose $\nu_{\rm in}$ is not 1. We also give it more tasks and more noise, so that a
-# misplaced $\nu_{\rm in}$, $\kappa$ or $\Delta$ would show.
+# degree 1 alone, whose $\nu_{\rm in}$ is not 1. We also give it more tasks and more noise, so that
+# a misplaced $\nu_{\rm in}$, $\kappa$ or $\Delta$ would show.
 
 # %% tags=["claim-A13", "claim-A18"]
 linear = scaled_problem(48, (1,))
@@ -339,8 +341,8 @@ check_exact(
 # **[exact]** The paper's own route starts from the equations for linear tasks, which are these with
 # $\nu_{\rm in} = 1$ under other names, (71). It then undoes the rescaling (51), which it repeats as
 # (72) and (79). That works because $1 + \Delta' = (1 + \Delta) / \nu_{\rm in}$. So $S$, $b$ and
-# $\delta$ are all divided by $\nu_{\rm in}$, and $S A^{-1}$ does not notice. In the same way the linear
-# model's law,
+# $\delta$ are all divided by $\nu_{\rm in}$, and $S A^{-1}$ does not notice. In the same way the
+# linear model's law,
 #
 # $$
 # W = \Big[ S' + \sqrt{\frac{\hat q}{N_0 \hat\chi^2}} \; Z (S' + b' I)^{1/2} \Big] A'^{-1}, \tag{80}
@@ -369,8 +371,8 @@ check_exact("The noise in each column", deviation, by_80, eq=[80, 81, 99], wrong
 #
 # So far we have compared algebra with algebra. Now the two assumptions meet real training. With
 # fewer prompts than weights it is quickest to invert the $N \times N$ matrix
-# $K_{\mu\nu} = \phi_\mu^\top \phi_\nu + P \delta_{\mu\nu}$. That one inverse gives the weights, every
-# $\omega_\mu$ and every left-out error at once, as Exercise 1 shows.
+# $K_{\mu\nu} = \phi_\mu^\top \phi_\nu + P \delta_{\mu\nu}$. That one inverse gives the weights,
+# every $\omega_\mu$ and every left-out error at once, as Exercise 1 shows.
 
 
 # %%
@@ -398,9 +400,9 @@ def theory(s, problem):
 
 
 # %% [markdown]
-# What the theory drops is of order $1/d$. A learner with degree 1 alone has only $D = d$ features, so
-# with it we can afford a large $d$, and that makes the sharpest test. The order of the allowance is
-# the theory's, and its constant is our choice.
+# What the theory drops is of order $1/d$. A learner with degree 1 alone has only $D = d$ features,
+# so with it we can afford a large $d$, and that makes the sharpest test. The order of the allowance
+# is the theory's, and its constant is our choice.
 
 # %% tags=["claim-A6", "claim-A15"]
 runs = [train(linear, (1,), SEED + i) for i in range(12)]
@@ -435,9 +437,9 @@ Markdown(
 # %% [markdown]
 # ## Does the trained matrix have this law?
 #
-# Now the learner with degrees 1 and 2. If the law is right, then subtracting the predicted mean from
-# a trained matrix and dividing by the predicted noise must leave standard normals. We allow for
-# terms of order $1/d$ again.
+# Now the learner with degrees 1 and 2. If the law is right, then subtracting the predicted mean
+# from a trained matrix and dividing by the predicted noise must leave standard normals. We allow
+# for terms of order $1/d$ again.
 
 # %% tags=["claim-A15", "claim-M6"]
 example = scaled_problem(11, (1, 2))
@@ -499,12 +501,13 @@ show(
 # step is to blame. So we solve the cavity equations three times, with better and better moments:
 #
 # 1. With the moments of Result 1.
-# 2. With $c_{k,d}$ for $c_k$ and $v_d$ for 1, which removes erratum X8 but keeps the isotropic noise (66).
-# 3. With the exact $C$ of (62), which removes erratum X7, that isotropy, as well. Only the two assumptions of this page are
-#    then left.
+# 2. With $c_{k,d}$ for $c_k$ and $v_d$ for 1, which removes erratum X8 but keeps the isotropic
+#    noise (66).
+# 3. With the exact $C$ of (62), which removes erratum X7, that isotropy, as well. Only the two
+#    assumptions of this page are then left.
 #
-# Steps 2 to 4 of the derivation above never used the form of $C$. With $T = D C$ in the place of $S + bI$ they read as before,
-# except that $T$ need not commute with $S$.
+# Steps 2 to 4 of the derivation above never used the form of $C$. With $T = D C$ in the place of
+# $S + bI$ they read as before, except that $T$ need not commute with $S$.
 
 
 # %%
@@ -657,17 +660,13 @@ each prompt its own $\omega_\mu$.""")
 #
 # :::{admonition} Hint
 # :class: hint dropdown
-# Let $\Phi$ have the rows $\phi_\mu^\top$. Check that $P K^{-1} = I - \Phi R \Phi^\top$, by multiplying
-# with $K = \Phi \Phi^\top + P I$ and using $R (\Phi^\top \Phi + P I) = I$.
+# Let $\Phi$ have the rows $\phi_\mu^\top$. Check that $P K^{-1} = I - \Phi R \Phi^\top$, by
+# multiplying with $K = \Phi \Phi^\top + P I$ and using $R (\Phi^\top \Phi + P I) = I$.
 # :::
 
 
-# %% tags=["answer"]
-def training_error(K, y, P):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def mark_1(answer, **options):
     rng = np.random.default_rng([SEED, 2])
     h0, v, y, P = (
@@ -681,17 +680,23 @@ def mark_1(answer, **options):
     check_answer(answer, [error], at=[(K, y, P)], **options)
 
 
+# %% tags=["answer"]
+def training_error(K, y, P):
+    return ...  # your answer
+
+
 mark_1(training_error)
 
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# The diagonal of the hint's identity is $1 - \phi_\mu^\top R \phi_\mu = 1 / (1 + \omega_\mu)$. Applied
-# to the labels it gives the training errors, $y - \Phi w = P K^{-1} y$. By (K3), the left-out errors are
-# $1 + \omega_\mu$ times these, which is $(K^{-1} y)_\mu / (K^{-1})_{\mu\mu}$.
+# The diagonal of the hint's identity is $1 - \phi_\mu^\top R \phi_\mu = 1 / (1 + \omega_\mu)$.
+# Applied to the labels it gives the training errors, $y - \Phi w = P K^{-1} y$. By (K3), the
+# left-out errors are $1 + \omega_\mu$ times these, which is $(K^{-1} y)_\mu / (K^{-1})_{\mu\mu}$.
 # :::
 
 # %% tags=["solution"]
+# The solution's code
 mark_1(lambda K, y, P: np.mean((P * np.linalg.solve(K, y)) ** 2), solution=True)
 
 # %% [markdown]
@@ -704,17 +709,13 @@ mark_1(lambda K, y, P: np.mean((P * np.linalg.solve(K, y)) ** 2), solution=True)
 #
 # :::{admonition} Hint
 # :class: hint dropdown
-# Start from $\omega = \Tr[(S + bI) A^{-1}] / (N_0 \hat\chi)$ and $\hat\chi = \gamma / (1 + \omega)$.
-# The load is $\gamma \kappa$. You should reach a quadratic.
+# Start from $\omega = \Tr[(S + bI) A^{-1}] / (N_0 \hat\chi)$ and
+# $\hat\chi = \gamma / (1 + \omega)$. The load is $\gamma \kappa$. You should reach a quadratic.
 # :::
 
 
-# %% tags=["answer"]
-def give_way(load, rho):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def give_way_by_solver(load, rho):
     flat = Problem(d=10, n_tasks=20, n_prompts=100 * load, context=10, noise=0, ridge=rho)
     return cavity(np.ones(10), flat)[0]  # kappa = c = 2
@@ -726,18 +727,24 @@ def mark_2(answer, **options):
     )
 
 
+# %% tags=["answer"]
+def give_way(load, rho):
+    return ...  # your answer
+
+
 mark_2(give_way)
 
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
 # With $\ell$ for the load, $\omega = 1 / [\ell / (1 + \omega) + \rho]$, so
-# $\rho \omega^2 + (\ell + \rho - 1) \omega - 1 = 0$, and $\omega$ is the positive root. At $\ell = 1$ it
-# grows as $1 / \sqrt\rho$: with as many prompts as weights, the fit gives way to each prompt
-# completely.
+# $\rho \omega^2 + (\ell + \rho - 1) \omega - 1 = 0$, and $\omega$ is the positive root. At
+# $\ell = 1$ it grows as $1 / \sqrt\rho$: with as many prompts as weights, the fit gives way to each
+# prompt completely.
 # :::
 
 # %% tags=["solution"]
+# The solution's code
 mark_2(
     lambda load, rho: (
         (np.sqrt((load + rho - 1) ** 2 + 4 * rho) - (load + rho - 1)) / (2 * rho)

@@ -16,26 +16,28 @@
 #
 # This chapter derives the answer, the paper's Result 2, by the replica method. It assumes that you
 # have read [the setting](../setting.ipynb). If you have never met a replica, work through
-# [the warm-up](../primer/warm_up.ipynb) first: it solves plain ridge regression in the same six steps.
+# [the warm-up](../primer/warm_up.ipynb) first: it solves plain ridge regression in the same six
+# steps.
 #
 # ## The learner
 #
 # A prompt reaches attention as two vectors: its query $x_0$, and the summary
-# $\bar x = \frac1L\sum_\ell y_\ell x_\ell$ of its $L$ demonstrations $(x_\ell, y_\ell)$. Attention returns one number, the
-# *score* $u = x_0^\top W \bar x$. Training has two stages.
+# $\bar x = \frac1L\sum_\ell y_\ell x_\ell$ of its $L$ demonstrations $(x_\ell, y_\ell)$. Attention
+# returns one number, the *score* $u = x_0^\top W \bar x$. Training has two stages.
 #
 # 1. **Stage I** fixes a readout $\sigma_0$ and fits $W$, so that $\sigma_0(u)$ is near the label.
-# 2. **Stage II** freezes $W$ and replaces $\sigma_0$ by the best function $\hat\sigma$ of the score.
+# 2. **Stage II** freezes $W$ and replaces $\sigma_0$ by the best function $\hat\sigma$ of the
+#    score.
 #
 # A prompt's task is one of $N_0$ vectors $a^k$, the *pool*. Its labels are
-# $y = \sigma_\star(a^\top x/\sqrt d)$ plus noise of variance $\Delta$, where $\sigma_\star$ is the *teacher*. Stage I
-# penalises the weights with a ridge $\lambda$.
+# $y = \sigma_\star(a^\top x/\sqrt d)$ plus noise of variance $\Delta$, where $\sigma_\star$ is the *teacher*.
+# Stage I penalises the weights with a ridge $\lambda$.
 #
 # The theory lets $d$ grow with three ratios held fixed: the context $\alpha = L/d$, the task pool
 # $\kappa = N_0/d$ and the prompts $\gamma = N/(dN_0)$. The pool enters through
 # $S = \frac1{N_0}\sum_k a^k (a^k)^\top$. The teacher's linear part is
-# $\mu_1 = \E[G\sigma_\star(G)]$, where $G$ is standard normal. One combination is so common that we name it: the
-# noise in a context's summary is $b = (1+\Delta)/\alpha$.
+# $\mu_1 = \E[G\sigma_\star(G)]$, where $G$ is standard normal. One combination is so common that we
+# name it: the noise in a context's summary is $b = (1+\Delta)/\alpha$.
 #
 # ## The answer
 #
@@ -45,7 +47,8 @@
 # distributed as a filtered copy of $S$ plus noise, with $Z$ a matrix of standard normals:
 #
 # $$
-# \widehat W \overset{d}{=} \Big(\hat m S + \tfrac{1}{\sqrt{N_0}} Z\,(\hat q_Q S + \hat q_{\bar Q} I)^{1/2}\Big)
+# \widehat W \overset{d}{=} \Big(\hat m S + \tfrac{1}{\sqrt{N_0}} Z\,(\hat q_Q S + \hat
+# q_{\bar Q} I)^{1/2}\Big)
 # \big((\lambda + \hat\chi_{\bar Q}) I + \hat\chi_Q S\big)^{-1}. \tag{17}
 # $$
 #
@@ -53,11 +56,13 @@
 # $\hat\sigma$ is a blurred copy of the teacher, (18), and either test error is a double integral:
 #
 # $$
-# \mathcal E = \E_{G,z}\Big[\big(\sigma_\star(G) - \hat\sigma(C G + \sqrt{V - C^2}\, z)\big)^2\Big]. \tag{19}
+# \mathcal E = \E_{G,z}\Big[\big(\sigma_\star(G) - \hat\sigma(C G + \sqrt{V - C^2}\,
+# z)\big)^2\Big]. \tag{19}
 # $$
 #
-# Here $z$ is a second standard normal. The score's signal $C$ and its variance $V$ depend on the test
-# context, and on whether the task is from the pool. [Their formulas](readout.ipynb#three-noisy-channels) are (171).
+# Here $z$ is a second standard normal. The score's signal $C$ and its variance $V$ depend on the
+# test context, and on whether the task is from the pool. [Their
+# formulas](readout.ipynb#three-noisy-channels) are (171).
 # :::
 #
 # Here is that prediction beside real training, with the identity as $\sigma_0$.
@@ -152,7 +157,8 @@ show(
 # holds near $n = 0$, that scores are Gaussian, that all tasks of the pool look alike to $W$, and
 # that replicas are symmetric.
 #
-# The pages share a few small tools, in `iclnb.book.by_hand`. None of them calls the package's solvers.
+# The pages share a few small tools, in `iclnb.book.by_hand`. None of them calls the package's
+# solvers.
 #
 # | Tool | What it gives |
 # |---|---|
@@ -164,9 +170,10 @@ show(
 # %% [markdown]
 # ## Further reading
 #
-# - [Zdeborová and Krzakala (2016)](https://arxiv.org/abs/1511.02476) review how statistical physics finds the
-#   thresholds of inference, and the algorithms that reach them.
-# - [Loureiro et al. (2021)](https://arxiv.org/abs/2102.08127) prove formulas for the training loss and test
-#   error of a teacher and a student with Gaussian features.
-# - [Ba et al. (2022)](https://arxiv.org/abs/2205.01445) study two stages of training outside a context: one
-#   gradient step aligns a network with a single-index teacher, and ridge regression then fits the output.
+# - [Zdeborová and Krzakala (2016)](https://arxiv.org/abs/1511.02476) review how statistical physics
+#   finds the thresholds of inference, and the algorithms that reach them.
+# - [Loureiro et al. (2021)](https://arxiv.org/abs/2102.08127) prove formulas for the training loss
+#   and test error of a teacher and a student with Gaussian features.
+# - [Ba et al. (2022)](https://arxiv.org/abs/2205.01445) study two stages of training outside a
+#   context: one gradient step aligns a network with a single-index teacher, and ridge regression
+#   then fits the output.

@@ -11,8 +11,8 @@
 # # With plenty of data
 #
 # With the identity as $\sigma_0$, the ten equations can be read without a computer. **What does the
-# learner become with unlimited prompts, and then with unlimited tasks?** This page covers (177)–(216),
-# arrives at the feature learner's half of Theorem 1, and closes the chapter.
+# learner become with unlimited prompts, and then with unlimited tasks?** This page covers
+# (177)–(216), arrives at the feature learner's half of Theorem 1, and closes the chapter.
 
 # %% tags=["hide-input"]
 from math import lgamma, perm
@@ -56,14 +56,16 @@ SEED = 0
 # %% [markdown] tags=["derives-177-183", "derives-189"]
 # ## The identity readout
 #
-# **[exact]** The scalar problem of (121) is now a parabola. Setting its slope $(v - y) + (v - u_0)/d_\chi$ to zero,
+# **[exact]** The scalar problem of (121) is now a parabola. Setting its slope
+# $(v - y) + (v - u_0)/d_\chi$ to zero,
 #
 # $$
 # v^\star = \frac{u_0 + d_\chi y}{1 + d_\chi}, \qquad F = \frac{y - u_0}{1 + d_\chi}. \tag{177}
 # $$
 #
-# The force is the left-out error, scaled. Recall that $u_0 = \mu_1mG + \sqrt VZ$, and that the label has $\E\, yG = \mu_1$,
-# $\E\, yZ = 0$ and $\E\, y^2 = 1 + \Delta$. The three averages in (121) need nothing more, so Stage I sees only the teacher's linear part:
+# The force is the left-out error, scaled. Recall that $u_0 = \mu_1mG + \sqrt VZ$, and that the
+# label has $\E\, yG = \mu_1$, $\E\, yZ = 0$ and $\E\, y^2 = 1 + \Delta$. The three averages in
+# (121) need nothing more, so Stage I sees only the teacher's linear part:
 #
 # $$
 # \E(y - u_0)G = \mu_1(1 - m), \qquad \E(y - u_0)Z = -\sqrt V,
@@ -73,8 +75,8 @@ SEED = 0
 # R := \E(y - u_0)^2 = 1 + \Delta - 2\mu_1^2m + \mu_1^2q + b\,\bar q. \tag{189}
 # $$
 #
-# In the equation for $\hat m$ the two terms with $m$ cancel. With the noise-to-signal ratio of a context,
-# $\tau = b/\mu_1^2 = (1 + \Delta)/(\alpha\mu_1^2)$,
+# In the equation for $\hat m$ the two terms with $m$ cancel. With the noise-to-signal ratio of a
+# context, $\tau = b/\mu_1^2 = (1 + \Delta)/(\alpha\mu_1^2)$,
 #
 # $$
 # \begin{aligned}
@@ -83,27 +85,33 @@ SEED = 0
 # \end{aligned} \tag{178, 179}
 # $$
 #
-# Write $\delta = \lambda/\hat m$ for the ridge as the matrix feels it, and $\epsilon = d^2/N = 1/(\gamma\kappa)$ for the weights per prompt. Then
+# Write $\delta = \lambda/\hat m$ for the ridge as the matrix feels it, and
+# $\epsilon = d^2/N = 1/(\gamma\kappa)$ for the weights per prompt. Then
 #
 # $$
-# A = \hat m\,(S + (\tau + \delta)I), \qquad T = \hat q_Q\,(S + \tau I), \qquad \frac{\hat q_Q}{\hat m^2} = \frac R{\gamma\mu_1^2}. \tag{180, 182}
+# A = \hat m\,(S + (\tau + \delta)I), \qquad T = \hat q_Q\,(S + \tau I), \qquad \frac{\hat
+# q_Q}{\hat m^2} = \frac R{\gamma\mu_1^2}. \tag{180, 182}
 # $$
 #
-# Put these into (168). The matrix is a ridge filter of $S$, plus noise that is small when $N$ is large:
+# Put these into (168). The matrix is a ridge filter of $S$, plus noise that is small when $N$ is
+# large:
 #
 # $$
-# \widehat W \overset{d}{=} \Big[S + \sqrt{\frac{\epsilon R}{\mu_1^2 d}}\; Z\,(S + \tau I)^{1/2}\Big]
+# \widehat W \overset{d}{=} \Big[S + \sqrt{\frac{\epsilon R}{\mu_1^2 d}}\; Z\,(S + \tau
+# I)^{1/2}\Big]
 # \big[S + (\tau + \delta) I\big]^{-1}. \tag{181}
 # $$
 #
-# Two unknowns are left, $\hat m$ and $R$. With $\langle\cdot\rangle$ for the mean over the eigenvalues $s$ of $S$, the equations for the two
-# $\chi$'s combine into
+# Two unknowns are left, $\hat m$ and $R$. With $\langle\cdot\rangle$ for the mean over the
+# eigenvalues $s$ of $S$, the equations for the two $\chi$'s combine into
 #
 # $$
-# d_\chi = \frac{\mu_1^2}{\kappa\hat m}\Big\langle\frac{s + \tau}{s + \tau + \delta}\Big\rangle, \tag{183}
+# d_\chi = \frac{\mu_1^2}{\kappa\hat m}\Big\langle\frac{s + \tau}{s + \tau +
+# \delta}\Big\rangle, \tag{183}
 # $$
 #
-# which with (178) is one equation for $\hat m$. And $R$ is linear in itself, through the noise in $q$ and $\bar q$. That is all the solver needs.
+# which with (178) is one equation for $\hat m$. And $R$ is linear in itself, through the noise in
+# $q$ and $\bar q$. That is all the solver needs.
 
 # %%
 ratios, learner = Ratios(TEACHER, ALPHA, KAPPA, GAMMA, NOISE, RIDGE), FeatureLearner()
@@ -135,8 +143,8 @@ def overlaps_of(result):
 
 
 # %% [markdown]
-# The package's solver for any readout knows none of these shortcuts, so it can check them. The `solve_identity` of the
-# earlier pages is this same calculation.
+# The package's solver for any readout knows none of these shortcuts, so it can check them. The
+# `solve_identity` of the earlier pages is this same calculation.
 
 # %% tags=["claim-B18"]
 general = predict(ratios.at(100), FeatureLearner(stage_one=lambda v: v))
@@ -155,7 +163,8 @@ check_exact("`solve_identity`", solve_identity(ratios)[:3], solve(GAMMA)[:3])
 #
 # **[limit: $\gamma \to \infty$]** We expand (181) in $\epsilon$, one ingredient at a time.
 #
-# **The ridge fades.** The mean in (183) lies between 0 and 1. So $\hat m(1 + d_\chi) = \gamma\mu_1^2$ gives
+# **The ridge fades.** The mean in (183) lies between 0 and 1. So
+# $\hat m(1 + d_\chi) = \gamma\mu_1^2$ gives
 #
 # $$
 # \gamma\mu_1^2(1 - \epsilon) \le \hat m \le \gamma\mu_1^2, \qquad
@@ -168,14 +177,16 @@ check_exact("`solve_identity`", solve_identity(ratios)[:3], solve(GAMMA)[:3])
 # \widehat W \to W_\infty = S(S + \tau I)^{-1}. \tag{186}
 # $$
 #
-# Its eigenvalues are $w = s/(s + \tau)$: each direction is trusted as far as the tasks' signal in it outweighs the context's noise. Its
-# overlaps are
+# Its eigenvalues are $w = s/(s + \tau)$: each direction is trusted as far as the tasks' signal in
+# it outweighs the context's noise. Its overlaps are
 #
 # $$
-# m_\infty = \langle sw\rangle, \quad q_\infty = \langle sw^2\rangle, \quad \bar q_\infty = \langle w^2\rangle, \quad r_\infty = \langle w\rangle. \tag{193}
+# m_\infty = \langle sw\rangle, \quad q_\infty = \langle sw^2\rangle, \quad \bar q_\infty =
+# \langle w^2\rangle, \quad r_\infty = \langle w\rangle. \tag{193}
 # $$
 #
-# The paper writes $w_\infty$ for the last. Putting them into (189) gives $R$ a finite limit $R_\infty$, (190).
+# The paper writes $w_\infty$ for the last. Putting them into (189) gives $R$ a finite limit
+# $R_\infty$, (190).
 #
 # **The mean is nearly $W_\infty$.** The extra ridge changes an eigenvalue by
 #
@@ -185,20 +196,25 @@ check_exact("`solve_identity`", solve_identity(ratios)[:3], solve(GAMMA)[:3])
 #
 # which is at most $\delta/\tau$ in size, so of order $\epsilon$.
 #
-# **The noise is small.** Call the random part of (181) $W_{\rm fl}$. It has $d$ rows of independent entries, so
+# **The noise is small.** Call the random part of (181) $W_{\rm fl}$. It has $d$ rows of independent
+# entries, so
 #
 # $$
-# \frac1d\,\E\Tr W_{\rm fl}W_{\rm fl}^\top = \frac{\epsilon R}{\mu_1^2}\Big\langle\frac{s + \tau}{(s + \tau + \delta)^2}\Big\rangle
+# \frac1d\,\E\Tr W_{\rm fl}W_{\rm fl}^\top = \frac{\epsilon R}{\mu_1^2}\Big\langle\frac{s +
+# \tau}{(s + \tau + \delta)^2}\Big\rangle
 # \le \frac{\epsilon R}{\mu_1^2\tau}. \tag{188, 191}
 # $$
 #
-# **So the overlaps move by order $\epsilon$.** The noise itself is of order $\sqrt\epsilon$, but its mean is zero. It leaves $m$ and $r$ alone, and
-# enters $q$ and $\bar q$ only as a square. The paper's (192) states the order, and we have the constants too:
+# **So the overlaps move by order $\epsilon$.** The noise itself is of order $\sqrt\epsilon$, but
+# its mean is zero. It leaves $m$ and $r$ alone, and enters $q$ and $\bar q$ only as a square. The
+# paper's (192) states the order, and we have the constants too:
 #
 # $$
 # \begin{aligned}
-# (m, r) - (m_\infty, r_\infty) &\approx -\frac\epsilon{\mu_1^2}\Big\langle(s, 1)\,\frac{\lambda\kappa\,w}{s + \tau}\Big\rangle, \cr
-# (q, \bar q) - (q_\infty, \bar q_\infty) &\approx \frac\epsilon{\mu_1^2}\Big\langle(s, 1)\,\frac{R_\infty - 2\lambda\kappa\,w^2}{s + \tau}\Big\rangle.
+# (m, r) - (m_\infty, r_\infty) &\approx -\frac\epsilon{\mu_1^2}\Big\langle(s,
+# 1)\,\frac{\lambda\kappa\,w}{s + \tau}\Big\rangle, \cr
+# (q, \bar q) - (q_\infty, \bar q_\infty) &\approx \frac\epsilon{\mu_1^2}\Big\langle(s,
+# 1)\,\frac{R_\infty - 2\lambda\kappa\,w^2}{s + \tau}\Big\rangle.
 # \end{aligned} \tag{192}
 # $$
 
@@ -245,9 +261,10 @@ check_close(
 )
 
 # %% [markdown]
-# Real prompts can test $\tau$ with no replicas. Unlimited prompts minimise the mean loss, whose minimiser is
-# $\E[y_0x_0\bar x^\top]\,\E[\bar x\bar x^\top]^{-1}$. The query can be averaged by hand, since $\E[y_0x_0 \mid a] = c_{1,d}\,a/\sqrt d$ by (128). We sample the
-# rest, in four batches.
+# Real prompts can test $\tau$ with no replicas. Unlimited prompts minimise the mean loss, whose
+# minimiser is $\E[y_0x_0\bar x^\top]\,\E[\bar x\bar x^\top]^{-1}$. The query can be averaged by
+# hand, since $\E[y_0x_0 \mid a] = c_{1,d}\,a/\sqrt d$ by (128). We sample the rest, in four
+# batches.
 
 # %% tags=["claim-B19"]
 rng, pool, traces = np.random.default_rng([SEED, 1]), ratios.at(D).tasks(SEED), []
@@ -269,16 +286,20 @@ check_sampled(
 )
 
 # %% [markdown] tags=["defines-194-197", "derives-198"]
-# **And so do the errors.** Put the limits (193) into [the three channels](readout.ipynb#three-noisy-channels). That gives the moments
-# of Stage II's training, (194), its readout $\hat\sigma_\infty$, (195), and the moments of both tests, (196). The error (173) becomes
+# **And so do the errors.** Put the limits (193) into [the three
+# channels](readout.ipynb#three-noisy-channels). That gives the moments of Stage II's training,
+# (194), its readout $\hat\sigma_\infty$, (195), and the moments of both tests, (196). The error
+# (173) becomes
 #
 # $$
-# g = \E_{G,Z}\Big[\big(\sigma_\star(G) - \hat\sigma_\infty(C_\infty G + \sqrt{V_\infty - C_\infty^2}\,Z)\big)^2\Big]. \tag{197}
+# g = \E_{G,Z}\Big[\big(\sigma_\star(G) - \hat\sigma_\infty(C_\infty G + \sqrt{V_\infty -
+# C_\infty^2}\,Z)\big)^2\Big]. \tag{197}
 # $$
 #
-# Every channel keeps some noise: $V - C^2$ is at least $b\bar q$ in training and $\bar q/\tilde\alpha$ in a test. So the overlaps enter (173) and (176)
-# only through Gaussian densities of positive width, which are smooth in them, even if the teacher is not. A change of order
-# $\epsilon$ in the overlaps then changes the error by order $\epsilon$:
+# Every channel keeps some noise: $V - C^2$ is at least $b\bar q$ in training and
+# $\bar q/\tilde\alpha$ in a test. So the overlaps enter (173) and (176) only through Gaussian
+# densities of positive width, which are smooth in them, even if the teacher is not. A change of
+# order $\epsilon$ in the overlaps then changes the error by order $\epsilon$:
 #
 # $$
 # \mathcal E = g + O(d^2/N). \tag{198}
@@ -315,8 +336,9 @@ check_rate(
 )
 
 # %% [markdown]
-# The paper quotes $g$ at the sizes of its Figure 2, and that too needs no training to test. Form $W_\infty$ from a pool, run real prompts
-# through it, and fit a polynomial readout. These contexts are so long that the errors hardly depend on $\tau$, so this tests only $g$.
+# The paper quotes $g$ at the sizes of its Figure 2, and that too needs no training to test. Form
+# $W_\infty$ from a pool, run real prompts through it, and fit a polynomial readout. These contexts
+# are so long that the errors hardly depend on $\tau$, so this tests only $g$.
 
 # %% tags=["claim-B20"]
 figure2 = Problem(d=32, n_tasks=24, n_prompts=np.inf, context=1024)
@@ -351,10 +373,11 @@ check_sampled(
 # %% [markdown]
 # ### The constant in $O(d^2/N)$ can be large
 #
-# With fewer tasks than dimensions, $S$ has a null space. There (181) is pure noise, and by (192) it adds
-# $\epsilon R_\infty/(\mu_1^2\tau)$ to $\bar q$, which *grows* with the context. The reason is that long training
-# contexts hardly leave the span of the tasks, so training hardly constrains $W$ outside it. Tasks of the
-# pool hardly notice. A fresh task points straight into that noise. Here are the sizes of the paper's Figure 3(d).
+# With fewer tasks than dimensions, $S$ has a null space. There (181) is pure noise, and by (192) it
+# adds $\epsilon R_\infty/(\mu_1^2\tau)$ to $\bar q$, which *grows* with the context. The reason is
+# that long training contexts hardly leave the span of the tasks, so training hardly constrains $W$
+# outside it. Tasks of the pool hardly notice. A fresh task points straight into that noise. Here
+# are the sizes of the paper's Figure 3(d).
 
 # %% tags=["claim-B19"]
 alphas = np.geomspace(2, 1024, 60)
@@ -391,26 +414,31 @@ show(
 
 # %% [markdown]
 # This is why the kernel learner wins at long contexts in that figure. The paper credits
-# Theorem 1, but the effect needs both a finite $N$ and $N_0 < d$, and that theorem has neither (X3).
-# At the far right a fresh task's scores lie beyond those of training, so a trained readout would
-# differ from the ideal one. That is why `predict` needs `check_domain=False` here.
+# Theorem 1, but the effect needs both a finite $N$ and $N_0 < d$, and that theorem has neither
+# (X3). At the far right a fresh task's scores lie beyond those of training, so a trained readout
+# would differ from the ideal one. That is why `predict` needs `check_domain=False` here.
 
 # %% [markdown] tags=["derives-199-201", "defines-202", "derives-203"]
 # ## Unlimited tasks
 #
-# Now set $\Delta = \lambda = 0$, and expand the teacher in normalised [Hermite polynomials](../primer/hermite.ipynb),
-# $\sigma_\star = \sum_{k \ge 1}c_kH_k$. Then $c_1 = \mu_1$, and (186) holds with $\tau = 1/(\alpha c_1^2)$, which is (199).
+# Now set $\Delta = \lambda = 0$, and expand the teacher in normalised [Hermite
+# polynomials](../primer/hermite.ipynb), $\sigma_\star = \sum_{k \ge 1}c_kH_k$. Then $c_1 = \mu_1$,
+# and (186) holds with $\tau = 1/(\alpha c_1^2)$, which is (199).
 #
-# **[limit: $\kappa \to \infty$]** A large pool has $S \to I$, so attention becomes a single number, and pool tasks and fresh tasks become alike:
-#
-# $$
-# W_\infty \to r_\alpha I, \qquad r_\alpha = \frac1{1 + \tau} = \frac{\alpha c_1^2}{1 + \alpha c_1^2}. \tag{200}
-# $$
-#
-# So $m = r = r_\alpha$ and $q = \bar q = r_\alpha^2$, (201). The training channel has $C = r_\alpha c_1$ and $V = r_\alpha^2B_\alpha^2$, where
+# **[limit: $\kappa \to \infty$]** A large pool has $S \to I$, so attention becomes a single number,
+# and pool tasks and fresh tasks become alike:
 #
 # $$
-# B_\alpha = \sqrt{c_1^2 + 1/\alpha}, \qquad \rho_\alpha = c_1/B_\alpha, \qquad \rho_\alpha^2 = r_\alpha. \tag{202}
+# W_\infty \to r_\alpha I, \qquad r_\alpha = \frac1{1 + \tau} = \frac{\alpha c_1^2}{1 + \alpha
+# c_1^2}. \tag{200}
+# $$
+#
+# So $m = r = r_\alpha$ and $q = \bar q = r_\alpha^2$, (201). The training channel has
+# $C = r_\alpha c_1$ and $V = r_\alpha^2B_\alpha^2$, where
+#
+# $$
+# B_\alpha = \sqrt{c_1^2 + 1/\alpha}, \qquad \rho_\alpha = c_1/B_\alpha, \qquad \rho_\alpha^2 =
+# r_\alpha. \tag{202}
 # $$
 #
 # Scale the score to unit variance, and call it $T$ from here on:
@@ -444,20 +472,24 @@ check_rate(
 )
 
 # %% [markdown] tags=["derives-204"]
-# **[exact]** Hermite polynomials are the functions that blurring merely rescales. To see why, use their generating function,
+# **[exact]** Hermite polynomials are the functions that blurring merely rescales. To see why, use
+# their generating function,
 #
 # $$
 # e^{tx - t^2/2} = \sum_{k \ge 0}\frac{t^k}{\sqrt{k!}}\,H_k(x).
 # $$
 #
-# Given $T$, the teacher's input is $G = \rho T + \sqrt{1 - \rho^2}\,\psi$, by (175). Averaging over the standard normal $\psi$,
+# Given $T$, the teacher's input is $G = \rho T + \sqrt{1 - \rho^2}\,\psi$, by (175). Averaging over
+# the standard normal $\psi$,
 #
 # $$
-# \E\big[e^{tG - t^2/2} \mid T\big] = e^{t\rho T + t^2(1 - \rho^2)/2 - t^2/2} = e^{(t\rho)T - (t\rho)^2/2}.
+# \E\big[e^{tG - t^2/2} \mid T\big] = e^{t\rho T + t^2(1 - \rho^2)/2 - t^2/2} = e^{(t\rho)T -
+# (t\rho)^2/2}.
 # $$
 #
-# That is the generating function at $T$, with $t\rho$ in place of $t$. Comparing the powers of $t$ gives *Mehler's identity*,
-# $\E[H_k(G) \mid T] = \rho^k H_k(T)$. So the readout keeps every degree of the teacher, each damped by its power of $\rho_\alpha$:
+# That is the generating function at $T$, with $t\rho$ in place of $t$. Comparing the powers of $t$
+# gives *Mehler's identity*, $\E[H_k(G) \mid T] = \rho^k H_k(T)$. So the readout keeps every degree
+# of the teacher, each damped by its power of $\rho_\alpha$:
 #
 # $$
 # \hat\sigma = \sum_{k \ge 1} c_k\, \rho_\alpha^k\, H_k(T). \tag{204}
@@ -484,31 +516,36 @@ check_exact(
 # At test length $\tilde\alpha$ the matrix is the same and the noise is not, so
 #
 # $$
-# u = r_\alpha B_{\tilde\alpha}\tilde T, \qquad \tilde T = \rho_{\tilde\alpha}G + \sqrt{1 - \rho_{\tilde\alpha}^2}\,Z. \tag{205}
+# u = r_\alpha B_{\tilde\alpha}\tilde T, \qquad \tilde T = \rho_{\tilde\alpha}G + \sqrt{1 -
+# \rho_{\tilde\alpha}^2}\,Z. \tag{205}
 # $$
 #
-# The frozen readout still divides the score by $r_\alpha B_\alpha$. So it evaluates (204) at $s\tilde T$, where from here on
-# $s = B_{\tilde\alpha}/B_\alpha = \rho_\alpha/\rho_{\tilde\alpha}$ is that stretch.
+# The frozen readout still divides the score by $r_\alpha B_\alpha$. So it evaluates (204) at
+# $s\tilde T$, where from here on $s = B_{\tilde\alpha}/B_\alpha = \rho_\alpha/\rho_{\tilde\alpha}$
+# is that stretch.
 #
 # **[exact]** To expand a stretched Hermite polynomial, split its generating function:
 #
 # $$
 # e^{t\,sx - t^2/2} = e^{(ts)x - (ts)^2/2}\; e^{t^2(s^2 - 1)/2}
-# = \sum_\ell\frac{(ts)^\ell}{\sqrt{\ell!}}H_\ell(x)\;\sum_m\frac{t^{2m}}{m!}\Big(\frac{s^2 - 1}2\Big)^m.
+# = \sum_\ell\frac{(ts)^\ell}{\sqrt{\ell!}}H_\ell(x)\;\sum_m\frac{t^{2m}}{m!}\Big(\frac{s^2 -
+# 1}2\Big)^m.
 # $$
 #
-# On the left, $t^n$ comes with $H_n(sx)/\sqrt{n!}$. On the right it comes from the terms with $\ell = n - 2m$. So a stretched
-# polynomial spills into the lower degrees of the same parity:
+# On the left, $t^n$ comes with $H_n(sx)/\sqrt{n!}$. On the right it comes from the terms with
+# $\ell = n - 2m$. So a stretched polynomial spills into the lower degrees of the same parity:
 #
 # $$
 # H_n(sx) = \sum_{m \le n/2} \sqrt{\frac{n!}{(n - 2m)!}}\; \frac{s^{n-2m}}{m!}
 # \Big(\frac{s^2 - 1}2\Big)^m H_{n-2m}(x). \tag{206}
 # $$
 #
-# Put this into (204), and collect each degree $\ell$. The prediction is $\sum_\ell A_\ell H_\ell(\tilde T)$, (207), where
+# Put this into (204), and collect each degree $\ell$. The prediction is
+# $\sum_\ell A_\ell H_\ell(\tilde T)$, (207), where
 #
 # $$
-# A_\ell = \sum_{m \ge 0} c_{\ell+2m}\, \rho_\alpha^{\ell+2m} \sqrt{\frac{(\ell + 2m)!}{\ell!}}\; \frac{s^\ell}{m!}
+# A_\ell = \sum_{m \ge 0} c_{\ell+2m}\, \rho_\alpha^{\ell+2m} \sqrt{\frac{(\ell +
+# 2m)!}{\ell!}}\; \frac{s^\ell}{m!}
 # \Big(\frac{s^2 - 1}2\Big)^m. \tag{208}
 # $$
 
@@ -550,16 +587,20 @@ check_exact(
 # **[exact]** By Mehler's identity again, the best possible prediction from $\tilde T$ is
 #
 # $$
-# \E[\sigma_\star(G) \mid \tilde T] = \sum_{\ell \ge 1}c_\ell\,\rho_{\tilde\alpha}^\ell H_\ell(\tilde T). \tag{209}
+# \E[\sigma_\star(G) \mid \tilde T] = \sum_{\ell \ge 1}c_\ell\,\rho_{\tilde\alpha}^\ell
+# H_\ell(\tilde T). \tag{209}
 # $$
 #
-# What it misses is uncorrelated with every function of $\tilde T$. So the learner's error is the best prediction's error, plus the squared
-# distance between the two predictions, (210). The $H_\ell$ are orthonormal, so a mean square is a sum of squared coefficients. The first
-# part is the teacher's power, 1, less that of (209), which is (211). The second is (212). Their sum is (21) of Theorem 1:
+# What it misses is uncorrelated with every function of $\tilde T$. So the learner's error is the
+# best prediction's error, plus the squared distance between the two predictions, (210). The
+# $H_\ell$ are orthonormal, so a mean square is a sum of squared coefficients. The first part is the
+# teacher's power, 1, less that of (209), which is (211). The second is (212). Their sum is (21) of
+# Theorem 1:
 #
 # $$
 # \mathcal E = \underbrace{1 - \sum_{k \ge 1} c_k^2\, r_{\tilde\alpha}^k}_{\text{Bayes error}}
-# + \underbrace{\sum_{\ell \ge 0}\big(A_\ell - c_\ell\,\rho_{\tilde\alpha}^\ell\big)^2}_{\text{mismatch}}. \tag{213}
+# + \underbrace{\sum_{\ell \ge 0}\big(A_\ell -
+# c_\ell\,\rho_{\tilde\alpha}^\ell\big)^2}_{\text{mismatch}}. \tag{213}
 # $$
 
 
@@ -594,10 +635,11 @@ table(rows, [r"$\alpha$", r"$\tilde\alpha$", "Bayes error", "mismatch"], ".4f")
 # %% [markdown]
 # ### Do not sum the series for every teacher
 #
-# For a polynomial teacher, like the cubic above, the sums are finite. For others they can diverge when
-# the test context is the shorter, although the error is finite (X1). The terms of (208) grow like $[r_\alpha(s^2 - 1)]^m$, so each
-# $A_\ell$ needs $r_\alpha(s^2 - 1) < 1$. Cutting the teacher off at some degree, as any computation must, needs
-# more: $r_\alpha(2s^2 - 1) < 1$. The ReLU teacher shows both failures.
+# For a polynomial teacher, like the cubic above, the sums are finite. For others they can diverge
+# when the test context is the shorter, although the error is finite (X1). The terms of (208) grow
+# like $[r_\alpha(s^2 - 1)]^m$, so each $A_\ell$ needs $r_\alpha(s^2 - 1) < 1$. Cutting the teacher
+# off at some degree, as any computation must, needs more: $r_\alpha(2s^2 - 1) < 1$. The ReLU
+# teacher shows both failures.
 
 # %% tags=["claim-B22", "claim-B23"]
 relu, rows, moves = teachers.RELU, [], []
@@ -633,17 +675,19 @@ table(rows, headers, ("g", "g", ".2f", ".2f", ".3g", ".3g", ".3g", ".3g"))
 # ## One transition
 #
 # **[limit: $d \to \infty$]** Finally let both contexts grow like a power of the dimension,
-# $L = \tilde L = \alpha d^s$, (214), where $s$ is now that power. The lengths are equal, so there is no mismatch. The ratio $L/d$ is
-# $\alpha d^{s-1}$, so in (213) the squared correlation is
+# $L = \tilde L = \alpha d^s$, (214), where $s$ is now that power. The lengths are equal, so there
+# is no mismatch. The ratio $L/d$ is $\alpha d^{s-1}$, so in (213) the squared correlation is
 #
 # $$
-# \frac{\alpha c_1^2d^{s-1}}{1 + \alpha c_1^2d^{s-1}} \to \begin{cases} 0, & s < 1, \cr r_\alpha, & s = 1, \cr 1, & s > 1. \end{cases} \tag{215}
+# \frac{\alpha c_1^2d^{s-1}}{1 + \alpha c_1^2d^{s-1}} \to \begin{cases} 0, & s < 1, \cr
+# r_\alpha, & s = 1, \cr 1, & s > 1. \end{cases} \tag{215}
 # $$
 #
 # Since $\sum_kc_k^2 = 1$,
 #
 # $$
-# \mathcal E \to \begin{cases} 1, & s < 1, \cr 1 - \sum_k c_k^2\, r_\alpha^k, & s = 1, \cr 0, & s > 1. \end{cases} \tag{216}
+# \mathcal E \to \begin{cases} 1, & s < 1, \cr 1 - \sum_k c_k^2\, r_\alpha^k, & s = 1, \cr 0,
+# & s > 1. \end{cases} \tag{216}
 # $$
 
 # %% tags=["claim-B24"]
@@ -679,29 +723,31 @@ show(
 )
 
 # %% [markdown]
-# Every degree of the teacher is learned at once, as soon as the context reveals the task's direction.
-# [The kernel learner](../a_kernel/appendix_a.ipynb) has to estimate each degree separately, and needs
-# $L \approx d^k$ for degree $k$.
+# Every degree of the teacher is learned at once, as soon as the context reveals the task's
+# direction. [The kernel learner](../a_kernel/appendix_a.ipynb) has to estimate each degree
+# separately, and needs $L \approx d^k$ for degree $k$.
 #
 # ## Summary of the chapter
 #
-# - A context's summary is the task plus white noise. So the score is a Gaussian field, and the average over
-#   prompts keeps only three overlaps of $W$. This fails if a few directions dominate $W$.
-# - Replicas reduce training to two small problems that must agree: one score on a spring, and a quadratic
-#   bowl with a random tilt. Their agreement is the ten equations (121).
-# - With a nonlinear $\sigma_0$, take the global minimum of the scalar problem, and test the solution's
-#   stability. With few prompts and a weak ridge, it can fail.
-# - Stage II learns the teacher, blurred by the noise of the training contexts. Test contexts of another length
-#   add a mismatch.
-# - With unlimited prompts, $W = S(S + \tau I)^{-1}$. With unlimited tasks too, all depends on one correlation,
-#   which goes from 0 to 1 as $L$ passes $d$.
+# - A context's summary is the task plus white noise. So the score is a Gaussian field, and the
+#   average over prompts keeps only three overlaps of $W$. This fails if a few directions dominate
+#   $W$.
+# - Replicas reduce training to two small problems that must agree: one score on a spring, and a
+#   quadratic bowl with a random tilt. Their agreement is the ten equations (121).
+# - With a nonlinear $\sigma_0$, take the global minimum of the scalar problem, and test the
+#   solution's stability. With few prompts and a weak ridge, it can fail.
+# - Stage II learns the teacher, blurred by the noise of the training contexts. Test contexts of
+#   another length add a mismatch.
+# - With unlimited prompts, $W = S(S + \tau I)^{-1}$. With unlimited tasks too, all depends on one
+#   correlation, which goes from 0 to 1 as $L$ passes $d$.
 #
 # ## Exercises
 #
 # :::{admonition} Exercise 1
 # :class: exercise
-# For the linear teacher $\sigma_\star(t) = t$, evaluate (213). After training at $\alpha$, below which test length $\tilde\alpha$ does the
-# learner do worse than predicting zero? Write it as `useless_below(alpha)`.
+# For the linear teacher $\sigma_\star(t) = t$, evaluate (213). After training at $\alpha$, below
+# which test length $\tilde\alpha$ does the learner do worse than predicting zero? Write it as
+# `useless_below(alpha)`.
 # :::
 #
 # :::{admonition} Hint
@@ -710,17 +756,18 @@ show(
 # :::
 
 
-# %% tags=["answer"]
-def useless_below(alpha):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def mark_1(answer, **options):
     def by_search(alpha):
         return brentq(lambda test: population(teachers.LINEAR, alpha, test) - 1, 0.05, 2)
 
     check_answer(answer, by_search, at=[0.5, 8], **options)
+
+
+# %% tags=["answer"]
+def useless_below(alpha):
+    return ...  # your answer
 
 
 mark_1(useless_below)
@@ -729,34 +776,33 @@ mark_1(useless_below)
 # :::{admonition} Solution
 # :class: solution dropdown
 # Here $A_1 = s\rho_\alpha = r_\alpha/\rho_{\tilde\alpha}$, so
-# $\mathcal E = 1 - 2r_\alpha + r_\alpha^2/r_{\tilde\alpha} = (1 - r_\alpha)^2 + r_\alpha^2/\tilde\alpha$. This exceeds 1 when
-# $r_{\tilde\alpha} < r_\alpha/2$, that is when $\tilde\alpha < \alpha/(\alpha + 2)$. A learner trained on very long contexts
-# needs about $d$ demonstrations to be of any use.
+# $\mathcal E = 1 - 2r_\alpha + r_\alpha^2/r_{\tilde\alpha} = (1 - r_\alpha)^2 + r_\alpha^2/\tilde\alpha$.
+# This exceeds 1 when $r_{\tilde\alpha} < r_\alpha/2$, that is when
+# $\tilde\alpha < \alpha/(\alpha + 2)$. A learner trained on very long contexts needs about $d$
+# demonstrations to be of any use.
 # :::
 
 # %% tags=["solution"]
+# The solution's code
 mark_1(lambda alpha: alpha / (alpha + 2), solution=True)
 
 # %% [markdown]
 # :::{admonition} Exercise 2
 # :class: exercise
-# With unlimited prompts and tasks and no noise, train through $\sigma_0(v) = e^v - 1$. Then (168) is still a multiple $wI$ of the identity.
-# Write a short program `multiple(alpha)` that finds $w$ for the paper's teacher. Does the choice of $\sigma_0$ change the error after
-# Stage II?
+# With unlimited prompts and tasks and no noise, train through $\sigma_0(v) = e^v - 1$. Then (168)
+# is still a multiple $wI$ of the identity. Write a short program `multiple(alpha)` that finds $w$
+# for the paper's teacher. Does the choice of $\sigma_0$ change the error after Stage II?
 # :::
 #
 # :::{admonition} Hint
 # :class: hint dropdown
-# The score is $w\,(c_1G + Z/\sqrt\alpha)$, and $w$ minimises the mean loss. Use `gaussian_grid` and `minimize_scalar`.
+# The score is $w\,(c_1G + Z/\sqrt\alpha)$, and $w$ minimises the mean loss. Use `gaussian_grid` and
+# `minimize_scalar`.
 # :::
 
 
-# %% tags=["answer"]
-def multiple(alpha):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def through_exp(alpha):
     problem = Problem(
         d=100, n_tasks=np.inf, n_prompts=np.inf, context=100 * alpha, noise=0
@@ -770,17 +816,23 @@ def mark_2(answer, **options):
     )
 
 
+# %% tags=["answer"]
+def multiple(alpha):
+    return ...  # your answer
+
+
 mark_2(multiple)
 
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# The program is below. The error does not change: Stage II undoes any multiple but zero, since (176) divides it out. So $\sigma_0$
-# matters only through finite $N$ or a finite pool.
+# The program is below. The error does not change: Stage II undoes any multiple but zero, since
+# (176) divides it out. So $\sigma_0$ matters only through finite $N$ or a finite pool.
 # :::
 
 
 # %% tags=["solution"]
+# The solution's code
 def best_multiple(alpha):
     G, Z, weights = gaussian_grid(30, 30)
     y, score = teachers.PAPER(G), teachers.PAPER.hermite(1) * G + Z / np.sqrt(alpha)

@@ -10,10 +10,10 @@
 # %% [markdown]
 # # The free energy
 #
-# The average over prompts left (142): an integral over $nd^2$ weights, whose integrand depends on them only
-# through the overlaps $m^r$, $Q^{rs}$ and $\bar Q^{rs}$. **Which overlaps dominate it?** This page covers
-# (143)–(167), which are steps 4 to 6 of [the warm-up](../primer/warm_up.ipynb). It ends by deriving the
-# ten state equations.
+# The average over prompts left (142): an integral over $nd^2$ weights, whose integrand depends on
+# them only through the overlaps $m^r$, $Q^{rs}$ and $\bar Q^{rs}$. **Which overlaps dominate it?**
+# This page covers (143)–(167), which are steps 4 to 6 of [the warm-up](../primer/warm_up.ipynb). It
+# ends by deriving the ten state equations.
 
 # %% tags=["hide-input"]
 import numpy as np
@@ -50,29 +50,35 @@ SEED = 0
 # %% [markdown] tags=["derives-143-145"]
 # ## Three terms
 #
-# **[exact]** We would like to integrate over the few overlaps in place of the many weights. So make each overlap a free
-# variable, and tie it to its definition (139) by a [delta function in Fourier form](../primer/gaussian_integrals.ipynb):
+# **[exact]** We would like to integrate over the few overlaps in place of the many weights. So make
+# each overlap a free variable, and tie it to its definition (139) by a [delta function in Fourier
+# form](../primer/gaussian_integrals.ipynb):
 #
 # $$
-# 1 \propto \int \mathrm dm^r\, \mathrm d\hat m^r\, \exp\Big[-dN_0\,\hat m^r \Big(m^r - \frac{\Tr W^r S}d\Big)\Big]. \tag{143}
+# 1 \propto \int \mathrm dm^r\, \mathrm d\hat m^r\, \exp\Big[-dN_0\,\hat m^r \Big(m^r -
+# \frac{\Tr W^r S}d\Big)\Big]. \tag{143}
 # $$
 #
-# The *conjugate* $\hat m^r$ runs along the imaginary axis. The factor $dN_0$ only rescales it, to match the size of the
-# other terms. Do the same for $Q^{rs}$ and $\bar Q^{rs}$, with a further factor $\frac12$. Each new exponent has two halves, one with
-# a matrix and one without. Collect the halves that hold a matrix, together with the penalty:
+# The *conjugate* $\hat m^r$ runs along the imaginary axis. The factor $dN_0$ only rescales it, to
+# match the size of the other terms. Do the same for $Q^{rs}$ and $\bar Q^{rs}$, with a further
+# factor $\frac12$. Each new exponent has two halves, one with a matrix and one without. Collect the
+# halves that hold a matrix, together with the penalty:
 #
 # $$
-# G_n = N_0 \sum_r \hat m^r \Tr W^r S + \frac{N_0}2 \sum_{r,s} \Tr W^r\big(\hat Q^{rs} S + \hat{\bar Q}^{rs} I
+# G_n = N_0 \sum_r \hat m^r \Tr W^r S + \frac{N_0}2 \sum_{r,s} \Tr W^r\big(\hat Q^{rs} S +
+# \hat{\bar Q}^{rs} I
 # - \beta\lambda\,\delta_{rs} I\big) W^{s\top}.
 # $$
 #
-# The factor $\phi^N = e^{dN_0\gamma\log\phi}$ no longer holds any matrix, and leaves the integral over weights. So $\E Z_\beta^n$ is
-# an integral of $e^{-n\beta dN_0 f}$ over overlaps and conjugates, (144), where
+# The factor $\phi^N = e^{dN_0\gamma\log\phi}$ no longer holds any matrix, and leaves the integral
+# over weights. So $\E Z_\beta^n$ is an integral of $e^{-n\beta dN_0 f}$ over overlaps and
+# conjugates, (144), where
 #
 # $$
 # \begin{aligned}
 # n\beta f = {} & -\gamma\log\phi && \text{data} \cr
-# & + \sum_r \hat m^r m^r + \frac12\sum_{r,s}\big(\hat Q^{rs} Q^{rs} + \hat{\bar Q}^{rs}\bar Q^{rs}\big) && \text{coupling} \cr
+# & + \sum_r \hat m^r m^r + \frac12\sum_{r,s}\big(\hat Q^{rs} Q^{rs} + \hat{\bar Q}^{rs}\bar
+# Q^{rs}\big) && \text{coupling} \cr
 # & - \frac1{dN_0}\log\int\prod_r \mathrm dW^r e^{G_n} && \text{weights.}
 # \end{aligned} \tag{145}
 # $$
@@ -111,37 +117,41 @@ check_exact(
 )
 
 # %% [markdown] tags=["quotes-146-147", "defines-148-149"]
-# **[limit: $d \to \infty$]** The factor $dN_0$ in the exponent is huge, so a [saddle point](../primer/laplace.ipynb) of $f$
-# dominates. It lies at real values of the conjugates.
+# **[limit: $d \to \infty$]** The factor $dN_0$ in the exponent is huge, so a [saddle
+# point](../primer/laplace.ipynb) of $f$ dominates. It lies at real values of the conjugates.
 #
-# **[ansatz: replica symmetry]** We look for it among points that treat all replicas alike. Each replica
-# is one common minimiser, plus its own jitter of variance $1/\beta$. The jitter adds to a replica's overlap with itself,
-# and not to its overlap with another:
+# **[ansatz: replica symmetry]** We look for it among points that treat all replicas alike. Each
+# replica is one common minimiser, plus its own jitter of variance $1/\beta$. The jitter adds to a
+# replica's overlap with itself, and not to its overlap with another:
 #
 # $$
 # \begin{aligned}
 # m^r &= m, & \hat m^r &= \beta\hat m, \cr
-# Q^{rs} &= q + \chi_Q\,\delta_{rs}/\beta, & \hat Q^{rs} &= \beta^2\hat q_Q - \beta\hat\chi_Q\delta_{rs}, \cr
-# \bar Q^{rs} &= \bar q + \chi_{\bar Q}\,\delta_{rs}/\beta, & \hat{\bar Q}^{rs} &= \beta^2\hat q_{\bar Q} - \beta\hat\chi_{\bar Q}\delta_{rs}.
+# Q^{rs} &= q + \chi_Q\,\delta_{rs}/\beta, & \hat Q^{rs} &= \beta^2\hat q_Q -
+# \beta\hat\chi_Q\delta_{rs}, \cr
+# \bar Q^{rs} &= \bar q + \chi_{\bar Q}\,\delta_{rs}/\beta, & \hat{\bar Q}^{rs} &= \beta^2\hat
+# q_{\bar Q} - \beta\hat\chi_{\bar Q}\delta_{rs}.
 # \end{aligned} \tag{146, 147}
 # $$
 #
-# So $m$, $q$ and $\bar q$ are the overlaps of the trained matrix, and the *susceptibilities* $\chi$ say how flat its minimum is. The
-# powers of $\beta$ on the conjugates are those that keep every term below finite.
+# So $m$, $q$ and $\bar q$ are the overlaps of the trained matrix, and the *susceptibilities* $\chi$
+# say how flat its minimum is. The powers of $\beta$ on the conjugates are those that keep every
+# term below finite.
 #
-# The ansatz is natural if the loss has one minimum, as it does for the identity readout. With many rival
-# minima, two replicas could sit in the same one or in different ones, and one number $q$ would not
-# describe both cases. [The next page](state_equations.ipynb) tests for that.
+# The ansatz is natural if the loss has one minimum, as it does for the identity readout. With many
+# rival minima, two replicas could sit in the same one or in different ones, and one number $q$
+# would not describe both cases. [The next page](state_equations.ipynb) tests for that.
 #
-# Ten scalars remain, (148). We take the three terms of (145) in turn, with $n \to 0$ first and $\beta \to \infty$ second, and call their
-# limits $f_1$, $f_2$ and $f_3$, (149).
+# Ten scalars remain, (148). We take the three terms of (145) in turn, with $n \to 0$ first and
+# $\beta \to \infty$ second, and call their limits $f_1$, $f_2$ and $f_3$, (149).
 
 # %% [markdown] tags=["derives-152"]
 # ## The data term
 #
-# **[exact]** With (146), the covariance (140) of two scores is $\mu_1^2q + b\bar q$, plus $d_\chi/\beta$ if they are the same replica's. We
-# can build such fields from independent standard normals. One, $G$, is the teacher's input. A second, $Z$, supplies the rest
-# of what the replicas share. And each replica has its own $\eta_r$:
+# **[exact]** With (146), the covariance (140) of two scores is $\mu_1^2q + b\bar q$, plus
+# $d_\chi/\beta$ if they are the same replica's. We can build such fields from independent standard
+# normals. One, $G$, is the teacher's input. A second, $Z$, supplies the rest of what the replicas
+# share. And each replica has its own $\eta_r$:
 #
 # $$
 # \begin{aligned}
@@ -171,19 +181,23 @@ check_symbolic(
 )
 
 # %% [markdown] tags=["derives-153-156"]
-# Given $u_0$ and the label $y = \sigma_\star(G) + \sqrt\Delta\,\varepsilon$, where $\varepsilon$ is one more standard normal, the replicas are
-# independent. Each contributes the same factor $J$ to (141), so $\phi = \E[J^n]$, (153). In $J$, change the variable from
-# $\eta$ to the score $v = u_0 + \sqrt{d_\chi/\beta}\,\eta$. The Gaussian density becomes a spring that ties $v$ to $u_0$:
+# Given $u_0$ and the label $y = \sigma_\star(G) + \sqrt\Delta\,\varepsilon$, where $\varepsilon$ is
+# one more standard normal, the replicas are independent. Each contributes the same factor $J$ to
+# (141), so $\phi = \E[J^n]$, (153). In $J$, change the variable from $\eta$ to the score
+# $v = u_0 + \sqrt{d_\chi/\beta}\,\eta$. The Gaussian density becomes a spring that ties $v$ to
+# $u_0$:
 #
 # $$
 # \begin{aligned}
-# J &= \E_\eta\, e^{-\beta\ell(y,\, u_0 + \sqrt{d_\chi/\beta}\,\eta)} = \sqrt{\frac\beta{2\pi d_\chi}} \int \mathrm dv\, e^{-\beta\Phi(v)}, \cr
+# J &= \E_\eta\, e^{-\beta\ell(y,\, u_0 + \sqrt{d_\chi/\beta}\,\eta)} = \sqrt{\frac\beta{2\pi
+# d_\chi}} \int \mathrm dv\, e^{-\beta\Phi(v)}, \cr
 # \Phi(v) &= \ell(y, v) + \frac{(v - u_0)^2}{2d_\chi}.
 # \end{aligned} \tag{155}
 # $$
 #
-# **[limit: $n \to 0$, then $\beta \to \infty$]** Since $J^n = 1 + n\log J + O(n^2)$, the first limit turns $\frac1n\log\E J^n$ into
-# $\E\log J$, (154). The second, by Laplace's method, turns $-\log J/\beta$ into the lowest value of $\Phi$:
+# **[limit: $n \to 0$, then $\beta \to \infty$]** Since $J^n = 1 + n\log J + O(n^2)$, the first
+# limit turns $\frac1n\log\E J^n$ into $\E\log J$, (154). The second, by Laplace's method, turns
+# $-\log J/\beta$ into the lowest value of $\Phi$:
 #
 # $$
 # f_1 = \gamma\, \E_{G,Z,\varepsilon} \min_v \Phi(v). \tag{156}
@@ -226,8 +240,8 @@ check_rate(
 )
 
 # %% [markdown]
-# It is the *global* minimum that an integral picks out. With $\sigma_0 = \tanh$, the case below has two minima, and the
-# lower is the farther from $u_0$.
+# It is the *global* minimum that an integral picks out. With $\sigma_0 = \tanh$, the case below has
+# two minima, and the lower is the farther from $u_0$.
 
 # %% tags=["claim-B12"]
 case, betas = (3, -3.5, 2), np.array([1e2, 1e3, 1e4])  # y, u0 and d_chi
@@ -247,19 +261,23 @@ check_rate(
 # %% [markdown] tags=["derives-157"]
 # ## The coupling term
 #
-# **[exact]** The single sum is $n\beta\hat mm$. In a double sum, multiply out the two brackets of (146) and (147). A product with
-# no $\delta_{rs}$ occurs $n^2$ times, and the three with a $\delta_{rs}$ occur $n$ times:
+# **[exact]** The single sum is $n\beta\hat mm$. In a double sum, multiply out the two brackets of
+# (146) and (147). A product with no $\delta_{rs}$ occurs $n^2$ times, and the three with a
+# $\delta_{rs}$ occur $n$ times:
 #
 # $$
 # \frac1{2n\beta}\sum_{r,s}\hat Q^{rs}Q^{rs}
-# = \frac{n\beta}2\,\hat q_Qq + \frac12\hat q_Q\chi_Q - \frac12\hat\chi_Qq - \frac{\hat\chi_Q\chi_Q}{2\beta}. \tag{157}
+# = \frac{n\beta}2\,\hat q_Qq + \frac12\hat q_Q\chi_Q - \frac12\hat\chi_Qq -
+# \frac{\hat\chi_Q\chi_Q}{2\beta}. \tag{157}
 # $$
 #
-# **[limit: $n \to 0$, then $\beta \to \infty$]** The first and last terms vanish. The order of the limits matters: the first term
-# vanishes only if $n$ goes first. The sum over $\bar Q$ is the same with bars, so
+# **[limit: $n \to 0$, then $\beta \to \infty$]** The first and last terms vanish. The order of the
+# limits matters: the first term vanishes only if $n$ goes first. The sum over $\bar Q$ is the same
+# with bars, so
 #
 # $$
-# f_2 = \hat mm + \tfrac12\big(\hat q_Q\chi_Q + \hat q_{\bar Q}\chi_{\bar Q} - \hat\chi_Qq - \hat\chi_{\bar Q}\bar q\big).
+# f_2 = \hat mm + \tfrac12\big(\hat q_Q\chi_Q + \hat q_{\bar Q}\chi_{\bar Q} - \hat\chi_Qq -
+# \hat\chi_{\bar Q}\bar q\big).
 # $$
 
 # %% tags=["claim-B13"]
@@ -279,8 +297,9 @@ check_symbolic(
 # ## The weight term
 #
 # **[exact]** Put (147) into $G_n$. The terms with $\delta_{rs}$ join the penalty in a *curvature*
-# $A = (\lambda + \hat\chi_{\bar Q}) I + \hat\chi_Q S$. The others are the same for every pair of replicas, and hold the matrix
-# $T = \hat q_Q S + \hat q_{\bar Q} I$, which will turn out to be a covariance of noise. With $\Sigma = \sum_r W^r$,
+# $A = (\lambda + \hat\chi_{\bar Q}) I + \hat\chi_Q S$. The others are the same for every pair of
+# replicas, and hold the matrix $T = \hat q_Q S + \hat q_{\bar Q} I$, which will turn out to be a
+# covariance of noise. With $\Sigma = \sum_r W^r$,
 #
 # $$
 # G_n = \frac{N_0\beta^2}2 \Tr \Sigma T \Sigma^\top
@@ -288,8 +307,8 @@ check_symbolic(
 # $$
 #
 # Only the first term ties the replicas together. It is half the sum of the squared entries of
-# $\beta\sqrt{N_0}\,\Sigma T^{1/2}$. So $e^{t^2/2} = \E\, e^{tz}$, applied to each entry $t$, trades it for a matrix $Z$ of standard normals.
-# This is the Hubbard–Stratonovich identity:
+# $\beta\sqrt{N_0}\,\Sigma T^{1/2}$. So $e^{t^2/2} = \E\, e^{tz}$, applied to each entry $t$, trades
+# it for a matrix $Z$ of standard normals. This is the Hubbard–Stratonovich identity:
 #
 # $$
 # \exp\Big[\frac{N_0\beta^2}2 \Tr \Sigma T \Sigma^\top\Big]
@@ -328,7 +347,8 @@ check_sampled("The average over $Z$", mean, np.exp(1 / 4), se, eq=159, wrong=riv
 # Given $Z$, the replicas are independent, and the integral over them is the $n$-th power of one:
 #
 # $$
-# \int\prod_r \mathrm dW^r e^{G_n} = \E_Z\Big[\int \mathrm dW\, e^{-\beta N_0\mathcal L_{\rm eff}(W)}\Big]^n, \tag{160}
+# \int\prod_r \mathrm dW^r e^{G_n} = \E_Z\Big[\int \mathrm dW\, e^{-\beta N_0\mathcal L_{\rm
+# eff}(W)}\Big]^n, \tag{160}
 # $$
 #
 # $$
@@ -336,23 +356,25 @@ check_sampled("The average over $Z$", mean, np.exp(1 / 4), se, eq=159, wrong=riv
 # B = \hat m S + \frac{Z T^{1/2}}{\sqrt{N_0}}. \tag{161}
 # $$
 #
-# All the training data have been replaced by a quadratic bowl with a random tilt $B$. Its gradient is $WA - B$, so its
-# minimiser is
+# All the training data have been replaced by a quadratic bowl with a random tilt $B$. Its gradient
+# is $WA - B$, so its minimiser is
 #
 # $$
 # W = BA^{-1}, \tag{162}
 # $$
 #
-# the law (17) of the trained matrix, and its depth is $-\frac12\Tr BA^{-1}B^\top$. Each of the $d$ rows of $W$ is a Gaussian
-# integral with the same curvature $\beta N_0A$, so
+# the law (17) of the trained matrix, and its depth is $-\frac12\Tr BA^{-1}B^\top$. Each of the $d$
+# rows of $W$ is a Gaussian integral with the same curvature $\beta N_0A$, so
 #
 # $$
-# \int \mathrm dW\, e^{-\beta N_0\mathcal L_{\rm eff}} = e^{-\beta N_0\min\mathcal L_{\rm eff}}\Big(\frac{2\pi}{\beta N_0}\Big)^{d^2/2}(\det A)^{-d/2}. \tag{163}
+# \int \mathrm dW\, e^{-\beta N_0\mathcal L_{\rm eff}} = e^{-\beta N_0\min\mathcal L_{\rm
+# eff}}\Big(\frac{2\pi}{\beta N_0}\Big)^{d^2/2}(\det A)^{-d/2}. \tag{163}
 # $$
 #
-# **[limit: $n \to 0$, then $\beta \to \infty$]** As before, the first limit leaves the mean of the logarithm. The last two factors of (163)
-# add only $O(\log\beta/\beta)$ to $f$, (164). What stays is the depth, averaged over $Z$. Its cross terms vanish, and
-# $\E\Tr ZMZ^\top = d\Tr M$ for any matrix $M$. With $d/N_0 = 1/\kappa$,
+# **[limit: $n \to 0$, then $\beta \to \infty$]** As before, the first limit leaves the mean of the
+# logarithm. The last two factors of (163) add only $O(\log\beta/\beta)$ to $f$, (164). What stays
+# is the depth, averaged over $Z$. Its cross terms vanish, and $\E\Tr ZMZ^\top = d\Tr M$ for any
+# matrix $M$. With $d/N_0 = 1/\kappa$,
 #
 # $$
 # f_3 = -\frac1{2d}\Big[\hat m^2 \Tr S^2 A^{-1} + \frac1\kappa \Tr TA^{-1}\Big]. \tag{165}
@@ -388,24 +410,29 @@ check_sampled("The mean depth", mean, signal + D / N0 * noise, se, eq=165, wrong
 # %% [markdown] tags=["derives-150-151", "derives-166-167"]
 # ## Ten derivatives
 #
-# **[exact]** A trace of functions of $S$ is a sum over its eigenvalues $s$. Write $\langle\cdot\rangle$ for the mean over them, and from
-# here on let $A = \lambda + \hat\chi_{\bar Q} + \hat\chi_Qs$ and $T = \hat q_Qs + \hat q_{\bar Q}$ be numbers. The free energy is
+# **[exact]** A trace of functions of $S$ is a sum over its eigenvalues $s$. Write
+# $\langle\cdot\rangle$ for the mean over them, and from here on let
+# $A = \lambda + \hat\chi_{\bar Q} + \hat\chi_Qs$ and $T = \hat q_Qs + \hat q_{\bar Q}$ be numbers.
+# The free energy is
 #
 # $$
 # \begin{aligned}
 # f = {} & \gamma\,\E\min_v\Phi(v) - \frac12\Big\langle\frac{\hat m^2s^2 + T/\kappa}A\Big\rangle \cr
-# & + \hat mm + \tfrac12\big(\hat q_Q\chi_Q + \hat q_{\bar Q}\chi_{\bar Q} - \hat\chi_Qq - \hat\chi_{\bar Q}\bar q\big).
+# & + \hat mm + \tfrac12\big(\hat q_Q\chi_Q + \hat q_{\bar Q}\chi_{\bar Q} - \hat\chi_Qq -
+# \hat\chi_{\bar Q}\bar q\big).
 # \end{aligned} \tag{150}
 # $$
 #
-# At a saddle point its ten derivatives vanish, (151). The second line pairs the unknowns up: $m$ with $\hat m$, each $q$ with a
-# $\hat\chi$, and each $\chi$ with a $\hat q$. So *the derivative in one unknown is an equation for its partner*.
+# At a saddle point its ten derivatives vanish, (151). The second line pairs the unknowns up: $m$
+# with $\hat m$, each $q$ with a $\hat\chi$, and each $\chi$ with a $\hat q$. So *the derivative in
+# one unknown is an equation for its partner*.
 #
 # ### The five order parameters
 #
-# Apart from the second line, they occur only in $\Phi$, through $u_0$ and $d_\chi$. When they change, the minimiser $v^\star$ moves too.
-# But $\Phi$ is flat in $v$ there, so that costs nothing to first order, and we may differentiate with $v$ held fixed. Name the
-# *force* with which a prompt stretches its spring, $F = (v^\star - u_0)/d_\chi$. Then
+# Apart from the second line, they occur only in $\Phi$, through $u_0$ and $d_\chi$. When they
+# change, the minimiser $v^\star$ moves too. But $\Phi$ is flat in $v$ there, so that costs nothing
+# to first order, and we may differentiate with $v$ held fixed. Name the *force* with which a prompt
+# stretches its spring, $F = (v^\star - u_0)/d_\chi$. Then
 #
 # $$
 # \frac{\partial\min\Phi}{\partial u_0} = -F, \qquad \frac{\partial\min\Phi}{\partial d_\chi} = -\frac{F^2}2.
@@ -421,7 +448,8 @@ check_sampled("The mean depth", mean, signal + D / N0 * noise, se, eq=165, wrong
 # | $\chi_Q$ | $d_\chi$ | $\mu_1^2$ | $\hat q_Q\,\chi_Q/2$ |
 # | $\chi_{\bar Q}$ | $d_\chi$ | $b$ | $\hat q_{\bar Q}\,\chi_{\bar Q}/2$ |
 #
-# The second row, for one, says that $0 = \partial f/\partial q = -\gamma\,\E[F\mu_1^2Z/(2\sqrt V)] - \hat\chi_Q/2$. All five read
+# The second row, for one, says that
+# $0 = \partial f/\partial q = -\gamma\,\E[F\mu_1^2Z/(2\sqrt V)] - \hat\chi_Q/2$. All five read
 #
 # $$
 # \begin{aligned}
@@ -442,8 +470,9 @@ check_sampled("The mean depth", mean, signal + D / N0 * noise, se, eq=165, wrong
 # \frac{\partial\Psi}{\partial T} = -\frac1{2\kappa A}.
 # $$
 #
-# The two $\hat\chi$'s move $A$ at the rates $s$ and 1, and the two $\hat q$'s move $T$ at the same rates. So
-# $0 = \partial f/\partial\hat\chi_Q = \langle s\,\partial\Psi/\partial A\rangle - q/2$, and likewise for the others:
+# The two $\hat\chi$'s move $A$ at the rates $s$ and 1, and the two $\hat q$'s move $T$ at the same
+# rates. So $0 = \partial f/\partial\hat\chi_Q = \langle s\,\partial\Psi/\partial A\rangle - q/2$,
+# and likewise for the others:
 #
 # $$
 # \begin{aligned}
@@ -453,8 +482,8 @@ check_sampled("The mean depth", mean, signal + D / N0 * noise, se, eq=165, wrong
 # \end{aligned} \tag{167}
 # $$
 #
-# Together, (166) and (167) are the paper's state equations (121). To check all ten, write $f$ with a real
-# minimisation inside, and beside it the ten derivatives that we have just found.
+# Together, (166) and (167) are the paper's state equations (121). To check all ten, write $f$ with
+# a real minimisation inside, and beside it the ten derivatives that we have just found.
 
 # %%
 g, z, eps, prompt_weights = gaussian_grid(24, 16, 3)
@@ -506,8 +535,8 @@ def derivatives(x, readout, s, law, kappa=KAPPA, m_moves_V=True):
 
 
 # %% [markdown]
-# We difference $f$ for $\sigma_0 = \tanh$, at a point that solves nothing, so that no derivative is zero. The eigenvalues are those
-# of a large pool.
+# We difference $f$ for $\sigma_0 = \tanh$, at a point that solves nothing, so that no derivative is
+# zero. The eigenvalues are those of a large pool.
 
 # %% tags=["claim-B15"]
 setup, steps = (np.tanh, *marchenko_pastur(KAPPA, nodes=40)), 1e-5 * np.eye(10)
@@ -530,13 +559,15 @@ check_exact(
 # %% [markdown]
 # ## Is it the free energy of real training?
 #
-# Two predictions test the whole calculation, ansätze included. At its stationary point, $f$ should be
-# the least training loss divided by $dN_0$. And the $\chi$'s should describe the jitter of real replicas.
-# For the identity readout that jitter is exactly Gaussian, with covariance $\mathcal H^{-1}/\beta$, where
-# $\mathcal H$ is the Hessian of the loss. So $\chi_Q$ and $\chi_{\bar Q}$ are traces of $\mathcal H^{-1}$.
+# Two predictions test the whole calculation, ansätze included. At its stationary point, $f$ should
+# be the least training loss divided by $dN_0$. And the $\chi$'s should describe the jitter of real
+# replicas. For the identity readout that jitter is exactly Gaussian, with covariance
+# $\mathcal H^{-1}/\beta$, where $\mathcal H$ is the Hessian of the loss. So $\chi_Q$ and
+# $\chi_{\bar Q}$ are traces of $\mathcal H^{-1}$.
 #
-# The stationary point comes from `solve_identity`, which [the last page](feature_limits.ipynb#the-identity-readout) explains.
-# We follow the root-mean-square gap of a single run, over twelve pools.
+# The stationary point comes from `solve_identity`, which [the last
+# page](feature_limits.ipynb#the-identity-readout) explains. We follow the root-mean-square gap of a
+# single run, over twelve pools.
 
 
 # %%
@@ -586,8 +617,8 @@ for name, real, predicted, rival, eq in [
 #
 # :::{admonition} Exercise 1
 # :class: exercise
-# Train with the absolute error, $\ell(y, v) = |y - v|$. Nothing on this page changes but the force. Find it, as
-# `absolute_force(y, u0, d_chi)`. What does it say about labels that are far out?
+# Train with the absolute error, $\ell(y, v) = |y - v|$. Nothing on this page changes but the force.
+# Find it, as `absolute_force(y, u0, d_chi)`. What does it say about labels that are far out?
 # :::
 #
 # :::{admonition} Hint
@@ -596,12 +627,8 @@ for name, real, predicted, rival, eq in [
 # :::
 
 
-# %% tags=["answer"]
-def absolute_force(y, u0, d_chi):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def mark_1(answer, **options):
     def by_search(y, u0, d_chi):
         v = np.linspace(-5, 5, 100_001)
@@ -611,39 +638,44 @@ def mark_1(answer, **options):
     check_answer(answer, by_search, at=cases, atol=1e-3, **options)
 
 
+# %% tags=["answer"]
+def absolute_force(y, u0, d_chi):
+    return ...  # your answer
+
+
 mark_1(absolute_force)
 
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# Away from $v = y$, the condition $\Phi'(v) = 0$ says $F = \pm1$, towards the label. That needs $|y - u_0| > d_\chi$. Otherwise the
-# score sticks at the label, and $F = (y - u_0)/d_\chi$. So $F$ is $(y - u_0)/d_\chi$, clipped to $[-1, 1]$. No label can pull
-# harder than 1, and by (166) none can add much noise to $W$.
+# Away from $v = y$, the condition $\Phi'(v) = 0$ says $F = \pm1$, towards the label. That needs
+# $|y - u_0| > d_\chi$. Otherwise the score sticks at the label, and $F = (y - u_0)/d_\chi$. So $F$
+# is $(y - u_0)/d_\chi$, clipped to $[-1, 1]$. No label can pull harder than 1, and by (166) none
+# can add much noise to $W$.
 # :::
 
 # %% tags=["solution"]
+# The solution's code
 mark_1(lambda y, u0, d_chi: np.clip((y - u0) / d_chi, -1, 1), solution=True)
 
 # %% [markdown]
 # :::{admonition} Exercise 2
 # :class: exercise
-# The least loss depends on the ridge, and so do all ten unknowns. Find $\mathrm df/\mathrm d\lambda$ at the stationary point, in terms of those
-# unknowns. Write it as `ridge_slope(x)`, where `x` has the fields `m`, `q`, `q_bar`, `chi` and so on. Then find the same
+# The least loss depends on the ridge, and so do all ten unknowns. Find
+# $\mathrm df/\mathrm d\lambda$ at the stationary point, in terms of those unknowns. Write it as
+# `ridge_slope(x)`, where `x` has the fields `m`, `q`, `q_bar`, `chi` and so on. Then find the same
 # answer from (122), with no replicas.
 # :::
 #
 # :::{admonition} Hint
 # :class: hint dropdown
-# At a stationary point only the explicit $\lambda$ counts. It enters (150) just as $\hat\chi_{\bar Q}$ enters $A$.
+# At a stationary point only the explicit $\lambda$ counts. It enters (150) just as
+# $\hat\chi_{\bar Q}$ enters $A$.
 # :::
 
 
-# %% tags=["answer"]
-def ridge_slope(x):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def mark_2(answer, **options):
     def least_loss(ridge):  # the fit, by the identity's force, plus the penalty
         x = solve_identity(ratios.replace(ridge=ridge[0]))
@@ -653,15 +685,22 @@ def mark_2(answer, **options):
     check_answer(answer(solve_identity(ratios)), slope, rtol=1e-3, **options)
 
 
+# %% tags=["answer"]
+def ridge_slope(x):
+    return ...  # your answer
+
+
 mark_2(ridge_slope)
 
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# It is $\langle\partial\Psi/\partial A\rangle$, which by (167) is $\bar q/2$. Directly: the minimum of (122) changes with $\lambda$ at the rate
-# $N_0\Tr WW^\top/2$, and dividing by $dN_0$ gives $\bar q/2$ again. So the $\bar q$ of the saddle point really is the squared size of
-# the trained matrix.
+# It is $\langle\partial\Psi/\partial A\rangle$, which by (167) is $\bar q/2$. Directly: the minimum
+# of (122) changes with $\lambda$ at the rate $N_0\Tr WW^\top/2$, and dividing by $dN_0$ gives
+# $\bar q/2$ again. So the $\bar q$ of the saddle point really is the squared size of the trained
+# matrix.
 # :::
 
 # %% tags=["solution"]
+# The solution's code
 mark_2(lambda x: x.q_bar / 2, solution=True)

@@ -10,10 +10,10 @@
 # %% [markdown]
 # # From prompts to Gaussian fields
 #
-# A prompt holds about $Ld$ random numbers, and the score is far from linear in them. **What does the
-# average over prompts retain of the matrix $W$?** Only three overlaps, as this page shows. It covers
-# (122)–(142), which are steps 1 to 3 of [the warm-up](../primer/warm_up.ipynb). The symbols are those of
-# [the chapter's first page](appendix_b.ipynb#the-learner).
+# A prompt holds about $Ld$ random numbers, and the score is far from linear in them. **What does
+# the average over prompts retain of the matrix $W$?** Only three overlaps, as this page shows. It
+# covers (122)–(142), which are steps 1 to 3 of [the warm-up](../primer/warm_up.ipynb). The symbols
+# are those of [the chapter's first page](appendix_b.ipynb#the-learner).
 
 # %% tags=["hide-input"]
 import matplotlib.pyplot as plt
@@ -52,9 +52,9 @@ SEED = 0
 # %% [markdown] tags=["defines-122", "derives-123"]
 # ## The loss as a free energy
 #
-# **[exact]** Write $\ell(y, v) = \frac12(y - \sigma_0(v))^2$ for the loss of a score $v$ on a label $y$. Prompt number $t$
-# has the label $y_0^t$ and the score $u^t$. Half of the Stage-I objective (11), and its integral at inverse
-# temperature $\beta$, are
+# **[exact]** Write $\ell(y, v) = \frac12(y - \sigma_0(v))^2$ for the loss of a score $v$ on a label
+# $y$. Prompt number $t$ has the label $y_0^t$ and the score $u^t$. Half of the Stage-I objective
+# (11), and its integral at inverse temperature $\beta$, are
 #
 # $$
 # \mathcal L(W) = \sum_{t=1}^N \ell(y_0^t, u^t) + \frac{\lambda N_0}2 \Tr WW^\top, \tag{122}
@@ -64,9 +64,11 @@ SEED = 0
 # Z_\beta = \int \mathrm dW\, e^{-\beta\mathcal L(W)}. \tag{123}
 # $$
 #
-# By [Laplace's method](../primer/laplace.ipynb), $Z_\beta$ is $e^{-\beta\min\mathcal L}$ times the width of the peak, a power of
-# $\beta$. So as $\beta \to \infty$, the *free energy* $-\log Z_\beta/(\beta dN_0)$ tends to $\min\mathcal L/(dN_0)$, with a gap of
-# order $\log\beta/\beta$. With the identity as $\sigma_0$ the integral is Gaussian, so we can watch this happen at $d = 3$.
+# By [Laplace's method](../primer/laplace.ipynb), $Z_\beta$ is $e^{-\beta\min\mathcal L}$ times the
+# width of the peak, a power of $\beta$. So as $\beta \to \infty$, the *free energy*
+# $-\log Z_\beta/(\beta dN_0)$ tends to $\min\mathcal L/(dN_0)$, with a gap of order
+# $\log\beta/\beta$. With the identity as $\sigma_0$ the integral is Gaussian, so we can watch this
+# happen at $d = 3$.
 
 # %%
 ratios = Ratios(TEACHER, ALPHA, KAPPA, GAMMA, NOISE, RIDGE)
@@ -100,10 +102,10 @@ table(list(zip(betas, free, strict=True)), [r"$\beta$", "free energy"], (",.0f",
 # \E\log Z_\beta = \lim_{n \to 0}\frac1n\log\E Z_\beta^n. \tag{124}
 # $$
 #
-# **[ansatz: continuation in $n$]** We compute $\E Z_\beta^n$ for whole $n$, and trust the formula near $n = 0$. The power is
-# an integral over $n$ *replicas* $W^1, \dots, W^n$, which all see the same prompts. Given the pool the prompts are
-# independent, so the mean of the product over prompts is one prompt's mean to the power $N$. That prompt
-# picks its task $k$ at random:
+# **[ansatz: continuation in $n$]** We compute $\E Z_\beta^n$ for whole $n$, and trust the formula
+# near $n = 0$. The power is an integral over $n$ *replicas* $W^1, \dots, W^n$, which all see the
+# same prompts. Given the pool the prompts are independent, so the mean of the product over prompts
+# is one prompt's mean to the power $N$. That prompt picks its task $k$ at random:
 #
 # $$
 # \begin{aligned}
@@ -114,8 +116,8 @@ table(list(zip(betas, free, strict=True)), [r"$\beta$", "free energy"], (",.0f",
 # $$
 
 # %% [markdown] tags=["defines-126"]
-# The prompt enters $\phi_k$ through its label noise and $n + 1$ numbers, the *fields*. They are the teacher's input
-# $g = a^\top x_0/\sqrt d$, where $a = a^k$, and the score of each replica,
+# The prompt enters $\phi_k$ through its label noise and $n + 1$ numbers, the *fields*. They are the
+# teacher's input $g = a^\top x_0/\sqrt d$, where $a = a^k$, and the score of each replica,
 #
 # $$
 # u^r = \Tr W^r H^\top = x_0^\top W^r \bar x, \qquad H = x_0\bar x^\top. \tag{126}
@@ -126,16 +128,17 @@ table(list(zip(betas, free, strict=True)), [r"$\beta$", "free energy"], (",.0f",
 # %% [markdown] tags=["derives-127-131"]
 # ## The moments of the fields
 #
-# **[exact]** The query is independent of the context and has $\E\, x_0 x_0^\top = I$. So all fields have mean zero,
-# $\E g^2 = 1$, and averaging over the query alone gives
+# **[exact]** The query is independent of the context and has $\E\, x_0 x_0^\top = I$. So all fields
+# have mean zero, $\E g^2 = 1$, and averaging over the query alone gives
 #
 # $$
 # \E\, g u^r = \frac{a^\top W^r\, \E\bar x}{\sqrt d}, \qquad
 # \E\, u^r u^s = \Tr\big(W^r\, \E[\bar x \bar x^\top]\, W^{s\top}\big). \tag{129}
 # $$
 #
-# Split an input as $x = g e + x_\perp$, with $e = a/\sqrt d$ the task's direction. The label depends only on $g$. Given
-# $g$, the part $x_\perp$ points anywhere in the other $d - 1$ directions, with squared length $d - g^2$. So
+# Split an input as $x = g e + x_\perp$, with $e = a/\sqrt d$ the task's direction. The label
+# depends only on $g$. Given $g$, the part $x_\perp$ points anywhere in the other $d - 1$
+# directions, with squared length $d - g^2$. So
 #
 # $$
 # \begin{aligned}
@@ -144,21 +147,23 @@ table(list(zip(betas, free, strict=True)), [r"$\beta$", "free energy"], (",.0f",
 # \end{aligned} \tag{128}
 # $$
 #
-# Of the $L^2$ products in $\bar x\bar x^\top$, there are $L$ that pair a demonstration with itself. The others pair
-# independent ones. Hence
+# Of the $L^2$ products in $\bar x\bar x^\top$, there are $L$ that pair a demonstration with itself.
+# The others pair independent ones. Hence
 #
 # $$
 # \E\, \bar x \bar x^\top = \Big(1 - \frac1L\Big) c_{1,d}^2\, ee^\top + \frac BL . \tag{130}
 # $$
 #
-# **[limit: $d \to \infty$]** Now $g$ becomes Gaussian, so $c_{1,d} \to \mu_1$, and the eigenvalue of $B$ across the task tends to
-# $\E y^2 = 1 + \Delta$. The one along the task is divided by $L$ and counts for only one direction of $d$, so it
-# drops out if $W$ has bounded norm. In words: *the summary is the task, plus white noise*. This gives
-# the paper's Proposition 1, with $b = (1 + \Delta)/\alpha$:
+# **[limit: $d \to \infty$]** Now $g$ becomes Gaussian, so $c_{1,d} \to \mu_1$, and the eigenvalue
+# of $B$ across the task tends to $\E y^2 = 1 + \Delta$. The one along the task is divided by $L$
+# and counts for only one direction of $d$, so it drops out if $W$ has bounded norm. In words: *the
+# summary is the task, plus white noise*. This gives the paper's Proposition 1, with
+# $b = (1 + \Delta)/\alpha$:
 #
 # $$
 # \E\, g u^r \to \mu_1 \frac{a^\top W^r a}d, \qquad
-# \E\, u^r u^s \to \mu_1^2\, \frac{(W^r a)^\top W^s a}d + b\, \frac{\Tr W^r W^{s\top}}d. \tag{127, 131}
+# \E\, u^r u^s \to \mu_1^2\, \frac{(W^r a)^\top W^s a}d + b\, \frac{\Tr W^r W^{s\top}}d.
+# \tag{127, 131}
 # $$
 
 
@@ -185,8 +190,8 @@ def limit_covariance(a, matrices, mu=ratios.mu, b=ratios.b):  # (127)
 
 
 # %% [markdown]
-# We test both on one task and two matrices that are not symmetric. For speed, `draw` samples a summary from
-# its exact law without forming the $L$ inputs.
+# We test both on one task and two matrices that are not symmetric. For speed, `draw` samples a
+# summary from its exact law without forming the $L$ inputs.
 
 
 # %%
@@ -214,8 +219,9 @@ fields = {d: fields_of(drawn[d], cases[d][2]) for d in SIZES}
 limits = {d: limit_covariance(*cases[d][1:]) for d in SIZES}
 
 # %% [markdown]
-# To be sure of `draw`, the smallest size is repeated with the package's full prompts, and both must pass.
-# The exact formula needs no sampling, so it can go on to sizes where the rate of the limit shows.
+# To be sure of `draw`, the smallest size is repeated with the package's full prompts, and both must
+# pass. The exact formula needs no sampling, so it can go on to sizes where the rate of the limit
+# shows.
 
 # %% tags=["claim-B4"]
 problem, a, matrices = cases[SIZES[0]]
@@ -263,15 +269,18 @@ check_rate(
 #
 # **[exact]** The loss is not quadratic in $g$, so two moments are not enough. To see what more is
 # needed, pin each field with a delta function, and write that as a
-# [Fourier integral](../primer/gaussian_integrals.ipynb) over a frequency, which wears a hat. For the teacher's input,
+# [Fourier integral](../primer/gaussian_integrals.ipynb) over a frequency, which wears a hat. For
+# the teacher's input,
 #
 # $$
 # 1 = \int \mathrm dg\; \delta\big(g - a^\top x_0/\sqrt d\big)
-# = \int \frac{\mathrm dg\, \mathrm d\hat g}{2\pi}\, e^{i\hat g\,(g - a^\top x_0/\sqrt d)}, \tag{132}
+# = \int \frac{\mathrm dg\, \mathrm d\hat g}{2\pi}\, e^{i\hat g\,(g - a^\top x_0/\sqrt d)},
+# \tag{132}
 # $$
 #
-# and (133) is the same for each score. Put these ones into $\phi_k$. Inside the loss we may then use the free variables
-# $z = (g, u^1, \dots, u^n)$ in place of the prompt's own values $z(\text{prompt})$. With $\epsilon$ for the query's label noise,
+# and (133) is the same for each score. Put these ones into $\phi_k$. Inside the loss we may then
+# use the free variables $z = (g, u^1, \dots, u^n)$ in place of the prompt's own values
+# $z(\text{prompt})$. With $\epsilon$ for the query's label noise,
 #
 # $$
 # \phi_k = \E_\epsilon \int \mathrm dz\, e^{-\beta\sum_r \ell(\sigma_\star(g) + \epsilon,\, u^r)}
@@ -305,17 +314,17 @@ check_exact(
 )
 
 # %% [markdown] tags=["quotes-135", "defines-136", "derives-137"]
-# **[ansatz: Gaussian equivalence]** The paper's Assumption 1, (135), is that the fields are jointly Gaussian. Their
-# covariance $C_k$, (136), has $(C_k)_{00} = 1$ and the other entries of (127). A Gaussian's characteristic function
-# follows by completing the square:
+# **[ansatz: Gaussian equivalence]** The paper's Assumption 1, (135), is that the fields are jointly
+# Gaussian. Their covariance $C_k$, (136), has $(C_k)_{00} = 1$ and the other entries of (127). A
+# Gaussian's characteristic function follows by completing the square:
 #
 # $$
 # \E\, e^{-i\hat z^\top z} \to e^{-\frac12 \hat z^\top C_k \hat z}. \tag{137}
 # $$
 #
-# Why should this hold? Given the context, a score is a projection of $x_0$, so it is nearly Gaussian, with
-# variance $|W\bar x|^2$. If $W$ spreads its weight over many directions, this variance is a sum of many
-# small terms, and is almost the same for every context.
+# Why should this hold? Given the context, a score is a projection of $x_0$, so it is nearly
+# Gaussian, with variance $|W\bar x|^2$. If $W$ spreads its weight over many directions, this
+# variance is a sum of many small terms, and is almost the same for every context.
 
 # %% tags=["claim-B6"]
 frequencies = np.linspace(-2, 2, 9)
@@ -344,9 +353,9 @@ check_sampled(
 )
 
 # %% [markdown]
-# The argument also shows how to break the assumption. Put all the weight in one direction $f$ across
-# the task, $W = \sqrt d\, ff^\top$. The score is then a *product* of two Gaussians. Its *excess kurtosis*
-# $\E u^4/(\E u^2)^2 - 3$, which is 0 for a Gaussian, stays near 6 however large $d$ is.
+# The argument also shows how to break the assumption. Put all the weight in one direction $f$
+# across the task, $W = \sqrt d\, ff^\top$. The score is then a *product* of two Gaussians. Its *excess
+# kurtosis* $\E u^4/(\E u^2)^2 - 3$, which is 0 for a Gaussian, stays near 6 however large $d$ is.
 
 # %% tags=["claim-B6"]
 rng, spikes = np.random.default_rng([SEED, 3]), {}
@@ -386,11 +395,12 @@ show(
 
 # %% [markdown] tags=["derives-138"]
 # So the assumption is really one about the trained matrix: that no few directions dominate it.
-# Granting it, the integral over $\hat z$ in (134) is the density of $\mathcal N(0, C_k)$, and the average over a whole prompt
-# has become an integral in $n + 2$ dimensions:
+# Granting it, the integral over $\hat z$ in (134) is the density of $\mathcal N(0, C_k)$, and the
+# average over a whole prompt has become an integral in $n + 2$ dimensions:
 #
 # $$
-# \phi_k \to \E_\epsilon\, \E_{z \sim \mathcal N(0, C_k)}\, e^{-\beta\sum_r \ell(\sigma_\star(g) + \epsilon,\, u^r)}. \tag{138}
+# \phi_k \to \E_\epsilon\, \E_{z \sim \mathcal N(0, C_k)}\, e^{-\beta\sum_r
+# \ell(\sigma_\star(g) + \epsilon,\, u^r)}. \tag{138}
 # $$
 #
 # Here are both sides at $\beta = 1$, with $\sigma_0 = \tanh$, for one replica and for two.
@@ -430,11 +440,11 @@ check_sampled(
 #
 # The covariance $C_k$ still depends on the task, through $a^\top W a$ and $|Wa|^2$.
 #
-# **[ansatz: self-averaging]** Each of these is a sum of many terms, and the trained matrix has no reason
-# to favour one task of the pool. So we replace them by their means over the pool.
+# **[ansatz: self-averaging]** Each of these is a sum of many terms, and the trained matrix has no
+# reason to favour one task of the pool. So we replace them by their means over the pool.
 #
-# **[exact]** Since $a^\top Ma = \Tr Maa^\top$ for any matrix $M$, those means are traces with $S$. They are the *overlaps*, or
-# *order parameters*, of this problem:
+# **[exact]** Since $a^\top Ma = \Tr Maa^\top$ for any matrix $M$, those means are traces with $S$.
+# They are the *overlaps*, or *order parameters*, of this problem:
 #
 # $$
 # m^r = \frac{\Tr W^r S}d, \qquad Q^{rs} = \frac{\Tr W^r S W^{s\top}}d, \qquad
@@ -471,18 +481,19 @@ for name, spread in zip(("$m$", "$Q$"), spreads.T, strict=True):
 # C_{00} = 1, \qquad C_{0r} = \mu_1 m^r, \qquad C_{rs} = \mu_1^2 Q^{rs} + b\, \bar Q^{rs}, \tag{140}
 # $$
 #
-# and so the same factor: (138) with this $C$, which we call $\phi(m, Q, \bar Q)$, (141). The three overlaps have plain
-# meanings. The signal in the score is $m$. The power that comes from the task is $Q$, and $\bar Q$ is how much of the
-# context's noise the matrix lets through. In (125) the bracket has become $\phi$. The data are gone, and what remains is
-# an integral over weights:
+# and so the same factor: (138) with this $C$, which we call $\phi(m, Q, \bar Q)$, (141). The three
+# overlaps have plain meanings. The signal in the score is $m$. The power that comes from the task
+# is $Q$, and $\bar Q$ is how much of the context's noise the matrix lets through. In (125) the
+# bracket has become $\phi$. The data are gone, and what remains is an integral over weights:
 #
 # $$
-# \E Z_\beta^n \simeq \int \prod_r \mathrm dW^r\, e^{-\frac{\beta\lambda N_0}2 \sum_r \Tr W^r W^{r\top}}\,
+# \E Z_\beta^n \simeq \int \prod_r \mathrm dW^r\, e^{-\frac{\beta\lambda N_0}2 \sum_r \Tr W^r
+# W^{r\top}}\,
 # \phi(m, Q, \bar Q)^N. \tag{142}
 # $$
 #
-# To test both ansätze at once, draw real prompts from a whole pool. One replica favours the directions that many tasks
-# share and the other avoids them, so that $Q$ and $\bar Q$ differ.
+# To test both ansätze at once, draw real prompts from a whole pool. One replica favours the
+# directions that many tasks share and the other avoids them, so that $Q$ and $\bar Q$ differ.
 
 # %%
 d, rng = SIZES[-1], np.random.default_rng([SEED, 4])
@@ -532,8 +543,8 @@ check_sampled(
 #
 # :::{admonition} Exercise 1
 # :class: exercise
-# Take the linear teacher $\sigma_\star(t) = t$ and $W = I$. Find $\E u^2$ exactly, at any $d$, $L$ and $\Delta$. Write it as
-# `score_power(d, L, noise)`.
+# Take the linear teacher $\sigma_\star(t) = t$ and $W = I$. Find $\E u^2$ exactly, at any $d$, $L$
+# and $\Delta$. Write it as `score_power(d, L, noise)`.
 # :::
 #
 # :::{admonition} Hint
@@ -542,12 +553,8 @@ check_sampled(
 # :::
 
 
-# %% tags=["answer"]
-def score_power(d, L, noise):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def mark_1(answer, **options):
     def by_quadrature(d, L, noise):
         problem = ratios.at(d, teacher=teachers.LINEAR, context=L, noise=noise)
@@ -556,38 +563,43 @@ def mark_1(answer, **options):
     check_answer(answer, by_quadrature, at=[(4, 3, 0.5), (10, 40, 0.1)], **options)
 
 
+# %% tags=["answer"]
+def score_power(d, L, noise):
+    return ...  # your answer
+
+
 mark_1(score_power)
 
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# By (129), $\E u^2 = \E|\bar x|^2$. Here $c_{1,d} = \E g^2 = 1$, and $\Tr B = \E\, y^2|x|^2 = d(1 + \Delta)$. So
-# $\E u^2 = 1 - 1/L + d(1 + \Delta)/L$. Proposition 1 gives $1 + b$, and drops only the $1/L$.
+# By (129), $\E u^2 = \E|\bar x|^2$. Here $c_{1,d} = \E g^2 = 1$, and
+# $\Tr B = \E\, y^2|x|^2 = d(1 + \Delta)$. So $\E u^2 = 1 - 1/L + d(1 + \Delta)/L$. Proposition 1
+# gives $1 + b$, and drops only the $1/L$.
 # :::
 
 # %% tags=["solution"]
+# The solution's code
 mark_1(lambda d, L, noise: 1 - 1 / L + d * (1 + noise) / L, solution=True)
 
 # %% [markdown]
 # :::{admonition} Exercise 2
 # :class: exercise
-# How spread out must $W$ be? Across the task, the score is $u = \sum_i w_i x_i \xi_i$. The $w_i$ are the singular values of $W$,
-# and the query's coordinates $x_i$ and the context's noise $\xi_i$ are independent standard normals. Find the excess
-# kurtosis of $u$, as `kurtosis(w)` for an array `w`.
+# How spread out must $W$ be? Across the task, the score is $u = \sum_i w_i x_i \xi_i$. The $w_i$
+# are the singular values of $W$, and the query's coordinates $x_i$ and the context's noise $\xi_i$
+# are independent standard normals. Find the excess kurtosis of $u$, as `kurtosis(w)` for an array
+# `w`.
 # :::
 #
 # :::{admonition} Hint
 # :class: hint dropdown
-# Given the $\xi_i$, the score is Gaussian with variance $V = \sum_i w_i^2\xi_i^2$, so $\E u^4 = 3\,\E V^2$.
+# Given the $\xi_i$, the score is Gaussian with variance $V = \sum_i w_i^2\xi_i^2$, so
+# $\E u^4 = 3\,\E V^2$.
 # :::
 
 
-# %% tags=["answer"]
-def kurtosis(w):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def mark_2(answer, **options):
     def by_quadrature(w):
         *normals, weights = gaussian_grid(*[3] * (2 * len(w)))
@@ -598,14 +610,21 @@ def mark_2(answer, **options):
     check_answer(answer, by_quadrature, at=cases, **options)
 
 
+# %% tags=["answer"]
+def kurtosis(w):
+    return ...  # your answer
+
+
 mark_2(kurtosis)
 
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# The excess kurtosis is $3\operatorname{Var} V/(\E V)^2$. Each $\xi_i^2$ has mean 1 and variance 2, so it is
-# $6\sum_i w_i^4/(\sum_i w_i^2)^2$. For $k$ equal singular values that is $6/k$: 6 for rank one, and of order $1/d$ for a spread-out matrix.
+# The excess kurtosis is $3\operatorname{Var} V/(\E V)^2$. Each $\xi_i^2$ has mean 1 and variance 2,
+# so it is $6\sum_i w_i^4/(\sum_i w_i^2)^2$. For $k$ equal singular values that is $6/k$: 6 for rank
+# one, and of order $1/d$ for a spread-out matrix.
 # :::
 
 # %% tags=["solution"]
+# The solution's code
 mark_2(lambda w: 6 * np.sum(w**4) / np.sum(w**2) ** 2, solution=True)

@@ -10,9 +10,9 @@
 # %% [markdown]
 # # The learned readout
 #
-# Stage I is solved: we know the law of $W$. **What function does Stage II learn, and what error does it
-# leave?** This page covers (168)–(176), and completes Result 2. Stage I has the identity readout here, as in the paper's
-# experiments.
+# Stage I is solved: we know the law of $W$. **What function does Stage II learn, and what error
+# does it leave?** This page covers (168)–(176), and completes Result 2. Stage I has the identity
+# readout here, as in the paper's experiments.
 
 # %% tags=["hide-input"]
 from functools import cache
@@ -65,17 +65,18 @@ SEED = 0
 # %% [markdown] tags=["derives-168"]
 # ## The trained matrix
 #
-# **[ansatz: those of the last pages]** The minimiser (162) of the tilted bowl stands for the trained matrix. With the
-# curvature $A = (\lambda + \hat\chi_{\bar Q})I + \hat\chi_QS$, the noise covariance $T = \hat q_QS + \hat q_{\bar Q}I$ and a matrix $Z$ of
-# standard normals,
+# **[ansatz: those of the last pages]** The minimiser (162) of the tilted bowl stands for the
+# trained matrix. With the curvature $A = (\lambda + \hat\chi_{\bar Q})I + \hat\chi_QS$, the noise
+# covariance $T = \hat q_QS + \hat q_{\bar Q}I$ and a matrix $Z$ of standard normals,
 #
 # $$
 # \widehat W \overset{d}{=} \Big(\hat m S + \frac{Z T^{1/2}}{\sqrt{N_0}}\Big) A^{-1}. \tag{168}
 # $$
 #
-# In the eigenbasis of $S$ this is easy to read. The column with eigenvalue $s$ has the mean $\hat m s/A$
-# on the diagonal, and independent noise of variance $T/(N_0 A^2)$ in every entry. So attention passes the
-# directions that many tasks share, and damps those that few do. One trained matrix shows both parts.
+# In the eigenbasis of $S$ this is easy to read. The column with eigenvalue $s$ has the mean
+# $\hat m s/A$ on the diagonal, and independent noise of variance $T/(N_0 A^2)$ in every entry. So
+# attention passes the directions that many tasks share, and damps those that few do. One trained
+# matrix shows both parts.
 
 # %%
 ratios = Ratios(TEACHER, ALPHA, KAPPA, GAMMA, NOISE, RIDGE)
@@ -145,19 +146,21 @@ show(
 # %% [markdown] tags=["derives-169-172"]
 # ## Three noisy channels
 #
-# **[ansatz: Gaussian equivalence]** On a prompt that was not trained on, the score is Gaussian jointly
-# with the teacher's input $G$. Let $C = \E\, Gu$ and $V = \E u^2$; following the paper, $V$ now means the whole variance of the score.
-# Then $u - CG$ is uncorrelated with $G$, hence independent of it, and its variance is $V - C^2$. So the score is a *channel*, a noisy
-# measurement of $G$:
+# **[ansatz: Gaussian equivalence]** On a prompt that was not trained on, the score is Gaussian
+# jointly with the teacher's input $G$. Let $C = \E\, Gu$ and $V = \E u^2$; following the paper, $V$
+# now means the whole variance of the score. Then $u - CG$ is uncorrelated with $G$, hence
+# independent of it, and its variance is $V - C^2$. So the score is a *channel*, a noisy measurement
+# of $G$:
 #
 # $$
 # u = C\,G + \sqrt{V - C^2}\, Z, \tag{170, 172}
 # $$
 #
-# where $Z$ is now a single standard normal. Both moments come from (127), averaged over the task $a$. For a task of the pool,
-# $\E\, aa^\top = S$, which gives the overlaps $m$ and $q$ of (139). A fresh task has no preferred direction, so $\E\, aa^\top = I$, and $m$ and $q$
-# become $r = \Tr W/d$ and $\bar q$. Test contexts have $\tilde L = \tilde\alpha d$ noiseless demonstrations, so there $b$ becomes
-# $1/\tilde\alpha$. This gives (169) and (171):
+# where $Z$ is now a single standard normal. Both moments come from (127), averaged over the task
+# $a$. For a task of the pool, $\E\, aa^\top = S$, which gives the overlaps $m$ and $q$ of (139). A
+# fresh task has no preferred direction, so $\E\, aa^\top = I$, and $m$ and $q$ become $r = \Tr W/d$
+# and $\bar q$. Test contexts have $\tilde L = \tilde\alpha d$ noiseless demonstrations, so there
+# $b$ becomes $1/\tilde\alpha$. This gives (169) and (171):
 #
 # | Prompts | $C$ | $V$ |
 # |---|---|---|
@@ -210,16 +213,17 @@ check_sampled(
 # %% [markdown] tags=["derives-174-176"]
 # ## The best readout
 #
-# **[exact]** Stage II sees only the first channel. For any function $h$, the label noise adds the constant
-# $\Delta$ to its loss. For the rest, add and subtract the conditional mean. The cross term vanishes, and
+# **[exact]** Stage II sees only the first channel. For any function $h$, the label noise adds the
+# constant $\Delta$ to its loss. For the rest, add and subtract the conditional mean. The cross term
+# vanishes, and
 #
 # $$
 # \E\big[(\sigma_\star(G) - h(u))^2 \mid u\big] = \operatorname{Var}(\sigma_\star(G) \mid u)
 # + \big(\E[\sigma_\star(G) \mid u] - h(u)\big)^2. \tag{174}
 # $$
 #
-# So the best $h$ is the conditional mean. To find it, turn the channel around. The remainder $G - Cu/V$ is uncorrelated with $u$, hence
-# independent of it, and has the variance $1 - C^2/V$:
+# So the best $h$ is the conditional mean. To find it, turn the channel around. The remainder
+# $G - Cu/V$ is uncorrelated with $u$, hence independent of it, and has the variance $1 - C^2/V$:
 #
 # $$
 # G = \frac CV u + \sqrt{1 - \frac{C^2}V}\;\psi, \qquad \psi \sim \mathcal N(0, 1). \tag{175}
@@ -228,11 +232,14 @@ check_sampled(
 # The readout is therefore the teacher, rescaled and blurred by whatever the score leaves unknown:
 #
 # $$
-# \hat\sigma(u) = \E_\psi\, \sigma_\star\Big(\frac CV u + \sqrt{1 - \frac{C^2}V}\;\psi\Big). \tag{176}
+# \hat\sigma(u) = \E_\psi\, \sigma_\star\Big(\frac CV u + \sqrt{1 - \frac{C^2}V}\;\psi\Big).
+# \tag{176}
 # $$
 #
-# In code, `smooth(teacher, mean, width)` is the average of $\sigma_\star(\text{mean} + \text{width}\cdot\psi)$, by quadrature. To check (176),
-# draw a million pairs and sort them into ten equal bins by their score. In each bin the readout must equal the mean noisy label.
+# In code, `smooth(teacher, mean, width)` is the average of
+# $\sigma_\star(\text{mean} + \text{width}\cdot\psi)$, by quadrature. To check (176), draw a million
+# pairs and sort them into ten equal bins by their score. In each bin the readout must equal the
+# mean noisy label.
 
 
 # %%
@@ -264,11 +271,12 @@ for name, teacher in {"this page's teacher": TEACHER, "a ReLU": teachers.RELU}.i
     )
 
 # %% [markdown] tags=["derives-173"]
-# The test error feeds a test channel to the readout of the training channel. With $C$ and $V$ now those of the test, it is a double
-# integral, and the paper's (19):
+# The test error feeds a test channel to the readout of the training channel. With $C$ and $V$ now
+# those of the test, it is a double integral, and the paper's (19):
 #
 # $$
-# \mathcal E = \E_{G,Z}\Big[\big(\sigma_\star(G) - \hat\sigma(CG + \sqrt{V - C^2}\,Z)\big)^2\Big]. \tag{173}
+# \mathcal E = \E_{G,Z}\Big[\big(\sigma_\star(G) - \hat\sigma(CG + \sqrt{V -
+# C^2}\,Z)\big)^2\Big]. \tag{173}
 # $$
 #
 # It must agree with `predict`, and with the real prompts above.
@@ -319,8 +327,9 @@ check_sampled(
 # %% [markdown]
 # ## Does the network find it?
 #
-# **[limit: $N' \to \infty$]** The real Stage II fits a ReLU network of width 64 to $N'$ fresh prompts. It
-# knows nothing of teachers or channels, and starts from the identity. It should find (176) all the same.
+# **[limit: $N' \to \infty$]** The real Stage II fits a ReLU network of width 64 to $N'$ fresh
+# prompts. It knows nothing of teachers or channels, and starts from the identity. It should find
+# (176) all the same.
 
 # %%
 small, counts = ratios.at(NETWORK_D), [64, 512, 8192]
@@ -384,14 +393,14 @@ show(
 #
 # ## When the test context changes
 #
-# The readout is tuned to the noise of the training channel, and then frozen. A shorter test context is
-# noisier than the readout expects, so it trusts the score too much. A longer one is cleaner, and it
-# trusts the score too little. Either way the error exceeds that of a readout retuned for the test. The
-# excess is the *mismatch*.
+# The readout is tuned to the noise of the training channel, and then frozen. A shorter test context
+# is noisier than the readout expects, so it trusts the score too much. A longer one is cleaner, and
+# it trusts the score too little. Either way the error exceeds that of a readout retuned for the
+# test. The excess is the *mismatch*.
 #
-# **Try it.** Train on long contexts and test on short ones, then do the reverse. Which is the costlier
-# mistake? Can the error pass 1, the error of always predicting zero? The explorer has unlimited prompts
-# and tasks, and no label noise.
+# **Try it.** Train on long contexts and test on short ones, then do the reverse. Which is the
+# costlier mistake? Can the error pass 1, the error of always predicting zero? The explorer has
+# unlimited prompts and tasks, and no label noise.
 
 # %% tags=["hide-input"]
 choices = {
@@ -464,7 +473,8 @@ Explorer(
 #
 # :::{admonition} Exercise 1
 # :class: exercise
-# Evaluate (176) for the teacher $\sigma_\star(t) = \operatorname{sign}(t)$. Write it as `sign_readout(u, C, V)`.
+# Evaluate (176) for the teacher $\sigma_\star(t) = \operatorname{sign}(t)$. Write it as
+# `sign_readout(u, C, V)`.
 # :::
 #
 # :::{admonition} Hint
@@ -473,12 +483,8 @@ Explorer(
 # :::
 
 
-# %% tags=["answer"]
-def sign_readout(u, C, V):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def mark_1(answer, **options):
     def by_bayes_rule(u, C, V):
         g = np.linspace(-8, 8, 20_000)
@@ -490,16 +496,23 @@ def mark_1(answer, **options):
     )
 
 
+# %% tags=["answer"]
+def sign_readout(u, C, V):
+    return ...  # your answer
+
+
 mark_1(sign_readout)
 
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# By (175), $G > 0$ when $\psi > -Cu/\sqrt{V(V - C^2)}$. So $\hat\sigma(u) = \operatorname{erf}\big(Cu/\sqrt{2V(V - C^2)}\big)$. The step has become a
+# By (175), $G > 0$ when $\psi > -Cu/\sqrt{V(V - C^2)}$. So
+# $\hat\sigma(u) = \operatorname{erf}\big(Cu/\sqrt{2V(V - C^2)}\big)$. The step has become a
 # sigmoid, which is steeper the cleaner the channel.
 # :::
 
 # %% tags=["solution"]
+# The solution's code
 from scipy.special import erf
 
 mark_1(lambda u, C, V: erf(C * u / np.sqrt(2 * V * (V - C**2))), solution=True)
@@ -507,8 +520,8 @@ mark_1(lambda u, C, V: erf(C * u / np.sqrt(2 * V * (V - C**2))), solution=True)
 # %% [markdown]
 # :::{admonition} Exercise 2
 # :class: exercise
-# Leave Stage II out, so that the prediction is the score itself. Evaluate (173) for any teacher, as `linear_error(mu, C, V)`.
-# What is the least that it can be, however clean the channel?
+# Leave Stage II out, so that the prediction is the score itself. Evaluate (173) for any teacher, as
+# `linear_error(mu, C, V)`. What is the least that it can be, however clean the channel?
 # :::
 #
 # :::{admonition} Hint
@@ -517,12 +530,8 @@ mark_1(lambda u, C, V: erf(C * u / np.sqrt(2 * V * (V - C**2))), solution=True)
 # :::
 
 
-# %% tags=["answer"]
-def linear_error(mu, C, V):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def mark_2(answer, **options):
     def by_quadrature(mu, C, V):
         G, Z, weights = gaussian_grid(6, 3)
@@ -534,14 +543,20 @@ def mark_2(answer, **options):
     check_answer(answer, by_quadrature, at=[(0.8, 0.65, 0.6), (0.5, 0.3, 2)], **options)
 
 
+# %% tags=["answer"]
+def linear_error(mu, C, V):
+    return ...  # your answer
+
+
 mark_2(linear_error)
 
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# It is $1 - 2\mu_1C + V = (1 - \mu_1^2) + (C - \mu_1)^2 + (V - C^2)$. So linear attention never gets below $1 - \mu_1^2$, the teacher's nonlinear
-# part. Stage II is what removes that floor.
+# It is $1 - 2\mu_1C + V = (1 - \mu_1^2) + (C - \mu_1)^2 + (V - C^2)$. So linear attention never
+# gets below $1 - \mu_1^2$, the teacher's nonlinear part. Stage II is what removes that floor.
 # :::
 
 # %% tags=["solution"]
+# The solution's code
 mark_2(lambda mu, C, V: 1 - 2 * mu * C + V, solution=True)

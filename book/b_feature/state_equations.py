@@ -54,23 +54,26 @@ SEED = 0
 # %% [markdown] tags=["derives-121"]
 # ## What the equations say
 #
-# The ten equations of [the last page](free_energy.ipynb#ten-derivatives) are a conversation between one prompt and the matrix.
-# As there, $G$ and $Z$ are independent standard normals, $y$ is the noisy label of $G$, and $b = (1 + \Delta)/\alpha$.
+# The ten equations of [the last page](free_energy.ipynb#ten-derivatives) are a conversation between
+# one prompt and the matrix. As there, $G$ and $Z$ are independent standard normals, $y$ is the
+# noisy label of $G$, and $b = (1 + \Delta)/\alpha$.
 #
 # **One prompt.** Had a prompt been left out of training, its score would be the Gaussian
-# $u_0 = \mu_1 m\,G + \sqrt V Z$. Putting it back pulls the score towards its label $y$, against a spring
-# that stands for all the other prompts. The score settles at $v^\star$, with the force $F$:
+# $u_0 = \mu_1 m\,G + \sqrt V Z$. Putting it back pulls the score towards its label $y$, against a
+# spring that stands for all the other prompts. The score settles at $v^\star$, with the force $F$:
 #
 # $$
-# v^\star = \arg\min_v \Phi(v), \quad \Phi(v) = \frac{(y - \sigma_0(v))^2}2 + \frac{(v - u_0)^2}{2d_\chi}, \qquad
+# v^\star = \arg\min_v \Phi(v), \quad \Phi(v) = \frac{(y - \sigma_0(v))^2}2 + \frac{(v -
+# u_0)^2}{2d_\chi}, \qquad
 # F = \frac{v^\star - u_0}{d_\chi}.
 # $$
 #
-# Here $V = \mu_1^2(q - m^2) + b\,\bar q$, and the spring's softness is $d_\chi = \mu_1^2\chi_Q + b\,\chi_{\bar Q}$.
+# Here $V = \mu_1^2(q - m^2) + b\,\bar q$, and the spring's softness is
+# $d_\chi = \mu_1^2\chi_Q + b\,\chi_{\bar Q}$.
 #
 # **The matrix.** It feels three averages of these forces: a pull $\hat m$ towards the tasks, a
-# stiffness $\hat\chi$, and a noise $\hat q$. Along an eigenvector of $S$ with eigenvalue $s$, it responds
-# with the curvature $A = \lambda + \hat\chi_{\bar Q} + \hat\chi_Q s$, to noise of variance
+# stiffness $\hat\chi$, and a noise $\hat q$. Along an eigenvector of $S$ with eigenvalue $s$, it
+# responds with the curvature $A = \lambda + \hat\chi_{\bar Q} + \hat\chi_Q s$, to noise of variance
 # $T = \hat q_Q s + \hat q_{\bar Q}$. With $\langle\cdot\rangle$ for the mean over $s$,
 #
 # $$
@@ -84,18 +87,20 @@ SEED = 0
 # \end{aligned} \tag{121}
 # $$
 #
-# **[limit: $d \to \infty$]** The matrix $S$ is the second moment of $\kappa d$ random vectors in $d$ dimensions, so its eigenvalues
-# follow the [Marchenko–Pastur law](../primer/resolvents.ipynb). Their density is
+# **[limit: $d \to \infty$]** The matrix $S$ is the second moment of $\kappa d$ random vectors in
+# $d$ dimensions, so its eigenvalues follow the [Marchenko–Pastur law](../primer/resolvents.ipynb).
+# Their density is
 #
 # $$
 # \frac{\kappa\sqrt{(s_+ - s)(s - s_-)}}{2\pi s}, \qquad s_\pm = \big(1 \pm 1/\sqrt\kappa\big)^2,
 # $$
 #
-# and if $\kappa < 1$ a share $1 - \kappa$ of them is zero. This is the paper's $\nu_\kappa$ of (45). Mind the ratio: the more tasks, the
-# *narrower* the law. The tasks' $N_0 \times N_0$ Gram matrix, which [chapter A](../a_kernel/spectrum.ipynb) needs, has $1/\kappa$ in
-# place of $\kappa$.
+# and if $\kappa < 1$ a share $1 - \kappa$ of them is zero. This is the paper's $\nu_\kappa$ of
+# (45). Mind the ratio: the more tasks, the *narrower* the law. The tasks' $N_0 \times N_0$ Gram
+# matrix, which [chapter A](../a_kernel/spectrum.ipynb) needs, has $1/\kappa$ in place of $\kappa$.
 #
-# The plainest way to solve the equations is to let the two sides take turns until they agree. First, one prompt.
+# The plainest way to solve the equations is to let the two sides take turns until they agree.
+# First, one prompt.
 
 
 # %%
@@ -172,14 +177,16 @@ table(
 )
 
 # %% [markdown]
-# The last two columns are the errors after Stage II, on tasks of the pool and on fresh ones. The weights come out
-# larger with $\tanh$, which flattens what passes through it, and both errors are a little lower. A likely reason is that
-# $\tanh$ is nearly flat at large scores, so the teacher's rare large labels pull less on $W$.
+# The last two columns are the errors after Stage II, on tasks of the pool and on fresh ones. The
+# weights come out larger with $\tanh$, which flattens what passes through it, and both errors are a
+# little lower. A likely reason is that $\tanh$ is nearly flat at large scores, so the teacher's
+# rare large labels pull less on $W$.
 #
 # ## Against training
 #
-# Stage I takes a few lines. With the force $F_t = (y_0^t - \sigma_0(u^t))\,\sigma_0'(u^t)$ of prompt $t$, the gradient of the loss (122) is
-# $\lambda N_0W - \sum_t F_t\, x_0^t\bar x^{t\top}$, and L-BFGS does the rest. On the package's own prompts we must find the package's own matrix.
+# Stage I takes a few lines. With the force $F_t = (y_0^t - \sigma_0(u^t))\,\sigma_0'(u^t)$ of
+# prompt $t$, the gradient of the loss (122) is $\lambda N_0W - \sum_t F_t\, x_0^t\bar x^{t\top}$,
+# and L-BFGS does the rest. On the package's own prompts we must find the package's own matrix.
 
 
 # %%
@@ -218,8 +225,8 @@ check_exact(
 )
 
 # %% [markdown]
-# Now train several times at each of three dimensions. Stage II fits a cubic to fresh prompts, with enough of them to keep its
-# own error small.
+# Now train several times at each of three dimensions. Stage II fits a cubic to fresh prompts, with
+# enough of them to keep its own error small.
 
 
 # %%
@@ -252,8 +259,8 @@ measured = np.array([[measure(*run, rng) for run in learned[d]] for d in SIZES])
 mean, se = mean_and_se(measured.swapaxes(0, 1))
 
 # %% [markdown]
-# The theory drops terms of order $1/d$. If the gaps are of that order, then twice the value at $d$, less the value at $d/2$, is rid of
-# them.
+# The theory drops terms of order $1/d$. If the gaps are of that order, then twice the value at $d$,
+# less the value at $d/2$, is rid of them.
 
 # %% tags=["claim-B1", "claim-M7"]
 check_sampled(
@@ -302,10 +309,10 @@ show(
 # %% [markdown]
 # ## The scalar problem can have two minima
 #
-# With $\tanh$, the function that $v^\star$ minimises need not be convex. Take a large label, and a score
-# $u_0$ far on the wrong side, where $\tanh$ is flat. The prompt may give up and stay near $u_0$, or pay the
-# spring and cross to the other side. The derivation requires the cheaper of the two, and descent from
-# $u_0$ finds the nearer. The paper does not warn of this (X10).
+# With $\tanh$, the function that $v^\star$ minimises need not be convex. Take a large label, and a
+# score $u_0$ far on the wrong side, where $\tanh$ is flat. The prompt may give up and stay near
+# $u_0$, or pay the spring and cross to the other side. The derivation requires the cheaper of the
+# two, and descent from $u_0$ finds the nearer. The paper does not warn of this (X10).
 
 # %% tags=["hide-input"]
 y, u0, d_chi = 3.0, -3.5, 2.0
@@ -336,33 +343,39 @@ show(
 )
 
 # %% [markdown]
-# So $v^\star$ can *jump* as $u_0$ moves. This sets a second trap. It is tempting to integrate by parts, and
-# write $\E[FZ]/\sqrt V$ in (121) as $\E[\partial F/\partial u_0]$. A derivative taken point by point misses
-# the jumps, so keep the form that is printed.
+# So $v^\star$ can *jump* as $u_0$ moves. This sets a second trap. It is tempting to integrate by
+# parts, and write $\E[FZ]/\sqrt V$ in (121) as $\E[\partial F/\partial u_0]$. A derivative taken
+# point by point misses the jumps, so keep the form that is printed.
 #
 # ## Is replica symmetry stable?
 #
-# Replica symmetry says that two replicas end at the same minimiser. To test it, push them slightly apart, and see whether
-# the conversation brings them back together. The paper leaves this test out (X10 again).
+# Replica symmetry says that two replicas end at the same minimiser. To test it, push them slightly
+# apart, and see whether the conversation brings them back together. The paper leaves this test out
+# (X10 again).
 #
-# **[ansatz: those of (121)]** First read the matrix's side of (121) as a balance of forces. The trained matrix solves
-# $\lambda W = \frac1{N_0}\sum_t F_t\,x_0^t\bar x^{t\top}$. By (127), a summary has the second moment $C/d$, where $C = \mu_1^2S + bI$. The mean of the sum
-# gives the pull and the stiffness. Its fluctuation is a sum of $N$ independent terms, so each of its $d$ rows is Gaussian, with covariance
+# **[ansatz: those of (121)]** First read the matrix's side of (121) as a balance of forces. The
+# trained matrix solves $\lambda W = \frac1{N_0}\sum_t F_t\,x_0^t\bar x^{t\top}$. By (127), a
+# summary has the second moment $C/d$, where $C = \mu_1^2S + bI$. The mean of the sum gives the pull
+# and the stiffness. Its fluctuation is a sum of $N$ independent terms, so each of its $d$ rows is
+# Gaussian, with covariance
 #
 # $$
 # \frac N{N_0^2}\,\E[F^2]\,\frac Cd = \frac{\gamma\,\E[F^2]\,C}{N_0} = \frac T{N_0}.
 # $$
 #
-# That is the noise of (162), and the matrix answers it with $A^{-1}$. Now go once around the loop, with two replicas.
+# That is the noise of (162), and the matrix answers it with $A^{-1}$. Now go once around the loop,
+# with two replicas.
 #
-# 1. **Matrices to scores.** Let the two matrices differ by a small, random $\delta W$. The two left-out scores of a prompt
-#    then differ by a Gaussian $\delta u = x_0^\top\delta W\bar x$, with variance $\delta^2 = \Tr(\delta W\,C\,\delta W^\top)/d$.
-# 2. **Scores to forces.** The two forces differ by $\delta F = F'\,\delta u$, where $F' = \partial F/\partial u_0$. So
-#    $\E[\delta F^2] = \E[F'^2]\,\delta^2$.
-# 3. **Forces to matrices.** The two noises differ by the same sum as above, with $\delta F$ in place of $F$. So each row of the new
-#    $\delta W$ has the covariance $\gamma\,\E[\delta F^2]\,A^{-1}CA^{-1}/N_0$.
-# 4. **And back to scores.** Put those $d$ rows into step 1. With $d/N_0 = 1/\kappa$, the new $\delta^2$ is
-#    $(\gamma/\kappa)\,\E[\delta F^2]\,\Tr(CA^{-1})^2/d$.
+# 1. **Matrices to scores.** Let the two matrices differ by a small, random $\delta W$. The two
+#    left-out scores of a prompt then differ by a Gaussian $\delta u = x_0^\top\delta W\bar x$, with
+#    variance $\delta^2 = \Tr(\delta W\,C\,\delta W^\top)/d$.
+# 2. **Scores to forces.** The two forces differ by $\delta F = F'\,\delta u$, where
+#    $F' = \partial F/\partial u_0$. So $\E[\delta F^2] = \E[F'^2]\,\delta^2$.
+# 3. **Forces to matrices.** The two noises differ by the same sum as above, with $\delta F$ in
+#    place of $F$. So each row of the new $\delta W$ has the covariance
+#    $\gamma\,\E[\delta F^2]\,A^{-1}CA^{-1}/N_0$.
+# 4. **And back to scores.** Put those $d$ rows into step 1. With $d/N_0 = 1/\kappa$, the new
+#    $\delta^2$ is $(\gamma/\kappa)\,\E[\delta F^2]\,\Tr(CA^{-1})^2/d$.
 #
 # So one turn multiplies $\delta^2$ by
 #
@@ -372,13 +385,14 @@ show(
 # $$
 #
 # If $\Lambda < 1$ the replicas fall back together. If not, the symmetric solution is unstable, and
-# (121) does not describe training. This is the *replicon* test. With the identity readout it always passes, and
-# $1/(1 - \Lambda)$ is the factor that makes the double-descent peak (Exercise 1).
+# (121) does not describe training. This is the *replicon* test. With the identity readout it always
+# passes, and $1/(1 - \Lambda)$ is the factor that makes the double-descent peak (Exercise 1).
 #
-# Training can measure $\Lambda$. Tilt the loss by a small random matrix, and the trained $W$ moves by $\mathcal H^{-1}$ times the tilt, where
-# $\mathcal H$ is the Hessian. The direct response, through $A^{-1}$, is the same for any training set. The echoes around the loop
-# multiply its $\delta^2$ by $1 + \Lambda + \Lambda^2 + \dots$, and they depend on the prompts. So the responses of two independent
-# training sets, on the same pool, have the correlation $1 - \Lambda$.
+# Training can measure $\Lambda$. Tilt the loss by a small random matrix, and the trained $W$ moves
+# by $\mathcal H^{-1}$ times the tilt, where $\mathcal H$ is the Hessian. The direct response,
+# through $A^{-1}$, is the same for any training set. The echoes around the loop multiply its
+# $\delta^2$ by $1 + \Lambda + \Lambda^2 + \dots$, and they depend on the prompts. So the responses
+# of two independent training sets, on the same pool, have the correlation $1 - \Lambda$.
 
 
 # %%
@@ -416,7 +430,8 @@ replicons = [
 ]
 
 # %% [markdown]
-# The replicon is a ratio, and hardly feels a mistake in $C$. So we test $C$ on its own, along a task and across it.
+# The replicon is a ratio, and hardly feels a mistake in $C$. So we test $C$ on its own, along a
+# task and across it.
 
 # %%
 rng = np.random.default_rng([SEED, 30])
@@ -458,9 +473,10 @@ check_sampled(
 )
 
 # %% [markdown]
-# **What jumps add.** Step 2 fails for a prompt whose two scores lie on opposite sides of a jump. If $v^\star$ jumps by $J$, its
-# force changes by $J/d_\chi$, however small $\delta$ is. The chance of that is $\rho\,\E|\delta u|$, where $\rho$ is the density of $u_0$ at
-# the jump, and a Gaussian has $\E|\delta u| = \sqrt{2/\pi}\,\delta$. So $\E[\delta F^2]$ gains a term of order $\delta$, and the
+# **What jumps add.** Step 2 fails for a prompt whose two scores lie on opposite sides of a jump. If
+# $v^\star$ jumps by $J$, its force changes by $J/d_\chi$, however small $\delta$ is. The chance of
+# that is $\rho\,\E|\delta u|$, where $\rho$ is the density of $u_0$ at the jump, and a Gaussian has
+# $\E|\delta u| = \sqrt{2/\pi}\,\delta$. So $\E[\delta F^2]$ gains a term of order $\delta$, and the
 # loop is really
 #
 # $$
@@ -469,12 +485,13 @@ check_sampled(
 # $$
 #
 # where $\Lambda$ is taken between the jumps, and the last mean is over the labels. For the
-# smallest $\delta$ the second term wins: *any* jump makes the solution unstable. But while $\Lambda < 1$ the
-# growth stops at the map's fixed point, $\delta_\star = c_J/(1 - \Lambda)$. If jumps are rare this is far below the spread
-# $\sqrt V$ of the scores. This is an estimate and not a theorem.
+# smallest $\delta$ the second term wins: *any* jump makes the solution unstable. But while
+# $\Lambda < 1$ the growth stops at the map's fixed point, $\delta_\star = c_J/(1 - \Lambda)$. If
+# jumps are rare this is far below the spread $\sqrt V$ of the scores. This is an estimate and not a
+# theorem.
 #
-# Here it is for one fixed case, as prompts are taken away: the paper's teacher, $\sigma_0 = \tanh$, $\alpha = 4$, $\kappa = 2$,
-# $\Delta = 0.01$ and a weak ridge, $\lambda = 0.001$.
+# Here it is for one fixed case, as prompts are taken away: the paper's teacher, $\sigma_0 = \tanh$,
+# $\alpha = 4$, $\kappa = 2$, $\Delta = 0.01$ and a weak ridge, $\lambda = 0.001$.
 
 # %%
 weak = Ratios(teachers.PAPER, alpha=4, kappa=2, gamma=4, noise=0.01, ridge=0.001)
@@ -504,8 +521,8 @@ def stability(signal, V, d_chi, K, step=0.02):
 
 
 # %% [markdown]
-# First test the loop itself, in a channel chosen to make jumps common. Shift $u_0$ by Gaussian amounts, and measure
-# $K\,\E[\delta F^2]$ directly.
+# First test the loop itself, in a channel chosen to make jumps common. Shift $u_0$ by Gaussian
+# amounts, and measure $K\,\E[\delta F^2]$ directly.
 
 # %%
 jumpy, delta, shifts = (
@@ -555,9 +572,9 @@ check_close(
 )
 
 # %% [markdown]
-# With fewer prompts the spring softens, and both measures rise. Jumps are negligible at $\gamma = 4$ and
-# begin to count near $\gamma = 2.2$. A little further on, $\Lambda$ passes 1. `predict` evaluates
-# $\Lambda$ for every solution, and gives no answer there:
+# With fewer prompts the spring softens, and both measures rise. Jumps are negligible at
+# $\gamma = 4$ and begin to count near $\gamma = 2.2$. A little further on, $\Lambda$ passes 1.
+# `predict` evaluates $\Lambda$ for every solution, and gives no answer there:
 
 # %%
 refusal = "none"
@@ -575,32 +592,30 @@ Markdown(f"> {refusal}")
 
 # %% [markdown]
 # `predict` does not compute $c_J$. As a margin, it adds to $\Lambda$ the jumps' share of
-# $\E\,\partial v^\star/\partial u_0$. Far below the unstable range the sum can fall under 1 again, and `predict` answers.
-# Where jumps remain, as they do at every $\gamma$ for a readout with a kink, that answer is an approximation.
+# $\E\,\partial v^\star/\partial u_0$. Far below the unstable range the sum can fall under 1 again,
+# and `predict` answers. Where jumps remain, as they do at every $\gamma$ for a readout with a kink,
+# that answer is an approximation.
 #
-# We now know the order parameters, and when to trust them. [The next page](readout.ipynb) turns them
-# into test errors.
+# We now know the order parameters, and when to trust them. [The next page](readout.ipynb) turns
+# them into test errors.
 #
 # ## Exercises
 #
 # :::{admonition} Exercise 1
 # :class: exercise
-# Take the identity readout, $\lambda = 0$ and $N > d^2$. Find $d_\chi$ and $\Lambda$, and return the pair from `ridgeless(gamma, kappa)`.
-# Where does $\Lambda$ reach 1?
+# Take the identity readout, $\lambda = 0$ and $N > d^2$. Find $d_\chi$ and $\Lambda$, and return
+# the pair from `ridgeless(gamma, kappa)`. Where does $\Lambda$ reach 1?
 # :::
 #
 # :::{admonition} Hint
 # :class: hint dropdown
-# Show that $F = (y - u_0)/(1 + d_\chi)$. Then $A$ is a multiple of $\mu_1^2s + b$, and no mean over $s$ is left to do.
+# Show that $F = (y - u_0)/(1 + d_\chi)$. Then $A$ is a multiple of $\mu_1^2s + b$, and no mean over
+# $s$ is left to do.
 # :::
 
 
-# %% tags=["answer"]
-def ridgeless(gamma, kappa):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def mark_1(answer, **options):
     def by_iteration(gamma, kappa):
         ratios = example.replace(gamma=gamma, kappa=kappa, ridge=0)
@@ -611,25 +626,33 @@ def mark_1(answer, **options):
     check_answer(answer, by_iteration, at=[(4, 2), (10, 0.5)], rtol=1e-3, **options)
 
 
+# %% tags=["answer"]
+def ridgeless(gamma, kappa):
+    return ...  # your answer
+
+
 mark_1(ridgeless)
 
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# The force has the slope $F' = -1/(1 + d_\chi)$, so $A = (\mu_1^2 s + b)\,\gamma/(1 + d_\chi)$. Then (121) gives
-# $d_\chi = (1 + d_\chi)/(\gamma\kappa)$, that is $d_\chi = 1/(\gamma\kappa - 1)$. And $K = (1 + d_\chi)^2/(\gamma\kappa)$, so
-# $\Lambda = 1/(\gamma\kappa) = d^2/N$. It reaches 1 at the interpolation threshold, with as many prompts as weights. There the noise in
-# the weights diverges like $\Lambda/(1 - \Lambda)$.
+# The force has the slope $F' = -1/(1 + d_\chi)$, so $A = (\mu_1^2 s + b)\,\gamma/(1 + d_\chi)$.
+# Then (121) gives $d_\chi = (1 + d_\chi)/(\gamma\kappa)$, that is $d_\chi = 1/(\gamma\kappa - 1)$.
+# And $K = (1 + d_\chi)^2/(\gamma\kappa)$, so $\Lambda = 1/(\gamma\kappa) = d^2/N$. It reaches 1 at
+# the interpolation threshold, with as many prompts as weights. There the noise in the weights
+# diverges like $\Lambda/(1 - \Lambda)$.
 # :::
 
 # %% tags=["solution"]
+# The solution's code
 mark_1(lambda gamma, kappa: (1 / (gamma * kappa - 1), 1 / (gamma * kappa)), solution=True)
 
 # %% [markdown]
 # :::{admonition} Exercise 2
 # :class: exercise
-# Take $\sigma_0(v) = \max(v, 0)$ and a label $y > 0$. A prompt with a very negative $u_0$ gives up, and stays there. At which $u_0$ does
-# $v^\star$ jump to the positive side? Write it as `jump_at(y, d_chi)`.
+# Take $\sigma_0(v) = \max(v, 0)$ and a label $y > 0$. A prompt with a very negative $u_0$ gives up,
+# and stays there. At which $u_0$ does $v^\star$ jump to the positive side? Write it as
+# `jump_at(y, d_chi)`.
 # :::
 #
 # :::{admonition} Hint
@@ -638,12 +661,8 @@ mark_1(lambda gamma, kappa: (1 / (gamma * kappa - 1), 1 / (gamma * kappa)), solu
 # :::
 
 
-# %% tags=["answer"]
-def jump_at(y, d_chi):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def mark_2(answer, **options):
     def by_search(y, d_chi):
         u, v = np.linspace(-3, 0, 1501), np.linspace(-4, 4, 1601)[:, None]
@@ -653,15 +672,22 @@ def mark_2(answer, **options):
     check_answer(answer, by_search, at=[(2, 0.5), (1, 3)], atol=0.005, **options)
 
 
+# %% tags=["answer"]
+def jump_at(y, d_chi):
+    return ...  # your answer
+
+
 mark_2(jump_at)
 
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# Staying costs $y^2/2$. On the positive side the readout is the identity, and the least cost is $(y - u_0)^2/(2(1 + d_\chi))$. The two
-# are equal at $u_0 = -y\,(\sqrt{1 + d_\chi} - 1)$. There is such a jump for every positive label and every $d_\chi$, which is why
-# a ReLU is never strictly stable.
+# Staying costs $y^2/2$. On the positive side the readout is the identity, and the least cost is
+# $(y - u_0)^2/(2(1 + d_\chi))$. The two are equal at $u_0 = -y\,(\sqrt{1 + d_\chi} - 1)$. There is
+# such a jump for every positive label and every $d_\chi$, which is why a ReLU is never strictly
+# stable.
 # :::
 
 # %% tags=["solution"]
+# The solution's code
 mark_2(lambda y, d_chi: -y * (np.sqrt(1 + d_chi) - 1), solution=True)

@@ -10,14 +10,17 @@
 # %% [markdown]
 # # The limit, and the layers that reach it
 #
-# The paper compares two learners with each other. **How far is either from the best possible, and what would more layers buy?**
+# The paper compares two learners with each other. **How far is either from the best possible, and
+# what would more layers buy?**
 #
-# This part goes past the paper. Once training is unlimited, the teacher $\sigma_\star$ is known, and all that is left is to find one
-# direction $a$ from the $L = \alpha d$ demonstrations of a single prompt. That is a well-studied problem, the *generalized linear model*. The
-# algorithm below is due to [Rangan (2011)](https://arxiv.org/abs/1010.5141), and the least possible error was proved by
-# [Barbier, Krzakala, Macris, Miolane and Zdeborová (2019)](https://arxiv.org/abs/1708.03395). We derive as much as
-# [Gaussian integrals](../primer/gaussian_integrals.ipynb) and [Hermite polynomials](../primer/hermite.ipynb) allow, say what is quoted, and find that the
-# feature learner is, nearly, the first layer.
+# This part goes past the paper. Once training is unlimited, the teacher $\sigma_\star$ is known,
+# and all that is left is to find one direction $a$ from the $L = \alpha d$ demonstrations of a
+# single prompt. That is a well-studied problem, the *generalized linear model*. The algorithm below
+# is due to [Rangan (2011)](https://arxiv.org/abs/1010.5141), and the least possible error was
+# proved by [Barbier, Krzakala, Macris, Miolane and Zdeborová
+# (2019)](https://arxiv.org/abs/1708.03395). We derive as much as [Gaussian
+# integrals](../primer/gaussian_integrals.ipynb) and [Hermite polynomials](../primer/hermite.ipynb)
+# allow, say what is quoted, and find that the feature learner is, nearly, the first layer.
 
 # %% tags=["hide-input"]
 from math import inf
@@ -72,18 +75,21 @@ SEED = 0
 # %% [markdown]
 # ## One number says how much is known
 #
-# Write $z = a^\top x/\sqrt d$ for the projection that the teacher sees, and $w = \hat a^\top x/\sqrt d$ for our guess at it, from an estimate $\hat a$.
-# We scale the estimate so that its error $a - \hat a$ is orthogonal to it, as a posterior mean's is. Then one *overlap*
+# Write $z = a^\top x/\sqrt d$ for the projection that the teacher sees, and
+# $w = \hat a^\top x/\sqrt d$ for our guess at it, from an estimate $\hat a$. We scale the estimate
+# so that its error $a - \hat a$ is orthogonal to it, as a posterior mean's is. Then one *overlap*
 # $q = \hat a^\top a/d = |\hat a|^2/d$ describes it.
 #
-# **[limit: $d \to \infty$]** On a new input, $w \sim \mathcal N(0, q)$, and given $w$ the truth is $z \sim \mathcal N(w, 1 - q)$. The best prediction is
-# $\E[\sigma_\star(z) \mid w]$. Averaging in this way multiplies the Hermite coefficient $c_k$ by $q^{k/2}$, so
+# **[limit: $d \to \infty$]** On a new input, $w \sim \mathcal N(0, q)$, and given $w$ the truth is
+# $z \sim \mathcal N(w, 1 - q)$. The best prediction is $\E[\sigma_\star(z) \mid w]$. Averaging in
+# this way multiplies the Hermite coefficient $c_k$ by $q^{k/2}$, so
 #
 # $$
 # \err(q) = 1 - \sum_k c_k^2\, q^k . \tag{M1}
 # $$
 #
-# This has the form of the feature learner's error in (22), with $q$ in the place of $r_\alpha$. So the whole question is how large $q$ can be made.
+# This has the form of the feature learner's error in (22), with $q$ in the place of $r_\alpha$. So
+# the whole question is how large $q$ can be made.
 
 # %%
 teacher = mixture(QUADRATIC)
@@ -108,38 +114,46 @@ def limit(problem, learners):
 # %% [markdown]
 # ## One layer
 #
-# Linear attention sums the inputs, each weighted by its label. Let us allow any weight $g(y, w)$, which may also look at the present guess:
+# Linear attention sums the inputs, each weighted by its label. Let us allow any weight $g(y, w)$,
+# which may also look at the present guess:
 #
 # $$
 # b = \frac1{\sqrt d} \sum_{\ell=1}^{L} x_\ell\, g(y_\ell, w_\ell).
 # $$
 #
-# **[ansatz: the estimate is independent of each single input]** The weight depends on $x_\ell$ only through $z_\ell$ and $w_\ell$. Gaussian integration by
-# parts therefore gives $b$ a mean along $a$ and one along $\hat a$. In every other direction it is a sum of $L$ independent terms, so
+# **[ansatz: the estimate is independent of each single input]** The weight depends on $x_\ell$ only
+# through $z_\ell$ and $w_\ell$. Gaussian integration by parts therefore gives $b$ a mean along $a$
+# and one along $\hat a$. In every other direction it is a sum of $L$ independent terms, so
 #
 # $$
-# b = \alpha\, \E[\partial_z g]\; a + \alpha\, \E[\partial_w g]\; \hat a + \sqrt{\alpha\, \E g^2}\; \xi, \qquad \xi \sim \mathcal N(0, I_d).
+# b = \alpha\, \E[\partial_z g]\; a + \alpha\, \E[\partial_w g]\; \hat a + \sqrt{\alpha\, \E
+# g^2}\; \xi, \qquad \xi \sim \mathcal N(0, I_d).
 # $$
 #
-# The middle term we know, and can subtract. What remains is $a$ in Gaussian noise, with the signal-to-noise ratio
-# $s = \alpha\, (\E\, \partial_z g)^2/\E g^2$. Which $g$ is best? Integrate by parts once more, now in $z$ given $w$:
-# $\E\, \partial_z g = \E[(z - w)\, g]/(1 - q)$. As $g$ sees only $y$ and $w$, we may replace $z$ by its mean given those. So $\E\, \partial_z g = \E[g_\star\, g]$, where
+# The middle term we know, and can subtract. What remains is $a$ in Gaussian noise, with the
+# signal-to-noise ratio $s = \alpha\, (\E\, \partial_z g)^2/\E g^2$. Which $g$ is best? Integrate by
+# parts once more, now in $z$ given $w$: $\E\, \partial_z g = \E[(z - w)\, g]/(1 - q)$. As $g$ sees
+# only $y$ and $w$, we may replace $z$ by its mean given those. So
+# $\E\, \partial_z g = \E[g_\star\, g]$, where
 #
 # $$
 # g_\star(y, w) = \frac{\E[z \mid y, w] - w}{1 - q} . \tag{M2}
 # $$
 #
-# By the Cauchy–Schwarz inequality, $s \le \alpha\, \E g_\star^2$, with equality for $g = g_\star$: *weight each input by how far its label moves your belief.*
-# For that choice $\E\, \partial_z g = \E g^2 = s/\alpha$. And $\E[g_\star \mid w] = 0$ for every $w$, so shifting $z$ and $w$ together changes nothing on
-# average: $\E\, \partial_w g = -s/\alpha$. Hence $b + s\hat a = s\, a + \sqrt s\, \xi$. The coordinates of $a$ are standard normal, so their
+# By the Cauchy–Schwarz inequality, $s \le \alpha\, \E g_\star^2$, with equality for $g = g_\star$: *weight
+# each input by how far its label moves your belief.* For that choice
+# $\E\, \partial_z g = \E g^2 = s/\alpha$. And $\E[g_\star \mid w] = 0$ for every $w$, so shifting
+# $z$ and $w$ together changes nothing on average: $\E\, \partial_w g = -s/\alpha$. Hence
+# $b + s\hat a = s\, a + \sqrt s\, \xi$. The coordinates of $a$ are standard normal, so their
 # posterior mean is $(b + s \hat a)/(1 + s)$, and its overlap is
 #
 # $$
 # q' = \frac s{1 + s}, \qquad s = \alpha\, \E g_\star^2 . \tag{M3}
 # $$
 #
-# This recursion, started at $q = 0$, is *state evolution*. For our quadratic teacher and noiseless labels, (M2) is easy. A label has two preimages,
-# mirror images in the parabola's vertex. The slope has the same size at both, so only the belief $\mathcal N(w, 1 - q)$ weighs them.
+# This recursion, started at $q = 0$, is *state evolution*. For our quadratic teacher and noiseless
+# labels, (M2) is easy. A label has two preimages, mirror images in the parabola's vertex. The slope
+# has the same size at both, so only the belief $\mathcal N(w, 1 - q)$ weighs them.
 
 # %%
 vertex = -c1 / (np.sqrt(2) * c2)
@@ -164,7 +178,8 @@ def next_overlap(q, rng, samples=400_000):
 
 
 # %% [markdown]
-# The package does these averages by quadrature, for any teacher. Does one step by hand lead from each of its overlaps to the next?
+# The package does these averages by quadrature, for any teacher. Does one step by hand lead from
+# each of its overlaps to the next?
 
 # %%
 theory = limit(unlimited(ALPHA), [MessagePassing(k + 1) for k in range(DEPTH)])
@@ -190,16 +205,18 @@ check_close(
 # %% [markdown]
 # ## The feature learner is the first step
 #
-# At $q = 0$ there is no guess, $w = 0$, and (M2) is $g_\star = \E[z \mid y]$. The feature learner's attention uses $g = y$ instead, which up to a
-# factor is the best *linear* estimate of $z$ from $y$. Put it into the signal-to-noise ratio. Since $\E[zy] = c_1$ and $\E y^2 = 1$,
+# At $q = 0$ there is no guess, $w = 0$, and (M2) is $g_\star = \E[z \mid y]$. The feature learner's
+# attention uses $g = y$ instead, which up to a factor is the best *linear* estimate of $z$ from
+# $y$. Put it into the signal-to-noise ratio. Since $\E[zy] = c_1$ and $\E y^2 = 1$,
 #
 # $$
 # s = \alpha c_1^2, \qquad q = \frac{\alpha c_1^2}{1 + \alpha c_1^2} = r_\alpha .
 # $$
 #
-# That is exactly the $r_\alpha$ of Theorem 1, and with (M1) it gives (22). The feature learner's readout is the average $\E[\sigma_\star(z) \mid w]$.
-# All that the best first layer does differently is to pass each label through $\E[z \mid y]$ before attention. The two coincide if that function is
-# linear, as for a linear teacher or a sign.
+# That is exactly the $r_\alpha$ of Theorem 1, and with (M1) it gives (22). The feature learner's
+# readout is the average $\E[\sigma_\star(z) \mid w]$. All that the best first layer does
+# differently is to pass each label through $\E[z \mid y]$ before attention. The two coincide if
+# that function is linear, as for a linear teacher or a sign.
 
 # %%
 feature = predict(unlimited(ALPHA), FeatureLearner()).generalization
@@ -221,17 +238,20 @@ check_close(
 # %% [markdown]
 # ## More layers, on the same demonstrations
 #
-# The second layer breaks our assumption: $\hat a$ was built from the very inputs that it now meets. Demonstration $\ell$ put
-# $x_\ell\, g_\ell/(\sqrt d\, (1 + s))$ into $\hat a$. Since $|x_\ell|^2 = d$ and $1/(1 + s) = 1 - q$, this adds $(1 - q)\, g_\ell$ to its own $w_\ell$, an echo as large as
-# the error that we are trying to correct. As in the [cavity method](../primer/cavity.ipynb), we take it out:
+# The second layer breaks our assumption: $\hat a$ was built from the very inputs that it now meets.
+# Demonstration $\ell$ put $x_\ell\, g_\ell/(\sqrt d\, (1 + s))$ into $\hat a$. Since
+# $|x_\ell|^2 = d$ and $1/(1 + s) = 1 - q$, this adds $(1 - q)\, g_\ell$ to its own $w_\ell$, an
+# echo as large as the error that we are trying to correct. As in the [cavity
+# method](../primer/cavity.ipynb), we take it out:
 #
 # $$
 # w_\ell = \frac{\hat a^\top x_\ell}{\sqrt d} - (1 - q)\, g_\ell^{\text{previous}} . \tag{M4}
 # $$
 #
-# With this *Onsager term* the loop is *approximate message passing*. **[limit: $d \to \infty$]** We quote the theorem that (M3) is then exact
-# at any fixed depth, for inputs with independent Gaussian entries. Ours lie on the sphere, so we try it. Each prompt measures its own $s$, as the
-# mean of $-\partial_w g$, and the algorithm takes nothing from the theory.
+# With this *Onsager term* the loop is *approximate message passing*. **[limit: $d \to \infty$]** We
+# quote the theorem that (M3) is then exact at any fixed depth, for inputs with independent Gaussian
+# entries. Ours lie on the sphere, so we try it. Each prompt measures its own $s$, as the mean of
+# $-\partial_w g$, and the algorithm takes nothing from the theory.
 
 
 # %%
@@ -281,22 +301,26 @@ check_bound(
 # %% [markdown]
 # ## Where the layers end, and the limit
 #
-# Call $J(q) = (1 - q)\, \E g_\star^2$ the *gain*: the share of the remaining variance of $z$ that one label explains. It does not depend on $\alpha$. By (M3), a
-# fixed point has $q/(1 - q) = \alpha J/(1 - q)$, that is
+# Call $J(q) = (1 - q)\, \E g_\star^2$ the *gain*: the share of the remaining variance of $z$ that
+# one label explains. It does not depend on $\alpha$. By (M3), a fixed point has
+# $q/(1 - q) = \alpha J/(1 - q)$, that is
 #
 # $$
 # \alpha = \frac{q}{J(q)} . \tag{M5}
 # $$
 #
-# Message passing climbs from $q = 0$ and stops at the first solution. **[limit: $d \to \infty$]** We quote the second theorem: the least error that *any* method
-# can have, the *Bayes error*, is (M1) at the $q$ that maximises a *free entropy* $\Phi$. Its stationary points are the solutions of (M5), for
+# Message passing climbs from $q = 0$ and stops at the first solution. **[limit: $d \to \infty$]**
+# We quote the second theorem: the least error that *any* method can have, the *Bayes error*, is
+# (M1) at the $q$ that maximises a *free entropy* $\Phi$. Its stationary points are the solutions of
+# (M5), for
 #
 # $$
 # \Phi'(q) = \frac{\alpha J(q) - q}{2\,(1 - q)} . \tag{M6}
 # $$
 #
-# So if (M5) has one solution, enough layers are optimal. Noiseless labels of a continuous teacher have $J \to 1$ as $q \to 1$. For $\alpha > 1$ the free
-# entropy then grows without bound, and the Bayes error is zero: $L > d$ equations fix $d$ unknowns. With noise it stays positive.
+# So if (M5) has one solution, enough layers are optimal. Noiseless labels of a continuous teacher
+# have $J \to 1$ as $q \to 1$. For $\alpha > 1$ the free entropy then grows without bound, and the
+# Bayes error is zero: $L > d$ equations fix $d$ unknowns. With noise it stays positive.
 
 # %% tags=["hide-input"]
 DEPTHS = {f"{k} layer{'s' * (k > 1)}": MessagePassing(k) for k in (1, 2, 3, 4)}
@@ -348,12 +372,16 @@ Markdown(
 #
 # ## An even teacher: a threshold, and a gap
 #
-# Take $\sigma_\star = H_2$, which the paper excludes. A label gives $|z|$ and no hint of the sign, so $\E[z \mid y] = 0$ and the first layer learns nothing.
-# $q = 0$ is a fixed point. Does a small push grow? For small $w$, the belief favours $+|z|$ over $-|z|$ by the factor $e^{2w|z|}$, so
-# $\E[z \mid y, w] \approx w z^2$ and $g_\star \approx w\,(z^2 - 1)$. Then $J \approx q\, \E (z^2 - 1)^2 = 2q$, and (M3) multiplies $q$ by $2\alpha$.
-# **Below $\alpha = 1/2$ the push dies out.** The free entropy then has its only maximum at $q = 0$, and no method beats predicting zero.
+# Take $\sigma_\star = H_2$, which the paper excludes. A label gives $|z|$ and no hint of the sign,
+# so $\E[z \mid y] = 0$ and the first layer learns nothing. $q = 0$ is a fixed point. Does a small
+# push grow? For small $w$, the belief favours $+|z|$ over $-|z|$ by the factor $e^{2w|z|}$, so
+# $\E[z \mid y, w] \approx w z^2$ and $g_\star \approx w\,(z^2 - 1)$. Then
+# $J \approx q\, \E (z^2 - 1)^2 = 2q$, and (M3) multiplies $q$ by $2\alpha$. **Below $\alpha = 1/2$
+# the push dies out.** The free entropy then has its only maximum at $q = 0$, and no method beats
+# predicting zero.
 #
-# Above the threshold, (M5) tells the rest. Here is the gain by quadrature, with the preimages $\pm z$.
+# Above the threshold, (M5) tells the rest. Here is the gain by quadrature, with the preimages
+# $\pm z$.
 
 
 # %%
@@ -380,8 +408,9 @@ check_close(
 )
 
 # %% [markdown]
-# The curve $q/J(q)$ rises above 1 before it returns to 1 at $q = 1$. For $\alpha$ between 1 and its peak, the task is determined, and yet message
-# passing stalls at the first solution. We compare both ends of that interval with the package.
+# The curve $q/J(q)$ rises above 1 before it returns to 1 at $q = 1$. For $\alpha$ between 1 and its
+# peak, the task is determined, and yet message passing stalls at the first solution. We compare
+# both ends of that interval with the package.
 
 # %%
 peak = needed.max()
@@ -440,7 +469,8 @@ show(
 # | Message passing, $k$ layers | *first-order methods* of $k$ rounds: those that only multiply vectors by the matrix of inputs and its transpose, and act on single coordinates in between, as gradient descent does. It holds as $d \to \infty$, for inputs with independent entries ([Montanari and Wu](https://arxiv.org/abs/2201.05101)) | small $d$; a Transformer, whose attention multiplies the inputs by each other |
 # | Bayes | every method, as $d \to \infty$, on tasks from the sphere | tasks from a known pool or subspace; small $d$, where it must be computed afresh |
 #
-# **Try it.** For which teacher does depth buy least? What does a little noise do to the sign, and to the paper's teacher?
+# **Try it.** For which teacher does depth buy least? What does a little noise do to the sign, and
+# to the paper's teacher?
 
 
 # %% tags=["hide-input"]
@@ -473,14 +503,15 @@ Explorer(
 )
 
 # %% [markdown]
-# The next two pages ask whether trained models come near these curves: [against the number of tasks](memorizing.ipynb), and
-# [against depth](learned_depth.ipynb).
+# The next two pages ask whether trained models come near these curves: [against the number of
+# tasks](memorizing.ipynb), and [against depth](learned_depth.ipynb).
 #
 # ## Exercises
 #
 # :::{admonition} Exercise 1
 # :class: exercise
-# For the linear teacher without noise, solve (M3). Write the error after $k$ layers as `linear_error(alpha, k)`, for $\alpha \ne 1$.
+# For the linear teacher without noise, solve (M3). Write the error after $k$ layers as
+# `linear_error(alpha, k)`, for $\alpha \ne 1$.
 # :::
 #
 # :::{admonition} Hint
@@ -489,12 +520,8 @@ Explorer(
 # :::
 
 
-# %% tags=["answer"]
-def linear_error(alpha, k):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def mark_1(answer, **options):
     def by_package(alpha, k):
         return predict(unlimited(alpha, LINEAR), MessagePassing(k)).generalization
@@ -502,38 +529,43 @@ def mark_1(answer, **options):
     check_answer(answer, by_package, at=[(4, 1), (4, 3), (0.5, 6)], rtol=1e-4, **options)
 
 
+# %% tags=["answer"]
+def linear_error(alpha, k):
+    return ...  # your answer
+
+
 mark_1(linear_error)
 
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# Here $g_\star = (z - w)/(1 - q)$, so $s = \alpha/(1 - q)$, and $P = 1/(1 - q)$ obeys $P' = 1 + \alpha P$ with $P_0 = 1$. That is a geometric series, and the
-# error is $1 - q = (\alpha - 1)/(\alpha^{k+1} - 1)$. It falls by the factor $\alpha$ per layer if $\alpha > 1$, and otherwise tends to $1 - \alpha$.
-# Any teacher whose labels can be inverted has the same overlaps.
+# Here $g_\star = (z - w)/(1 - q)$, so $s = \alpha/(1 - q)$, and $P = 1/(1 - q)$ obeys
+# $P' = 1 + \alpha P$ with $P_0 = 1$. That is a geometric series, and the error is
+# $1 - q = (\alpha - 1)/(\alpha^{k+1} - 1)$. It falls by the factor $\alpha$ per layer if
+# $\alpha > 1$, and otherwise tends to $1 - \alpha$. Any teacher whose labels can be inverted has
+# the same overlaps.
 # :::
 
 # %% tags=["solution"]
+# The solution's code
 mark_1(lambda alpha, k: (alpha - 1) / (alpha ** (k + 1) - 1), solution=True)
 
 # %% [markdown]
 # :::{admonition} Exercise 2
 # :class: exercise
-# A teacher says only whether $|z| > t$. It is even, so it has a threshold. Write the $\alpha$ at which a small push starts to grow as `threshold(t)`.
+# A teacher says only whether $|z| > t$. It is even, so it has a threshold. Write the $\alpha$ at
+# which a small push starts to grow as `threshold(t)`.
 # :::
 #
 # :::{admonition} Hint
 # :class: hint dropdown
-# For small $w$, $g_\star \approx w\,(\E[z^2 \mid y] - 1)$. With $\varphi$ the normal density, $\E[(z^2 - 1)\, 1_{|z| > t}] = 2t\varphi(t)$.
-# `norm.pdf` and `norm.sf` are at hand.
+# For small $w$, $g_\star \approx w\,(\E[z^2 \mid y] - 1)$. With $\varphi$ the normal density,
+# $\E[(z^2 - 1)\, 1_{|z| > t}] = 2t\varphi(t)$. `norm.pdf` and `norm.sf` are at hand.
 # :::
 
 
-# %% tags=["answer"]
-def threshold(t):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def mark_2(answer, **options):
     def by_package(t):
         link = Teacher(lambda z: 1.0 * (abs(z) > t), kinks=[-t, t], normalize=True)
@@ -546,17 +578,24 @@ def mark_2(answer, **options):
     check_answer(answer, by_package, at=[1.0, 1.5], rtol=1e-3, **options)
 
 
+# %% tags=["answer"]
+def threshold(t):
+    return ...  # your answer
+
+
 mark_2(threshold)
 
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# Let $p$ be the probability of $|z| > t$, and $m = 2t\varphi(t)$. Then $\E[z^2 \mid y] - 1$ is $m/p$ outside and $-m/(1 - p)$ inside, so
-# $J \approx q\, m^2/(p(1 - p))$. The threshold is $\alpha = p(1 - p)/m^2$. It exceeds $1/2$, since this label says less than $|z|$.
+# Let $p$ be the probability of $|z| > t$, and $m = 2t\varphi(t)$. Then $\E[z^2 \mid y] - 1$ is
+# $m/p$ outside and $-m/(1 - p)$ inside, so $J \approx q\, m^2/(p(1 - p))$. The threshold is
+# $\alpha = p(1 - p)/m^2$. It exceeds $1/2$, since this label says less than $|z|$.
 # :::
 
 
 # %% tags=["solution"]
+# The solution's code
 def solution_2(t):
     p = 2 * norm.sf(t)
     return p * (1 - p) / (2 * t * norm.pdf(t)) ** 2
@@ -567,11 +606,11 @@ mark_2(solution_2, solution=True)
 # %% [markdown]
 # ## Further reading
 #
-# - [Rangan (2011)](https://arxiv.org/abs/1010.5141) gives message passing for any channel from projection to
-#   label, with its state evolution.
-# - [Barbier et al. (2019)](https://arxiv.org/abs/1708.03395) prove the Bayes error, and map where message
-#   passing reaches it. Their main part can be read without the proofs.
-# - [Mondelli and Montanari (2017)](https://arxiv.org/abs/1708.05932) locate the threshold below which the
-#   squared labels of phase retrieval teach nothing, and reach it with a spectral method.
-# - [Baker et al. (2020)](https://arxiv.org/abs/2004.01571) describe a Python package that builds such
-#   algorithms, and their state evolution, from the graph of a model.
+# - [Rangan (2011)](https://arxiv.org/abs/1010.5141) gives message passing for any channel from
+#   projection to label, with its state evolution.
+# - [Barbier et al. (2019)](https://arxiv.org/abs/1708.03395) prove the Bayes error, and map where
+#   message passing reaches it. Their main part can be read without the proofs.
+# - [Mondelli and Montanari (2017)](https://arxiv.org/abs/1708.05932) locate the threshold below
+#   which the squared labels of phase retrieval teach nothing, and reach it with a spectral method.
+# - [Baker et al. (2020)](https://arxiv.org/abs/2004.01571) describe a Python package that builds
+#   such algorithms, and their state evolution, from the graph of a model.

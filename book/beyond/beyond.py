@@ -11,7 +11,8 @@
 #
 # So far every learner has read the context once, through one average. **What does a second layer
 # buy? And what is left of the feature learner's lead when the teacher has no linear part?** The
-# [chapter's rules](open_questions.ipynb#the-rules) still hold, and numbers in brackets are 95% intervals.
+# [chapter's rules](open_questions.ipynb#the-rules) still hold, and numbers in brackets are 95%
+# intervals.
 
 # %% tags=["hide-input"]
 import matplotlib.pyplot as plt
@@ -40,7 +41,8 @@ from iclnb.plotting import COLORS, show, table, use_style
 use_style()
 
 # %% [markdown]
-# Most errors on this page are stored. The settings are for the one Transformer that it trains itself.
+# Most errors on this page are stored. The settings are for the one Transformer that it trains
+# itself.
 
 # %% tags=["settings"]
 STEPS = 1000  # as in the stored runs
@@ -198,10 +200,11 @@ on the tuning seed, where it changed little."""
 # The paper assumes $\mu_1 \neq 0$. The simplest teacher without it is the second Hermite
 # polynomial, $\sigma_\star(t) = (t^2 - 1)/\sqrt2$.
 #
-# **[exact]** This teacher is even, so $x$ and $-x$ have the same label and $\E[y \thinspace x] = 0$.
-# The average $\frac1L \sum_\ell y_\ell x_\ell$ is all that the feature learner keeps of the context,
-# and it no longer points along the task. The kernel learner also averages $y \thinspace h_2(x)$,
-# which does carry the task. So does softmax attention, through its factor $\rho_2$.
+# **[exact]** This teacher is even, so $x$ and $-x$ have the same label and
+# $\E[y \thinspace x] = 0$. The average $\frac1L \sum_\ell y_\ell x_\ell$ is all that the feature
+# learner keeps of the context, and it no longer points along the task. The kernel learner also
+# averages $y \thinspace h_2(x)$, which does carry the task. So does softmax attention, through its
+# factor $\rho_2$.
 #
 # The yardstick is the error of predicting zero, $\E[y^2]$. On the sphere it is not 1 but
 # $(d - 1)/(d + 2)$, as [the setting](../setting.ipynb#exercises) derives.
@@ -289,32 +292,32 @@ and whether others would succeed is left open."""
 # a statement about growing $d$. Whether a Transformer's need for prompts grows like $d^2$, like
 # $D^2$ or otherwise is a question that these runs cannot answer.
 #
-# The Transformer's errors here come from short runs, and are upper bounds. [Trained online](learned_depth.ipynb) at $d = 8$,
-# one layer converges, two and four are still improving, and all stay above the Bayes error. Depth alone explains a lead of this
-# size: the feature learner is nearly [the first layer of message passing](bayes_limit.ipynb), and each further layer divides
-# the error. The even teacher defeats that first layer for the same reason as it does the feature learner, yet can be learned from $L > d/2$ on.
+# The Transformer's errors here come from short runs, and are upper bounds. [Trained
+# online](learned_depth.ipynb) at $d = 8$, one layer converges, two and four are still improving,
+# and all stay above the Bayes error. Depth alone explains a lead of this size: the feature learner
+# is nearly [the first layer of message passing](bayes_limit.ipynb), and each further layer divides
+# the error. The even teacher defeats that first layer for the same reason as it does the feature
+# learner, yet can be learned from $L > d/2$ on.
 #
 # ## Exercises
 #
 # :::{admonition} Exercise 1
 # :class: exercise
 # Is the Transformer's error at the base point even possible from 32 demonstrations? Suppose that
-# you know the teacher. Write `guess(x_0, x, y)`, which estimates the task's direction by least squares on the demonstrations (the rows of `x`), and returns the teacher's label for the query.
+# you know the teacher. Write `guess(x_0, x, y)`, which estimates the task's direction by least
+# squares on the demonstrations (the rows of `x`), and returns the teacher's label for the query.
 # Then compare its error with that of the direction $\frac1L \sum_\ell y_\ell x_\ell$.
 # :::
 #
 # :::{admonition} Hint
 # :class: hint dropdown
-# Use `np.linalg.lstsq`, with no intercept, and scale the result to length 1. The teacher is `BASE.teacher`.
+# Use `np.linalg.lstsq`, with no intercept, and scale the result to length 1. The teacher is
+# `BASE.teacher`.
 # :::
 
 
-# %% tags=["answer"]
-def guess(x_0, x, y):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def mark_1(answer, **options):
     def by_normal_equations(x_0, x, y):
         w = np.linalg.solve(x.T @ x, x.T @ y)
@@ -322,6 +325,11 @@ def mark_1(answer, **options):
 
     prompts = [(x[0], x[1:], y[1:]) for x, y in zip(test_x[:3], test_y[:3], strict=True)]
     check_answer(answer, by_normal_equations, at=prompts, **options)
+
+
+# %% tags=["answer"]
+def guess(x_0, x, y):
+    return ...  # your answer
 
 
 mark_1(guess)
@@ -332,12 +340,13 @@ mark_1(guess)
 # The average would be right if the inputs of the context had exactly the identity as their
 # covariance. Thirty-two of them do not, and least squares corrects for that. The layer (9)
 # cannot, since the correction differs from prompt to prompt, but a second layer could approximate
-# it. Least squares gets to the Transformer's level. That shows the error is attainable, not that the
-# Transformer attains it this way.
+# it. Least squares gets to the Transformer's level. That shows the error is attainable, not that
+# the Transformer attains it this way.
 # :::
 
 
 # %% tags=["solution"]
+# The solution's code
 def by_least_squares(x_0, x, y):
     w = np.linalg.lstsq(x, y)[0]
     return BASE.teacher(x_0 @ w / np.linalg.norm(w))
@@ -368,21 +377,19 @@ check_that(
 # %% [markdown]
 # :::{admonition} Exercise 2
 # :class: exercise
-# Show that on the even teacher linear attention cannot beat predicting zero, for any $W$. Derive its error for $W = wI$, as `even_error(w, d, L)`.
+# Show that on the even teacher linear attention cannot beat predicting zero, for any $W$. Derive
+# its error for $W = wI$, as `even_error(w, d, L)`.
 # :::
 #
 # :::{admonition} Hint
 # :class: hint dropdown
-# Flip the sign of the query. Then note that $v$ is an average of $L$ independent terms of mean zero.
+# Flip the sign of the query. Then note that $v$ is an average of $L$ independent terms of mean
+# zero.
 # :::
 
 
-# %% tags=["answer"]
-def even_error(w, d, L):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def mark_2(answer, **options):
     def by_sampling(w, d, L):
         x, y = sample(experiment.EVEN.replace(d=d, context=L), 100_000, "generalization")
@@ -392,14 +399,22 @@ def mark_2(answer, **options):
     check_answer(answer, by_sampling, at=[(0.5, 3, 2), (1.5, 5, 4)], rtol=0.03, **options)
 
 
+# %% tags=["answer"]
+def even_error(w, d, L):
+    return ...  # your answer
+
+
 mark_2(even_error)
 
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# Flipping the sign of the query keeps $y_0$ and flips the prediction $x_0^\top W v$. So the two are uncorrelated, and the error is
-# $\E[y_0^2] + \E[\hat y^2]$. For $W = wI$ the second term is $w^2\, \E\,\lVert v \rVert^2 = w^2\, \E[y^2]\, d/L$. In all, it is $\frac{d-1}{d+2}\,(1 + w^2 d/L)$.
+# Flipping the sign of the query keeps $y_0$ and flips the prediction $x_0^\top W v$. So the two are
+# uncorrelated, and the error is $\E[y_0^2] + \E[\hat y^2]$. For $W = wI$ the second term is
+# $w^2\, \E\,\lVert v \rVert^2 = w^2\, \E[y^2]\, d/L$. In all, it is
+# $\frac{d-1}{d+2}\,(1 + w^2 d/L)$.
 # :::
 
 # %% tags=["solution"]
+# The solution's code
 mark_2(lambda w, d, L: (d - 1) / (d + 2) * (1 + w**2 * d / L), solution=True)

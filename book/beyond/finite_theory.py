@@ -17,9 +17,10 @@
 #
 # The paper's formulas are limits of large dimension, but every experiment has a finite one.
 # **Can we predict the errors at the size we actually run, on the task pool we actually drew, and
-# still train nothing?** We can. For learners without a readout the typical gap to training is a percent or two. A trained
-# readout adds an error of its own, which [the last page](paper_runs.ipynb) measures. Here is the kernel learner in a small
-# dimension, far from any limit.
+# still train nothing?** We can. For learners without a readout the typical gap to training is a
+# percent or two. A trained readout adds an error of its own, which [the last
+# page](paper_runs.ipynb) measures. Here is the kernel learner in a small dimension, far from any
+# limit.
 
 # %% tags=["hide-input"]
 import matplotlib.pyplot as plt
@@ -151,8 +152,8 @@ show(
 )
 
 # %% [markdown]
-# The idea is to retrace [chapter A](../a_kernel/appendix_a.ipynb) and decline each simplification that
-# we can afford to decline. Nothing is fitted.
+# The idea is to retrace [chapter A](../a_kernel/appendix_a.ipynb) and decline each simplification
+# that we can afford to decline. Nothing is fitted.
 #
 # | The paper uses | We use | Step |
 # |---|---|---|
@@ -199,8 +200,9 @@ show(
 # works as well for a pool of three.
 #
 # For linear attention we can write everything down. Let $e = a / \sqrt d$ and $g = e^\top x$. Then
-# $C = I$ and $t = c_{1,d} \thinspace e$, where $c_{1,d} = \E[yg]$. By symmetry $\E[y^2 x x^\top \mid a]$ has one eigenvalue
-# along $e$, which is $\E[y^2 g^2]$, and another across it, fixed by the trace $d \thinspace v_d$.
+# $C = I$ and $t = c_{1,d} \thinspace e$, where $c_{1,d} = \E[yg]$. By symmetry
+# $\E[y^2 x x^\top \mid a]$ has one eigenvalue along $e$, which is $\E[y^2 g^2]$, and another across
+# it, fixed by the trace $d \thinspace v_d$.
 
 # %%
 small = problem.replace(n_tasks=3, n_prompts=np.inf, context=2 * D)
@@ -273,7 +275,8 @@ Markdown(
 #
 # $$
 # \E\big[y^2 (z \cdot x)^k (w \cdot x)^j \mid a\big]
-# = \sum_{c=0}^{\min(k, j)} \beta_{kjc} \thinspace (z \cdot w)^c (z \cdot e)^{k-c} (w \cdot e)^{j-c},
+# = \sum_{c=0}^{\min(k, j)} \beta_{kjc} \thinspace (z \cdot w)^c (z \cdot e)^{k-c} (w \cdot
+# e)^{j-c},
 # $$
 #
 # where each $\beta_{kjc}$ is a one-dimensional integral of $\sigma_\star^2$. The package averages
@@ -306,8 +309,8 @@ Markdown(
 # short context that varies a lot. We keep $\pi$ random.
 #
 # **[ansatz: $R$ is close to its mean, and diagonal]** Repeat the argument of chapter A with the
-# influences inside the averages. It gives three equations, for a spectrum $s$, an extra ridge $\delta$
-# and the influences:
+# influences inside the averages. It gives three equations, for a spectrum $s$, an extra ridge
+# $\delta$ and the influences:
 #
 # $$
 # s_{ij} = \E[\pi \phi_{ij}^2], \qquad
@@ -315,8 +318,8 @@ Markdown(
 # \frac{N}{\pi} = \frac{P}{\delta} + \sum_{ij} \frac{\phi_{ij}^2}{s_{ij} + \delta}. \tag{S3}
 # $$
 #
-# The middle one is the paper's (100). Each prompt then kicks $W$ by its residual times its influence,
-# and the $N$ kicks add up to Gaussian entries:
+# The middle one is the paper's (100). Each prompt then kicks $W$ by its residual times its
+# influence, and the $N$ kicks add up to Gaussian entries:
 #
 # $$
 # \E W_{ij} = \frac{\E[\pi y_0 \phi_{ij}]}{s_{ij} + \delta}, \qquad
@@ -327,8 +330,9 @@ Markdown(
 # $\sum_{ij} \phi_{ij}^2 \operatorname{Var} W_{ij}$. With $\pi = 1$ and one $r^2$ for all prompts,
 # (S4) is the paper's (99). Averaging (S2) over this law gives both errors.
 #
-# For linear attention the solver is short. Every query has $|x_0|^2 = d$, so $s_{ij}$ is the same for all $i$, and a sum over $i$ is a
-# factor $d$. We take the averages over many real summaries, and let the three equations of (S3) take turns.
+# For linear attention the solver is short. Every query has $|x_0|^2 = d$, so $s_{ij}$ is the same
+# for all $i$, and a sum over $i$ is a factor $d$. We take the averages over many real summaries,
+# and let the three equations of (S3) take turns.
 
 # %%
 rng = np.random.default_rng([SEED, 1])
@@ -359,7 +363,8 @@ def predicted_errors(N, rounds):
 
 
 # %% [markdown]
-# Now train a thousand times, with only two prompts for each weight, and score each trained matrix by (S2).
+# Now train a thousand times, with only two prompts for each weight, and score each trained matrix
+# by (S2).
 
 # %%
 N, rng = 2 * D**2, np.random.default_rng([SEED, 2])
@@ -420,8 +425,9 @@ check_close(
 # That makes scores cheap to sample. The package draws 40 matrices from (S4). For each it fits
 # $\E[y_0 \mid u]$ with a spline, twice, on independent scores, and averages
 # $(y_0 - \hat\sigma_1)(y_0 - \hat\sigma_2)$ over test scores. The errors of the two fits are
-# independent, so they drop out of the product. The spline tests its own fit, and is refined if it fails. Beyond the scores that training can produce, the
-# readout goes on as a straight line, as a ReLU network does.
+# independent, so they drop out of the product. The spline tests its own fit, and is refined if it
+# fails. Beyond the scores that training can produce, the readout goes on as a straight line, as a
+# ReLU network does.
 #
 # All the sampling is seeded, and its standard error comes with the result:
 
@@ -499,7 +505,8 @@ Explorer(
 # :::{admonition} Exercise 1
 # :class: exercise
 # Take a linear teacher, a single task and no noise. Use (S1) and (S2) to find the memorization
-# error of linear attention after infinitely many prompts, as `one_task_error(d, L)`. Why does it not grow with $d / L$?
+# error of linear attention after infinitely many prompts, as `one_task_error(d, L)`. Why does it
+# not grow with $d / L$?
 # :::
 #
 # :::{admonition} Hint
@@ -508,12 +515,8 @@ Explorer(
 # :::
 
 
-# %% tags=["answer"]
-def one_task_error(d, L):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def mark_1(answer, **options):
     def by_package(d, L):
         one = Problem(
@@ -524,24 +527,31 @@ def mark_1(answer, **options):
     check_answer(answer, by_package, at=[(10, 40), (4, 3)], **options)
 
 
+# %% tags=["answer"]
+def one_task_error(d, L):
+    return ...  # your answer
+
+
 mark_1(one_task_error)
 
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
 # Now $M = e e^\top$, so $W$ keeps only the direction $e$, and the noise in the other $d - 1$ never
-# reaches the prediction. Along $e$, $A = 1 + \epsilon$ with $\epsilon = (\E g^4 - 1) / L$. Hence $W = e e^\top / (1 + \epsilon)$ and the
-# error is $\epsilon / (1 + \epsilon)$: about $2 / L$, where isotropic noise would give $1 / L$.
+# reaches the prediction. Along $e$, $A = 1 + \epsilon$ with $\epsilon = (\E g^4 - 1) / L$. Hence
+# $W = e e^\top / (1 + \epsilon)$ and the error is $\epsilon / (1 + \epsilon)$: about $2 / L$, where
+# isotropic noise would give $1 / L$.
 # :::
 
 # %% tags=["solution"]
+# The solution's code
 mark_1(lambda d, L: 1 - 1 / (1 + (3 * d / (d + 2) - 1) / L), solution=True)
 
 # %% [markdown]
 # :::{admonition} Exercise 2
 # :class: exercise
-# Multiply all the features by a number `scale`, and train with the ridge 1. Which ridge gives the same errors with the
-# features as they were? Write it as `same_ridge(scale)`.
+# Multiply all the features by a number `scale`, and train with the ridge 1. Which ridge gives the
+# same errors with the features as they were? Write it as `same_ridge(scale)`.
 # :::
 #
 # :::{admonition} Hint
@@ -550,12 +560,8 @@ mark_1(lambda d, L: 1 - 1 / (1 + (3 * d / (d + 2) - 1) / L), solution=True)
 # :::
 
 
-# %% tags=["answer"]
-def same_ridge(scale):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def mark_2(answer, **options):
     rng = np.random.default_rng([SEED, 3])
     _, x0, v, y0 = draw(small, rng.choice(pool, 20), rng)
@@ -570,25 +576,31 @@ def mark_2(answer, **options):
     check_answer(answer, by_search, at=[3, 0.7], **options)
 
 
+# %% tags=["answer"]
+def same_ridge(scale):
+    return ...  # your answer
+
+
 mark_2(same_ridge)
 
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# Call the scale $k$. Both $C$ and $A$ grow by $k^2$, so every $s_{ij}$ grows by $k^4$. Then (S3) is solved by
-# $k^4 \delta$, with the same influences, provided that $P$ also grows by $k^4$. So scaling the features is
-# the same as dividing the ridge by $k^4$, and without a ridge nothing changes. Scaling them
-# *unequally* does matter below the peak, even at ridge 0: it changes which interpolant has the
-# least norm.
+# Call the scale $k$. Both $C$ and $A$ grow by $k^2$, so every $s_{ij}$ grows by $k^4$. Then (S3) is
+# solved by $k^4 \delta$, with the same influences, provided that $P$ also grows by $k^4$. So
+# scaling the features is the same as dividing the ridge by $k^4$, and without a ridge nothing
+# changes. Scaling them *unequally* does matter below the peak, even at ridge 0: it changes which
+# interpolant has the least norm.
 # :::
 
 # %% tags=["solution"]
+# The solution's code
 mark_2(lambda scale: scale**-4.0, solution=True)
 
 # %% [markdown]
 # ## Further reading
 #
-# - [Loureiro et al. (2021)](https://arxiv.org/abs/2102.08127) give learning curves for generic fixed feature
-#   maps, through a Gaussian model of the features, and test them on realistic data.
-# - [Rahnama Rad and Maleki (2018)](https://arxiv.org/abs/1801.10243) estimate the leave-one-out error from a
-#   single fit, and bound the estimate's error at finite size.
+# - [Loureiro et al. (2021)](https://arxiv.org/abs/2102.08127) give learning curves for generic
+#   fixed feature maps, through a Gaussian model of the features, and test them on realistic data.
+# - [Rahnama Rad and Maleki (2018)](https://arxiv.org/abs/1801.10243) estimate the leave-one-out
+#   error from a single fit, and bound the estimate's error at finite size.

@@ -11,10 +11,10 @@
 # # Training at large $d$
 #
 # Result 2 is a limit of large dimension, and the paper trains at $d \le 32$. **Does training
-# approach that limit, and how fast?** Drawing the data is what stands in the way: at $d = 400$, with
-# $L = 4d$ and $N = 4d^2$, the training prompts hold 400 billion numbers. But the feature learner
-# never looks at most of them. We first draw only what it sees, with no approximation, and then use
-# that to follow its learning curve up to $d = 400$. This page is the book's own work.
+# approach that limit, and how fast?** Drawing the data is what stands in the way: at $d = 400$,
+# with $L = 4d$ and $N = 4d^2$, the training prompts hold 400 billion numbers. But the feature
+# learner never looks at most of them. We first draw only what it sees, with no approximation, and
+# then use that to follow its learning curve up to $d = 400$. This page is the book's own work.
 
 # %% tags=["hide-input"]
 import matplotlib.pyplot as plt
@@ -55,22 +55,22 @@ SEED = 0
 #
 # Drawing $u$ takes $d$ normal numbers. What remains is the joint law of two numbers, $A$ and $S$.
 #
-# **Add the demonstrations one at a time.** Say that the sum of $y\,x/\sqrt d$ so far has the part $A$
-# along $e$, and a part of length $S$ across it, in some direction $f$. The next unit vector
-# $x/\sqrt d$ has a coordinate $c$ along $e$, a coordinate $t$ along $f$, and a rest of squared length
-# $w = 1 - c^2 - t^2$ at right angles to both. Its label is $y = \sigma_\star(\sqrt d\,c)$ plus noise.
-# By Pythagoras,
+# **Add the demonstrations one at a time.** Say that the sum of $y\,x/\sqrt d$ so far has the part
+# $A$ along $e$, and a part of length $S$ across it, in some direction $f$. The next unit vector
+# $x/\sqrt d$ has a coordinate $c$ along $e$, a coordinate $t$ along $f$, and a rest of squared
+# length $w = 1 - c^2 - t^2$ at right angles to both. Its label is $y = \sigma_\star(\sqrt d\,c)$
+# plus noise. By Pythagoras,
 #
 # $$A \leftarrow A + y\,c, \qquad S^2 \leftarrow (S + y\,t)^2 + y^2 w.$$
 #
 # The new vector is uniform and independent of the past, so $(c, t)$ has the same law whichever way
 # $f$ points. We never need to know $f$.
 #
-# **Two coordinates of a unit vector.** Write the vector as $g/|g|$, with $d$ standard normal entries
-# in $g$. The angle of $(c, t)$ is that of $(g_1, g_2)$, so it is uniform. And $w$ is the share of $|g|^2$
-# in the other $d - 2$ entries. Such a share of a $\chi^2$ variable has a beta law, here with density
-# proportional to $w^{(d-4)/2}$. So $P(w \le s) = s^{(d-2)/2}$, and $w = U^{2/(d-2)}$ for a uniform $U$.
-# At $d = 2$ there is no rest, and $w = 0$.
+# **Two coordinates of a unit vector.** Write the vector as $g/|g|$, with $d$ standard normal
+# entries in $g$. The angle of $(c, t)$ is that of $(g_1, g_2)$, so it is uniform. And $w$ is the
+# share of $|g|^2$ in the other $d - 2$ entries. Such a share of a $\chi^2$ variable has a beta law,
+# here with density proportional to $w^{(d-4)/2}$. So $P(w \le s) = s^{(d-2)/2}$, and
+# $w = U^{2/(d-2)}$ for a uniform $U$. At $d = 2$ there is no rest, and $w = 0$.
 
 
 # %%
@@ -92,10 +92,10 @@ def along_and_across(n, rng, coordinates=two_coordinates):
 
 
 # %% [markdown]
-# A prompt costs $O(L + d)$ in place of $O(Ld)$. To check the law, we sum whole contexts from `sample`
-# and compare five averages, some of which depend on how $A$ and $S$ vary together. One tempting
-# shortcut takes every new vector to be at right angles to the sum, so that $t = 0$. It gets $\E S^2$
-# right, and the check must still reject it.
+# A prompt costs $O(L + d)$ in place of $O(Ld)$. To check the law, we sum whole contexts from
+# `sample` and compare five averages, some of which depend on how $A$ and $S$ vary together. One
+# tempting shortcut takes every new vector to be at right angles to the sum, so that $t = 0$. It
+# gets $\E S^2$ right, and the check must still reject it.
 
 
 # %%
@@ -134,8 +134,8 @@ check_sampled(
 )
 
 # %% [markdown]
-# The package does the same when you pass `sampler="summaries"`, for training, Stage II and the test.
-# It draws other random numbers than the default, so two runs agree only within their noise.
+# The package does the same when you pass `sampler="summaries"`, for training, Stage II and the
+# test. It draws other random numbers than the default, so two runs agree only within their noise.
 # [Performance](../package/performance.md) has the speed.
 
 # %%
@@ -156,16 +156,16 @@ check_sampled(
 )
 
 # %% [markdown]
-# The kernel learner cannot use this. Its summary of degree 2 holds $\sum y\,xx^\top$, which depends on
-# the angles between all the inputs.
+# The kernel learner cannot use this. Its summary of degree 2 holds $\sum y\,xx^\top$, which depends
+# on the angles between all the inputs.
 #
 # ## The learning curve, up to $d = 400$
 #
 # The rest of this page is about stored runs, made by `book/_scripts/large_d.py`, and does not
-# follow the settings above. They have the paper's teacher (24), noise and ridge, with $N_0 = 2d$ tasks
-# and $L = 4d$. Every size scales with $d$, so Result 2 predicts one curve against $N/d^2$ for all of
-# them. Each seed has its own pool, prompts and test prompts. A run costs about $d^4$, so the seeds
-# thin out: $d = 256$ and $d = 400$ have only two each, and the latter lacks $N = 2d^2$.
+# follow the settings above. They have the paper's teacher (24), noise and ridge, with $N_0 = 2d$
+# tasks and $L = 4d$. Every size scales with $d$, so Result 2 predicts one curve against $N/d^2$ for
+# all of them. Each seed has its own pool, prompts and test prompts. A run costs about $d^4$, so the
+# seeds thin out: $d = 256$ and $d = 400$ have only two each, and the latter lacks $N = 2d^2$.
 
 # %%
 ERRORS, ORDER = ["memorization", "generalization"], ["m", "q", "q_bar", "r"]
@@ -210,10 +210,10 @@ show(
 #
 # ## How fast the gap closes
 #
-# For each run, take the relative gap to Result 2, and average it over both errors and over the three
-# values of $N/d^2$ that every $d$ has. This leaves one number for each seed. Seeds are independent, so
-# their scatter gives the standard error. The largest $d$ have too few seeds to show it, so we never
-# let the scatter count as less than the noise of the test prompts alone.
+# For each run, take the relative gap to Result 2, and average it over both errors and over the
+# three values of $N/d^2$ that every $d$ has. This leaves one number for each seed. Seeds are
+# independent, so their scatter gives the standard error. The largest $d$ have too few seeds to show
+# it, so we never let the scatter count as less than the noise of the test prompts alone.
 
 # %%
 shared = stored[stored.load.isin(large_d.PLAN[max(dimensions)][0])]
@@ -233,9 +233,9 @@ gap = by_seed.mean()
 gap_se = np.fmax(by_seed.std(), test_noise) / np.sqrt(by_seed.count())
 
 # %% [markdown]
-# The errors carry the noise of the test, which does not shrink with $d$. The order parameters $m$, $q$,
-# $\bar q$ and $r$ are read off the trained matrix, and have none. For them we ask more: how far is
-# *one* run from Result 2? We take the root mean square of the relative gaps.
+# The errors carry the noise of the test, which does not shrink with $d$. The order parameters $m$,
+# $q$, $\bar q$ and $r$ are read off the trained matrix, and have none. For them we ask more: how
+# far is *one* run from Result 2? We take the root mean square of the relative gaps.
 
 # %%
 squares = (gaps[ORDER] ** 2).mean(axis=1).groupby([shared.d, shared.seed]).mean()
@@ -364,11 +364,12 @@ Markdown(f"""
 """)
 
 # %% [markdown]
-# A rate of $1/d$ is what the [finite-size theory](finite_theory.ipynb) suggests, since the corrections
-# that it restores are of relative size $1/d$ and $1/L$. One gap does not close with $d$ at all. Result 2
-# assumes the ideal readout, and ours is trained on 8,192 prompts, which can only raise the training
-# tasks' error. The end of the straight line includes that cost, so these runs cannot tell it from a
-# small fault of Result 2. All of this is for one teacher and one set of ratios, away from the peak.
+# A rate of $1/d$ is what the [finite-size theory](finite_theory.ipynb) suggests, since the
+# corrections that it restores are of relative size $1/d$ and $1/L$. One gap does not close with $d$
+# at all. Result 2 assumes the ideal readout, and ours is trained on 8,192 prompts, which can only
+# raise the training tasks' error. The end of the straight line includes that cost, so these runs
+# cannot tell it from a small fault of Result 2. All of this is for one teacher and one set of
+# ratios, away from the peak.
 #
 # ## Exercises
 #
@@ -384,12 +385,8 @@ Markdown(f"""
 # :::
 
 
-# %% tags=["answer"]
-def mixed_moment(d):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def mixed_moment_by_sampling(d):
     squared = on_sphere(np.random.default_rng([SEED, 2]), 200_000, d) ** 2 / d
     return np.mean(1 - np.sum(squared**2, axis=1)) / (
@@ -399,6 +396,11 @@ def mixed_moment_by_sampling(d):
 
 def mark_1(answer, **options):
     check_answer(answer, mixed_moment_by_sampling, at=[3, 4, 9], rtol=0.005, **options)
+
+
+# %% tags=["answer"]
+def mixed_moment(d):
+    return ...  # your answer
 
 
 mark_1(mixed_moment)
@@ -411,14 +413,15 @@ mark_1(mixed_moment)
 # :::
 
 # %% tags=["solution"]
+# The solution's code
 mark_1(lambda d: 1 / (d * (d + 2)), solution=True)
 
 # %% [markdown]
 # :::{admonition} Exercise 2
 # :class: exercise
-# Take the linear teacher $y = \sqrt d\,c$, without noise. Use the recursion to find $\E\,S^2$ after $L$
-# demonstrations, as `mean_square_across(d, L)`. At $L = \alpha d$, how long is the part of $v$ across the
-# task, beside its part along it?
+# Take the linear teacher $y = \sqrt d\,c$, without noise. Use the recursion to find $\E\,S^2$ after
+# $L$ demonstrations, as `mean_square_across(d, L)`. At $L = \alpha d$, how long is the part of $v$
+# across the task, beside its part along it?
 # :::
 #
 # :::{admonition} Hint
@@ -427,12 +430,8 @@ mark_1(lambda d: 1 / (d * (d + 2)), solution=True)
 # :::
 
 
-# %% tags=["answer"]
-def mean_square_across(d, L):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def mean_square_by_sampling(d, L):
     points = on_sphere(np.random.default_rng([SEED, 3]), 100_000, L, d)
     across = np.einsum("nl,nld->nd", points[..., 0], points[..., 1:]) / np.sqrt(d)
@@ -445,16 +444,22 @@ def mark_2(answer, **options):
     )
 
 
+# %% tags=["answer"]
+def mean_square_across(d, L):
+    return ...  # your answer
+
+
 mark_2(mean_square_across)
 
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
 # The cross term $2Syt$ has mean zero, so each step adds
-# $\E[y^2(t^2 + w)] = d\,\E[c^2(1 - c^2)] = (d-1)/(d+2)$, and $\E\,S^2 = L\,(d-1)/(d+2)$. The part of $v$
-# across the task has squared length $d\,S^2/L^2 \to 1/\alpha$, while its part along the task tends to 1.
-# That is the $1/\alpha$ of Result 2: a context's noise does not vanish at large $d$.
+# $\E[y^2(t^2 + w)] = d\,\E[c^2(1 - c^2)] = (d-1)/(d+2)$, and $\E\,S^2 = L\,(d-1)/(d+2)$. The part
+# of $v$ across the task has squared length $d\,S^2/L^2 \to 1/\alpha$, while its part along the task
+# tends to 1. That is the $1/\alpha$ of Result 2: a context's noise does not vanish at large $d$.
 # :::
 
 # %% tags=["solution"]
+# The solution's code
 mark_2(lambda d, L: L * (d - 1) / (d + 2), solution=True)

@@ -10,11 +10,13 @@
 # %% [markdown]
 # # Does training find it?
 #
-# [Message passing](bayes_limit.ipynb) was designed by someone who knew the teacher, the noise and the Onsager term. **Does gradient descent on prompts
-# find as good an algorithm by itself?** We try two architectures. One has the loop of message passing and must learn its contents. The other is an
-# ordinary Transformer, which is given nothing.
+# [Message passing](bayes_limit.ipynb) was designed by someone who knew the teacher, the noise and
+# the Onsager term. **Does gradient descent on prompts find as good an algorithm by itself?** We try
+# two architectures. One has the loop of message passing and must learn its contents. The other is
+# an ordinary Transformer, which is given nothing.
 #
-# Both train *online*: every step sees new prompts with new tasks, so there is nothing to overfit, and the training loss is a test error.
+# Both train *online*: every step sees new prompts with new tasks, so there is nothing to overfit,
+# and the training loss is a test error.
 
 # %% tags=["hide-input"]
 import warnings
@@ -76,16 +78,20 @@ SEED = 0
 # %% [markdown]
 # ## A loop with nothing in it
 #
-# Write the estimate as a vector $u = \hat a/\sqrt d$ of length about 1, so that the guess at a projection is $u^\top x$. A layer of message passing, (M2) to (M4), then reads
+# Write the estimate as a vector $u = \hat a/\sqrt d$ of length about 1, so that the guess at a
+# projection is $u^\top x$. A layer of message passing, (M2) to (M4), then reads
 #
 # $$
-# w_\ell = u^\top x_\ell - \text{memory} \cdot g_\ell^{\text{previous}}, \qquad g_\ell = g(y_\ell, w_\ell), \qquad
+# w_\ell = u^\top x_\ell - \text{memory} \cdot g_\ell^{\text{previous}}, \qquad g_\ell =
+# g(y_\ell, w_\ell), \qquad
 # u \leftarrow \text{keep} \cdot u + \text{step} \cdot \frac1L \sum_\ell g_\ell\, x_\ell .
 # $$
 #
-# **[exact]** Nothing in it mentions $d$: the three coefficients and the function $g$ depend only on $\alpha = L/d$, the layer, the teacher and the noise. So we let each layer
-# learn its three scalars and a small network $g$ of two inputs, and end with a learned readout of $u^\top x_0$. The sum over $\ell$ is linear
-# attention, with $g_\ell$ as the values. With one layer and $g = y$ this is the paper's feature learner, with $W$ a multiple of the identity.
+# **[exact]** Nothing in it mentions $d$: the three coefficients and the function $g$ depend only on
+# $\alpha = L/d$, the layer, the teacher and the noise. So we let each layer learn its three scalars
+# and a small network $g$ of two inputs, and end with a learned readout of $u^\top x_0$. The sum
+# over $\ell$ is linear attention, with $g_\ell$ as the values. With one layer and $g = y$ this is
+# the paper's feature learner, with $W$ a multiple of the identity.
 
 
 # %%
@@ -110,7 +116,8 @@ class Looped(nn.Module):
 
 
 # %% [markdown]
-# Train it in a small dimension. Then hand the same weights prompts of a dimension that they have never seen.
+# Train it in a small dimension. Then hand the same weights prompts of a dimension that they have
+# never seen.
 
 
 # %%
@@ -137,7 +144,8 @@ check_that(
 )
 
 # %% [markdown]
-# The stored runs use the copy of this class in `iclnb.book.architectures`. Given the same weights, the two must agree.
+# The stored runs use the copy of this class in `iclnb.book.architectures`. Given the same weights,
+# the two must agree.
 
 # %%
 with torch.random.fork_rng(), torch.no_grad():
@@ -152,8 +160,9 @@ with torch.random.fork_rng(), torch.no_grad():
 # %% [markdown]
 # ## Has a run converged?
 #
-# The learning rate falls to zero at the end of a run, so every history flattens, converged or not. The honest test is to train again for twice as long.
-# We call a run *converged* only if that moves its error, averaged over seeds, by under 5%. Both lengths are tested on the same prompts.
+# The learning rate falls to zero at the end of a run, so every history flattens, converged or not.
+# The honest test is to train again for twice as long. We call a run *converged* only if that moves
+# its error, averaged over seeds, by under 5%. Both lengths are tested on the same prompts.
 
 # %%
 stored = runs.stored_runs().query("n_tasks == inf")
@@ -190,11 +199,13 @@ table(
 )
 
 # %% [markdown]
-# The ± are standard errors over three seeds. The looped learners train at $d = 16$, and the Transformers at $d = 8$, both with $L = 4d$, label noise 0.01 and
-# batches of 32 prompts. The Transformer has tokens $(x, y, \text{is this the query?})$ of width 32, and in each layer two softmax heads and a ReLU network.
-# `book/_scripts/depth.py` makes these runs.
+# The ± are standard errors over three seeds. The looped learners train at $d = 16$, and the
+# Transformers at $d = 8$, both with $L = 4d$, label noise 0.01 and batches of 32 prompts. The
+# Transformer has tokens $(x, y, \text{is this the query?})$ of width 32, and in each layer two
+# softmax heads and a ReLU network. `book/_scripts/depth.py` makes these runs.
 #
-# **Try it.** Which histories are still falling in the middle of the run, before the rate has decayed?
+# **Try it.** Which histories are still falling in the middle of the run, before the rate has
+# decayed?
 
 
 # %% tags=["hide-input"]
@@ -221,7 +232,8 @@ Explorer(
 )
 
 # %% [markdown]
-# Each line is one seed. The training loss holds the noise on the query's label, 0.01, which the test error does not.
+# Each line is one seed. The training loss holds the noise on the query's label, 0.01, which the
+# test error does not.
 #
 # ## Beside the theory
 
@@ -238,8 +250,8 @@ transferred, transferred_se = mean_and_se(
 )
 
 # %% [markdown]
-# The theory is a limit, and $d = 8$ is far from it. So for the Transformer the fair rival is the algorithm itself, run at that size.
-# Any prompt on which it diverges stays in its mean.
+# The theory is a limit, and $d = 8$ is far from it. So for the Transformer the fair rival is the
+# algorithm itself, run at that size. Any prompt on which it diverges stays in its mean.
 
 # %%
 with warnings.catch_warnings(action="ignore"):  # the table gives the diverged share
@@ -311,13 +323,17 @@ Markdown(
 )
 
 # %% [markdown]
-# **Depth helps a Transformer as much, but its runs are harder to read.** With one layer it has converged, a little below one layer of message passing.
-# With two, the seeds differ by more than a factor of two, as some leave a plateau and others do not. With four it is best, and still improving. So the
-# errors at two and four layers are upper bounds on what those Transformers can do, and no estimate of it.
+# **Depth helps a Transformer as much, but its runs are harder to read.** With one layer it has
+# converged, a little below one layer of message passing. With two, the seeds differ by more than a
+# factor of two, as some leave a plateau and others do not. With four it is best, and still
+# improving. So the errors at two and four layers are upper bounds on what those Transformers can
+# do, and no estimate of it.
 #
-# Nothing here says *which* algorithm a Transformer learns. At one and four layers it beats message passing of its own depth. That is no contradiction, since message passing
-# [bounds only first-order methods at large $d$](bayes_limit.ipynb#what-bounds-what). Only the Bayes error bounds it, and all runs stay above
-# [its value at $d = 8$](memorizing.ipynb#the-ideal-learner). Nor can it be tested at a larger $d$, as its first weight matrix has one column for each coordinate.
+# Nothing here says *which* algorithm a Transformer learns. At one and four layers it beats message
+# passing of its own depth. That is no contradiction, since message passing [bounds only first-order
+# methods at large $d$](bayes_limit.ipynb#what-bounds-what). Only the Bayes error bounds it, and all
+# runs stay above [its value at $d = 8$](memorizing.ipynb#the-ideal-learner). Nor can it be tested
+# at a larger $d$, as its first weight matrix has one column for each coordinate.
 
 # %%
 spread = over_seeds("transformer", 2, runs.TRANSFORMER_STEPS[-1])
@@ -339,23 +355,22 @@ check_that(
 #
 # :::{admonition} Exercise 1
 # :class: exercise
-# Suppose that a looped learner has $g = y - w$, no memory, keep $= 1$ and the same step $\eta$ in both of two layers: two steps of gradient descent. For a
-# linear teacher without noise, what is its error at large $d$, with the identity as its readout? Write it as `descent_error(alpha, eta)`.
+# Suppose that a looped learner has $g = y - w$, no memory, keep $= 1$ and the same step $\eta$ in
+# both of two layers: two steps of gradient descent. For a linear teacher without noise, what is its
+# error at large $d$, with the identity as its readout? Write it as `descent_error(alpha, eta)`.
 # :::
 #
 # :::{admonition} Hint
 # :class: hint dropdown
-# Each step multiplies the error vector by $I - \eta S$, with $S = \frac1L \sum_\ell x_\ell x_\ell^\top$. With $c = 1/\alpha$, the
-# [Marchenko–Pastur law](../primer/resolvents.ipynb) of $S$ has the moments $1$, $1 + c$, $1 + 3c + c^2$ and $1 + 6c + 6c^2 + c^3$.
+# Each step multiplies the error vector by $I - \eta S$, with
+# $S = \frac1L \sum_\ell x_\ell x_\ell^\top$. With $c = 1/\alpha$, the [Marchenko–Pastur
+# law](../primer/resolvents.ipynb) of $S$ has the moments $1$, $1 + c$, $1 + 3c + c^2$ and
+# $1 + 6c + 6c^2 + c^3$.
 # :::
 
 
-# %% tags=["answer"]
-def descent_error(alpha, eta):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def mark_1(answer, **options):
     def by_eigenvalues(alpha, eta):
         x = np.random.default_rng(0).standard_normal((alpha * 400, 400))
@@ -364,17 +379,25 @@ def mark_1(answer, **options):
     check_answer(answer, by_eigenvalues, at=[(4, 0.7), (2, 0.4)], rtol=0.02, **options)
 
 
+# %% tags=["answer"]
+def descent_error(alpha, eta):
+    return ...  # your answer
+
+
 mark_1(descent_error)
 
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# The error is the mean of $(1 - \eta s)^4$ over the spectrum. Expand the power, and insert the moments. At $\alpha = 4$ the best $\eta$ gives 0.072, while two layers of
-# message passing give $(\alpha - 1)/(\alpha^3 - 1) = 0.048$. Gradient descent is a first-order method, so it could not have done better.
+# The error is the mean of $(1 - \eta s)^4$ over the spectrum. Expand the power, and insert the
+# moments. At $\alpha = 4$ the best $\eta$ gives 0.072, while two layers of message passing give
+# $(\alpha - 1)/(\alpha^3 - 1) = 0.048$. Gradient descent is a first-order method, so it could not
+# have done better.
 # :::
 
 
 # %% tags=["solution"]
+# The solution's code
 def solution_1(alpha, eta):
     c = 1 / alpha
     moments = [1, 1, 1 + c, 1 + 3 * c + c**2, 1 + 6 * c + 6 * c**2 + c**3]
@@ -388,9 +411,10 @@ check_that("The best step", round(best_descent, 3) == 0.072, f"gives {best_desce
 # %% [markdown]
 # :::{admonition} Exercise 2
 # :class: exercise
-# Attention can multiply the inputs by each other, and so could solve a linear system. For a linear teacher without noise, write `solve(x, y)`, which
-# predicts the query's label of one prompt exactly when $L \ge d$. Here `x[0]` is the query, and `x[1:]` and `y[1:]` are the demonstrations. Why does this not
-# contradict the bound on first-order methods?
+# Attention can multiply the inputs by each other, and so could solve a linear system. For a linear
+# teacher without noise, write `solve(x, y)`, which predicts the query's label of one prompt exactly
+# when $L \ge d$. Here `x[0]` is the query, and `x[1:]` and `y[1:]` are the demonstrations. Why does
+# this not contradict the bound on first-order methods?
 # :::
 #
 # :::{admonition} Hint
@@ -399,12 +423,8 @@ check_that("The best step", round(best_descent, 3) == 0.072, f"gives {best_desce
 # :::
 
 
-# %% tags=["answer"]
-def solve(x, y):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def mark_2(answer, **options):
     problem = Problem(d=6, n_tasks=2, n_prompts=2, context=7, noise=0, teacher=LINEAR)
     x, y = sample(problem, 2)[:2]
@@ -414,14 +434,21 @@ def mark_2(answer, **options):
     )
 
 
+# %% tags=["answer"]
+def solve(x, y):
+    return ...  # your answer
+
+
 mark_2(solve)
 
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# Least squares recovers the task, and has error zero for any $\alpha > 1$, as the Bayes error says. It inverts the matrix of inputs, which no fixed
-# number of products with vectors can do. So the bound does not apply to it, nor to a network that could imitate it.
+# Least squares recovers the task, and has error zero for any $\alpha > 1$, as the Bayes error says.
+# It inverts the matrix of inputs, which no fixed number of products with vectors can do. So the
+# bound does not apply to it, nor to a network that could imitate it.
 # :::
 
 # %% tags=["solution"]
+# The solution's code
 mark_2(lambda x, y: x[0] @ np.linalg.lstsq(x[1:], y[1:])[0], solution=True)

@@ -10,12 +10,15 @@
 # %% [markdown]
 # # Memorizing or learning
 #
-# A model that is trained on a pool of $N_0$ tasks has two ideal ways to behave. It can *memorize*: recognise which task of the pool it is shown, and
-# answer for that. Or it can *learn*: find the task from the demonstrations alone, as if there were no pool. On the training prompts the first is
-# unbeatable, so a model that generalizes does so by failing to minimise its loss. **Where do the paper's learners, and a Transformer, stand between the two?**
+# A model that is trained on a pool of $N_0$ tasks has two ideal ways to behave. It can *memorize*:
+# recognise which task of the pool it is shown, and answer for that. Or it can *learn*: find the
+# task from the demonstrations alone, as if there were no pool. On the training prompts the first is
+# unbeatable, so a model that generalizes does so by failing to minimise its loss. **Where do the
+# paper's learners, and a Transformer, stand between the two?**
 #
-# [Raventós, Paul, Chen and Ganguli (2023)](https://arxiv.org/abs/2306.15063) asked this for linear tasks, and found that a Transformer changes sides at
-# a threshold in $N_0$. We ask it for the paper's teacher, in a dimension small enough to train one.
+# [Raventós, Paul, Chen and Ganguli (2023)](https://arxiv.org/abs/2306.15063) asked this for linear
+# tasks, and found that a Transformer changes sides at a threshold in $N_0$. We ask it for the
+# paper's teacher, in a dimension small enough to train one.
 
 # %% tags=["hide-input"]
 import matplotlib.pyplot as plt
@@ -57,7 +60,8 @@ from iclnb.plotting import (
 use_style()
 
 # %% [markdown]
-# The Transformer's runs are stored, at one fixed problem, and the comparison uses that. The settings are those of the small live run.
+# The Transformer's runs are stored, at one fixed problem, and the comparison uses that. The
+# settings are those of the small live run.
 
 # %% tags=["settings"]
 D = 8
@@ -69,15 +73,18 @@ SEED = 0
 # %% [markdown]
 # ## The ideal memorizer
 #
-# **[exact]** Before any demonstration, each task $a^k$ of the pool is equally likely. The label noise is Gaussian with variance $\Delta$, so Bayes' rule
-# weights it by $e^{-R_k/2\Delta}$, where $R_k = \sum_\ell \big(y_\ell - \sigma_\star(a^{k\top} x_\ell/\sqrt d)\big)^2$ is its misfit. The prediction
-# with the least squared error is the posterior mean,
+# **[exact]** Before any demonstration, each task $a^k$ of the pool is equally likely. The label
+# noise is Gaussian with variance $\Delta$, so Bayes' rule weights it by $e^{-R_k/2\Delta}$, where
+# $R_k = \sum_\ell \big(y_\ell - \sigma_\star(a^{k\top} x_\ell/\sqrt d)\big)^2$ is its misfit. The
+# prediction with the least squared error is the posterior mean,
 #
 # $$
-# \hat y = \sum_k p_k\, \sigma_\star\big(a^{k\top} x_0/\sqrt d\big), \qquad p_k = \frac{e^{-R_k/2\Delta}}{\sum_j e^{-R_j/2\Delta}} . \tag{M7}
+# \hat y = \sum_k p_k\, \sigma_\star\big(a^{k\top} x_0/\sqrt d\big), \qquad p_k =
+# \frac{e^{-R_k/2\Delta}}{\sum_j e^{-R_j/2\Delta}} . \tag{M7}
 # $$
 #
-# Any NumPy function of a prompt can be a learner, through `Predictor`. The package's `PoolPosterior` is the same formula, made safe for large pools and no noise.
+# Any NumPy function of a prompt can be a learner, through `Predictor`. The package's
+# `PoolPosterior` is the same formula, made safe for large pools and no noise.
 
 # %%
 stored_problem = runs.TRANSFORMER_PROBLEM
@@ -105,18 +112,21 @@ check_exact("The error of (M7)", by_hand, package, digits=6, wrong={"no 2": bold
 check_bound("It beats half or twice the noise", by_hand, at_most=[bold, timid])
 
 # %% [markdown]
-# Telling $N_0$ tasks apart takes only of order $\log N_0$ demonstrations (Exercise 1). But on a fresh task the memorizer can only answer with the
-# nearest task that it knows, and to cover a sphere takes exponentially many.
+# Telling $N_0$ tasks apart takes only of order $\log N_0$ demonstrations (Exercise 1). But on a
+# fresh task the memorizer can only answer with the nearest task that it knows, and to cover a
+# sphere takes exponentially many.
 #
 # ## The ideal learner
 #
-# With the whole sphere as its prior, the posterior mean has [the Bayes error](bayes_limit.ipynb). That formula is a limit of large $d$, and the stored runs have
-# $d = 8$, so we bracket the true value from both sides.
+# With the whole sphere as its prior, the posterior mean has [the Bayes error](bayes_limit.ipynb).
+# That formula is a limit of large $d$, and the stored runs have $d = 8$, so we bracket the true
+# value from both sides.
 #
-# **[exact]** *From above*, any method will do. We fit the task by least squares, with Gauss–Newton steps from several random starts.
-# *From below*: the true task is itself a draw from the posterior. A Metropolis chain started there stays in the posterior, and if it forgot its
-# start, half the squared difference between the two tasks' labels would average to the posterior variance, which is the Bayes error. A chain that
-# has not forgotten gives less.
+# **[exact]** *From above*, any method will do. We fit the task by least squares, with Gauss–Newton
+# steps from several random starts. *From below*: the true task is itself a draw from the posterior.
+# A Metropolis chain started there stays in the posterior, and if it forgot its start, half the
+# squared difference between the two tasks' labels would average to the posterior variance, which is
+# the Bayes error. A chain that has not forgotten gives less.
 
 
 # %%
@@ -186,8 +196,9 @@ Markdown(
 # %% [markdown]
 # ## The learners between them
 #
-# The Transformer has two softmax layers and sees new prompts at every step, all from the pool; [the next page](learned_depth.ipynb) describes it. The paper's
-# learners get as many prompts, and their errors come from the [finite-size theory](finite_theory.ipynb), for the same pools.
+# The Transformer has two softmax layers and sees new prompts at every step, all from the pool; [the
+# next page](learned_depth.ipynb) describes it. The paper's learners get as many prompts, and their
+# errors come from the [finite-size theory](finite_theory.ipynb), for the same pools.
 
 # %%
 pools = np.array(runs.POOLS)
@@ -245,8 +256,9 @@ show(
 )
 
 # %% [markdown]
-# Call a model a *memorizer* while its error on fresh tasks is more than twice its error on the pool. The table gives the pool size at which that ends,
-# interpolated between the runs, for each seed.
+# Call a model a *memorizer* while its error on fresh tasks is more than twice its error on the
+# pool. The table gives the pool size at which that ends, interpolated between the runs, for each
+# seed.
 
 
 # %%
@@ -268,15 +280,20 @@ table(
 # %% [markdown]
 # ## What it means
 #
-# **The ideal memorizer never crosses over.** Its error on the pool is nil at every size, and on fresh tasks it improves only as the pool slowly covers the sphere.
+# **The ideal memorizer never crosses over.** Its error on the pool is nil at every size, and on
+# fresh tasks it improves only as the pool slowly covers the sphere.
 #
-# **All three trained learners cross between $d$ and about $3d$, the feature learner first and the Transformer last.** For the paper's learners this is no choice. A single matrix $W$ sees the pool only through second moments, and
-# those look like the sphere's once $N_0$ is well above the dimension. The Transformer could in principle store tasks one by one. With two tasks it does, and
-# is about as lost on fresh ones as the ideal memorizer. With many, it leaves that memorizer far behind on fresh tasks, and pays for it on the pool.
+# **All three trained learners cross between $d$ and about $3d$, the feature learner first and the
+# Transformer last.** For the paper's learners this is no choice. A single matrix $W$ sees the pool
+# only through second moments, and those look like the sphere's once $N_0$ is well above the
+# dimension. The Transformer could in principle store tasks one by one. With two tasks it does, and
+# is about as lost on fresh ones as the ideal memorizer. With many, it leaves that memorizer far
+# behind on fresh tasks, and pays for it on the pool.
 #
-# Its crossover is that of one small model, trained for a few thousand steps, and [those runs have not converged](learned_depth.ipynb#has-a-run-converged).
-# Since the memorizer minimises the training loss, a wider or longer-trained Transformer may well cross later. The pools are a factor of 4 apart, so
-# the table cannot rank learners whose crossovers are close.
+# Its crossover is that of one small model, trained for a few thousand steps, and [those runs have
+# not converged](learned_depth.ipynb#has-a-run-converged). Since the memorizer minimises the
+# training loss, a wider or longer-trained Transformer may well cross later. The pools are a factor
+# of 4 apart, so the table cannot rank learners whose crossovers are close.
 
 # %%
 fresh = {name: errors[name][:, -1, 1] for name in names}
@@ -295,7 +312,8 @@ check_that(
 )
 
 # %% [markdown]
-# **Try it.** The paper's theory is cheap at any size. How does the crossover of the feature learner move with $d$ and with the context?
+# **Try it.** The paper's theory is cheap at any size. How does the crossover of the feature learner
+# move with $d$ and with the context?
 
 
 # %% tags=["hide-input"]
@@ -330,22 +348,20 @@ Explorer(
 #
 # :::{admonition} Exercise 1
 # :class: exercise
-# Take a linear teacher with Gaussian inputs, and a rival task whose cosine with the true one is $\rho$. By how much does one demonstration with noise
-# $\Delta$ raise the log of $p_{\text{true}}/p_{\text{rival}}$, on average? Write it as `evidence(rho, noise)`.
+# Take a linear teacher with Gaussian inputs, and a rival task whose cosine with the true one is
+# $\rho$. By how much does one demonstration with noise $\Delta$ raise the log of
+# $p_{\text{true}}/p_{\text{rival}}$, on average? Write it as `evidence(rho, noise)`.
 # :::
 #
 # :::{admonition} Hint
 # :class: hint dropdown
-# The true task's misfit is the noise alone. The rival's also holds the difference of the two projections, which is independent of the noise.
+# The true task's misfit is the noise alone. The rival's also holds the difference of the two
+# projections, which is independent of the noise.
 # :::
 
 
-# %% tags=["answer"]
-def evidence(rho, noise):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def mark_1(answer, **options):
     def by_sampling(rho, noise):
         z, other, epsilon = np.random.default_rng(0).standard_normal((3, 400_000))
@@ -355,37 +371,43 @@ def mark_1(answer, **options):
     check_answer(answer, by_sampling, at=[(0, 0.5), (0.6, 0.1)], rtol=0.02, **options)
 
 
+# %% tags=["answer"]
+def evidence(rho, noise):
+    return ...  # your answer
+
+
 mark_1(evidence)
 
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# The difference of the projections has variance $2(1 - \rho)$, so the evidence is $(1 - \rho)/\Delta$ for each demonstration. Random tasks have
-# $\rho \approx 0$, and the truth must outweigh $N_0$ rivals together. So the context that it needs grows like $\log N_0$, whatever $d$ is.
+# The difference of the projections has variance $2(1 - \rho)$, so the evidence is
+# $(1 - \rho)/\Delta$ for each demonstration. Random tasks have $\rho \approx 0$, and the truth must
+# outweigh $N_0$ rivals together. So the context that it needs grows like $\log N_0$, whatever $d$
+# is.
 # :::
 
 # %% tags=["solution"]
+# The solution's code
 mark_1(lambda rho, noise: (1 - rho) / noise, solution=True)
 
 # %% [markdown]
 # :::{admonition} Exercise 2
 # :class: exercise
-# On a fresh task and a long context, the memorizer answers with the pool's nearest task, of cosine $\rho$. What is its error for the paper's teacher, at
-# large $d$? Write it as `nearest_error(rho)`. How large must $\rho$ be to beat predicting zero?
+# On a fresh task and a long context, the memorizer answers with the pool's nearest task, of cosine
+# $\rho$. What is its error for the paper's teacher, at large $d$? Write it as `nearest_error(rho)`.
+# How large must $\rho$ be to beat predicting zero?
 # :::
 #
 # :::{admonition} Hint
 # :class: hint dropdown
-# For standard normals with correlation $\rho$, $\E[H_j(z) H_k(z')] = \delta_{jk}\, \rho^k$. The teacher has $c_1^2 = 3/4$ and $c_2^2 = 1/4$.
+# For standard normals with correlation $\rho$, $\E[H_j(z) H_k(z')] = \delta_{jk}\, \rho^k$. The
+# teacher has $c_1^2 = 3/4$ and $c_2^2 = 1/4$.
 # :::
 
 
-# %% tags=["answer"]
-def nearest_error(rho):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def mark_2(answer, **options):
     def by_quadrature(rho):
         z, weights = np.polynomial.hermite_e.hermegauss(8)
@@ -396,14 +418,22 @@ def mark_2(answer, **options):
     check_answer(answer, by_quadrature, at=[0.2, 0.9], **options)
 
 
+# %% tags=["answer"]
+def nearest_error(rho):
+    return ...  # your answer
+
+
 mark_2(nearest_error)
 
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# Both labels have variance 1, and their covariance is $\sum_k c_k^2 \rho^k$. So the error is $2 - \frac32 \rho - \frac12 \rho^2$, which is below 1 only for
-# $\rho > 0.56$. The best of $N_0$ random tasks has $\rho \approx \sqrt{2 \log N_0/d}$, so the pool must be exponentially large in $d$.
+# Both labels have variance 1, and their covariance is $\sum_k c_k^2 \rho^k$. So the error is
+# $2 - \frac32 \rho - \frac12 \rho^2$, which is below 1 only for $\rho > 0.56$. The best of $N_0$
+# random tasks has $\rho \approx \sqrt{2 \log N_0/d}$, so the pool must be exponentially large in
+# $d$.
 # :::
 
 # %% tags=["solution"]
+# The solution's code
 mark_2(lambda rho: 2 - 1.5 * rho - 0.5 * rho**2, solution=True)

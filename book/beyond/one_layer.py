@@ -11,8 +11,8 @@
 #
 # The paper makes three choices so that it can calculate: spherical harmonics as features, training
 # in two stages, and attention without a softmax. **Does the feature learner's lead depend on any of
-# them?** We undo one at a time, under [the chapter's rules](open_questions.ipynb#the-rules). A pair of
-# numbers in brackets is a 95% interval.
+# them?** We undo one at a time, under [the chapter's rules](open_questions.ipynb#the-rules). A pair
+# of numbers in brackets is a 95% interval.
 
 # %% tags=["hide-input"]
 import matplotlib.pyplot as plt
@@ -44,7 +44,8 @@ use_style()
 AXES, SEEDS = experiment.AXES, experiment.SEEDS
 
 # %% [markdown]
-# The trained errors on this page are stored. The settings are for the calculation on [softmax attention](#softmax-attention).
+# The trained errors on this page are stored. The settings are for the calculation on [softmax
+# attention](#softmax-attention).
 
 # %% tags=["settings"]
 DIM = 6  # d
@@ -150,8 +151,9 @@ error."""
 # ## Attention and readout trained together
 #
 # Stage I chooses $W$ as if the readout were the identity, and never revisits the choice. Joint
-# training, with the module on [the previous page](open_questions.ipynb#any-module-is-a-learner), lets $W$
-# adapt to the readout, and lets both use all $N$ prompts. How much does the paper's shortcut lose?
+# training, with the module on [the previous page](open_questions.ipynb#any-module-is-a-learner),
+# lets $W$ adapt to the readout, and lets both use all $N$ prompts. How much does the paper's
+# shortcut lose?
 
 # %% tags=["hide-input"]
 changes = [("base point", {})]
@@ -203,7 +205,8 @@ to tell. With so few prompts the second stage may not be worth its share: plain 
 # mean of the demonstrations' labels. We multiply it by a trained gain $g$:
 #
 # $$
-# \hat y = g \thinspace \frac{\sum_\ell e^{x_0^\top W x_\ell} \thinspace y_\ell}{\sum_\ell e^{x_0^\top W x_\ell}}.
+# \hat y = g \thinspace \frac{\sum_\ell e^{x_0^\top W x_\ell} \thinspace y_\ell}{\sum_\ell
+# e^{x_0^\top W x_\ell}}.
 # $$
 
 # %% tags=["remove-input"]
@@ -220,8 +223,9 @@ listing(architectures.SoftmaxAttention)
 #
 # **[exact]** Averaging against a function of $x_0^\top x$ commutes with rotations, so it can only
 # multiply each harmonic degree by a number (the Funk–Hecke formula). For the exponential, that
-# number is a ratio $\rho_k$ of modified Bessel functions $I_\nu$. With $t = a^\top x_0 / \sqrt d$, and the teacher
-# expanded as $\sum_k c_{k,d} P_{k,d}(t)$ in the Gegenbauer polynomials (26), which are to the sphere what Hermite's are to the Gaussian,
+# number is a ratio $\rho_k$ of modified Bessel functions $I_\nu$. With $t = a^\top x_0 / \sqrt d$,
+# and the teacher expanded as $\sum_k c_{k,d} P_{k,d}(t)$ in the Gegenbauer polynomials (26), which
+# are to the sphere what Hermite's are to the Gaussian,
 #
 # $$
 # \hat y = g \sum_k \rho_k \thinspace c_{k,d} \thinspace P_{k,d}(t), \qquad
@@ -322,29 +326,28 @@ without it would understate what softmax attention can do."""
 # %% [markdown]
 # These runs suggest that the feature learner's two advantages have two causes. The need for prompts
 # follows the number of weights. The need for context follows whether the nonlinearity comes before
-# the average or after it. The [next page](beyond.ipynb) tries a model that has nonlinearities on both sides.
+# the average or after it. The [next page](beyond.ipynb) tries a model that has nonlinearities on
+# both sides.
 #
 # ## Exercises
 #
 # :::{admonition} Exercise 1
 # :class: exercise
 # For small scores, $e^s \approx 1 + s$. So one might expect softmax attention with a small
-# $W = \beta I$ and a large gain to imitate linear attention. Expand $\hat y/g$ to first order in $\beta$, and return its two coefficients from
-# `expansion(x_0, x, y)`, where the rows of `x` are the demonstrations. Why is softmax attention behind linear attention at $L = 8$?
+# $W = \beta I$ and a large gain to imitate linear attention. Expand $\hat y/g$ to first order in
+# $\beta$, and return its two coefficients from `expansion(x_0, x, y)`, where the rows of `x` are
+# the demonstrations. Why is softmax attention behind linear attention at $L = 8$?
 # :::
 #
 # :::{admonition} Hint
 # :class: hint dropdown
-# Expand the denominator too. Write $\bar y$ and $\bar x$ for the means over the context, and $v$ for the mean of $y_\ell x_\ell$.
+# Expand the denominator too. Write $\bar y$ and $\bar x$ for the means over the context, and $v$
+# for the mean of $y_\ell x_\ell$.
 # :::
 
 
-# %% tags=["answer"]
-def expansion(x_0, x, y):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def mark_1(answer, **options):
     x, y = sample(BASE.replace(context=8), 2)
     up, down = softmax(x, y, 2.0**-16), softmax(x, y, -(2.0**-16))
@@ -353,24 +356,31 @@ def mark_1(answer, **options):
     check_answer(answer, by_differences, at=prompts, rtol=1e-5, **options)
 
 
+# %% tags=["answer"]
+def expansion(x_0, x, y):
+    return ...  # your answer
+
+
 mark_1(expansion)
 
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# To first order, $\hat y = g \bar y + g \beta \thinspace x_0^\top (v - \bar y \bar x)$. The second term
-# is nearly linear attention. The first is pure noise, of variance $g^2 \E[y^2] / L$, and it grows
-# without bound if we shrink $\beta$ at fixed $g \beta$. Short contexts suffer most.
+# To first order, $\hat y = g \bar y + g \beta \thinspace x_0^\top (v - \bar y \bar x)$. The second
+# term is nearly linear attention. The first is pure noise, of variance $g^2 \E[y^2] / L$, and it
+# grows without bound if we shrink $\beta$ at fixed $g \beta$. Short contexts suffer most.
 # :::
 
 # %% tags=["solution"]
+# The solution's code
 mark_1(lambda x_0, x, y: (y.mean(), np.mean((y - y.mean()) * (x @ x_0))), solution=True)
 check_ratios("It is behind at $L = 8$", [ratio("softmax", "linear", context=8)], "above")
 
 # %% [markdown]
 # :::{admonition} Exercise 2
 # :class: exercise
-# With an endless context, which gain is best? Derive it from the factors $\rho_1, \rho_2$ and the variances $c_{1,d}^2, c_{2,d}^2$, as `best_gain(factors, variances)`. Both arguments are arrays.
+# With an endless context, which gain is best? Derive it from the factors $\rho_1, \rho_2$ and the
+# variances $c_{1,d}^2, c_{2,d}^2$, as `best_gain(factors, variances)`. Both arguments are arrays.
 # :::
 #
 # :::{admonition} Hint
@@ -379,12 +389,8 @@ check_ratios("It is behind at $L = 8$", [ratio("softmax", "linear", context=8)],
 # :::
 
 
-# %% tags=["answer"]
-def best_gain(factors, variances):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def mark_2(answer, **options):
     def by_search(factors, variances):
         t, weights = sphere_rule(DIM)
@@ -399,14 +405,21 @@ def mark_2(answer, **options):
     check_answer(answer, by_search, at=cases, **options)
 
 
+# %% tags=["answer"]
+def best_gain(factors, variances):
+    return ...  # your answer
+
+
 mark_2(best_gain)
 
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# The error is $\sum_k c_{k,d}^2 (1 - g\rho_k)^2$, which is least at $g = \sum_k c_{k,d}^2 \rho_k / \sum_k c_{k,d}^2 \rho_k^2$. One gain cannot undo two different factors, so some error remains
-# however long the context, unless $\beta$ grows with it.
+# The error is $\sum_k c_{k,d}^2 (1 - g\rho_k)^2$, which is least at
+# $g = \sum_k c_{k,d}^2 \rho_k / \sum_k c_{k,d}^2 \rho_k^2$. One gain cannot undo two different
+# factors, so some error remains however long the context, unless $\beta$ grows with it.
 # :::
 
 # %% tags=["solution"]
+# The solution's code
 mark_2(lambda rho, c2: c2 @ rho / (c2 @ rho**2), solution=True)

@@ -140,7 +140,8 @@ for name, run in runs.items():
 
 # %% [markdown]
 # So live runs reproduce the stored ones for the same seed. All stored runs come
-# from `book/_scripts/open_questions.py`, and the architectures are in `iclnb.book.architectures`, to be copied.
+# from `book/_scripts/open_questions.py`, and the architectures are in `iclnb.book.architectures`,
+# to be copied.
 #
 # ## All the results
 #
@@ -207,11 +208,12 @@ Explorer(
 # %% [markdown]
 # ## Further reading
 #
-# - [Nishikawa et al. (2025)](https://proceedings.mlr.press/v267/nishikawa25a.html) prove that softmax attention
-#   can help on single-index tasks, as it transforms the labels nonlinearly.
-# - [Bordelon et al. (2025)](https://arxiv.org/abs/2510.01098) solve deep linear attention on linear tasks, and
-#   say when depth helps.
-# - [Von Oswald et al. (2023)](https://arxiv.org/abs/2212.07677) read the layers of a trained Transformer as
-#   steps of gradient descent, with a correction for curvature.
-# - [Mondelli and Montanari (2017)](https://arxiv.org/abs/1708.05932) find how many examples it takes to learn
-#   anything in phase retrieval, whose labels are squares, and a spectral method that needs no more.
+# - [Nishikawa et al. (2025)](https://proceedings.mlr.press/v267/nishikawa25a.html) prove that
+#   softmax attention can help on single-index tasks, as it transforms the labels nonlinearly.
+# - [Bordelon et al. (2025)](https://arxiv.org/abs/2510.01098) solve deep linear attention on linear
+#   tasks, and say when depth helps.
+# - [Von Oswald et al. (2023)](https://arxiv.org/abs/2212.07677) read the layers of a trained
+#   Transformer as steps of gradient descent, with a correction for curvature.
+# - [Mondelli and Montanari (2017)](https://arxiv.org/abs/1708.05932) find how many examples it
+#   takes to learn anything in phase retrieval, whose labels are squares, and a spectral method that
+#   needs no more.

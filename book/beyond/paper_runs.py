@@ -11,9 +11,9 @@
 # # Back to the paper's experiments
 #
 # The paper trains at $d = 16$ to 32, and its dots sit near its curves but not on them. **How much
-# of that distance is finite size?** We draw the [finite-size theory](finite_theory.ipynb) through our
-# stored runs of Figures 2, 4 and 6. Then we take up one number that stands out: the paper's trained
-# feature learner ends 30% above its limit. This page is the book's own work.
+# of that distance is finite size?** We draw the [finite-size theory](finite_theory.ipynb) through
+# our stored runs of Figures 2, 4 and 6. Then we take up one number that stands out: the paper's
+# trained feature learner ends 30% above its limit. This page is the book's own work.
 
 # %% tags=["hide-input"]
 import matplotlib.pyplot as plt
@@ -108,9 +108,9 @@ draw_figure(
 )
 
 # %% [markdown]
-# Theorem 1 takes three things to infinity: $d$, the pool and $N$. Undo them one at a time, for the kernel learner at $L = 16$. The
-# dimension matters most, and it works in the learner's favour. The pool is as good as infinite. Finite $N$ gives a little back, about
-# $D^2 / N$ of the error.
+# Theorem 1 takes three things to infinity: $d$, the pool and $N$. Undo them one at a time, for the
+# kernel learner at $L = 16$. The dimension matters most, and it works in the learner's favour. The
+# pool is as good as infinite. Finite $N$ gives a little back, about $D^2 / N$ of the error.
 
 # %%
 at = figure4.replace(
@@ -188,9 +188,10 @@ table(
 # mostly noise and one run can be far from the mean.
 #
 # The feature learner of Figure 2 is the exception: there the finite-size theory is no closer than
-# the paper's, and its gaps are several times those of the other learners. We see two likely reasons. Both theories take the ideal
-# readout, while the dots have a network trained on 1024 prompts, which shows once the error is small. And just past the peak, fresh tasks give far larger scores
-# than the pool does, so the error depends on how the readout extrapolates.
+# the paper's, and its gaps are several times those of the other learners. We see two likely
+# reasons. Both theories take the ideal readout, while the dots have a network trained on 1024
+# prompts, which shows once the error is small. And just past the peak, fresh tasks give far larger
+# scores than the pool does, so the error depends on how the readout extrapolates.
 #
 # ## Why 0.046?
 #
@@ -290,6 +291,7 @@ learner, which has no readout, has 0.088 against our {full["kernel", 36_864]:.3f
 #
 # - On the paper's own experiments, the finite-size theory is typically closer to training than the
 #   limit is. Without a readout, it is typically within the noise of testing.
-# - With a network trained on 1024 prompts as the readout, as in Figure 2, it is no closer than the limit.
+# - With a network trained on 1024 prompts as the readout, as in Figure 2, it is no closer than the
+#   limit.
 # - Finite $d$, finite $N$ and the pool explain little of the paper's 0.046. The likeliest cause is
 #   Stage II, whose result depends on choices that the paper does not state.

@@ -9,13 +9,14 @@
 # %% [markdown]
 # # Does the ranking survive?
 #
-# On fresh tasks, with enough tasks in the pool, the paper's feature learner beats its kernel learner. But the test there
-# comes from the same world as the training. **Does the ranking hold for low-rank tasks, and when the test brings other tasks, more noise or
-# another teacher?**
+# On fresh tasks, with enough tasks in the pool, the paper's feature learner beats its kernel
+# learner. But the test there comes from the same world as the training. **Does the ranking hold for
+# low-rank tasks, and when the test brings other tasks, more noise or another teacher?**
 #
-# There is a reason for doubt. The feature learner needs fewer demonstrations because it asks less of them: it reads only a direction from the
-# context, and keeps the teacher's shape in its readout. The kernel learner reads the shape from the context too. What is stored in
-# the weights cannot follow a shift.
+# There is a reason for doubt. The feature learner needs fewer demonstrations because it asks less
+# of them: it reads only a direction from the context, and keeps the teacher's shape in its readout.
+# The kernel learner reads the shape from the context too. What is stored in the weights cannot
+# follow a shift.
 
 # %% tags=["hide-input"]
 import matplotlib.pyplot as plt
@@ -51,8 +52,9 @@ use_style()
 NAMES = {"kernel": "kernel learner", "feature": "feature learner"}
 
 # %% [markdown]
-# The teachers of this page lie on a circle, $\sigma_\theta = \cos\theta\, H_1 + \sin\theta\, H_2$. The paper's (24) has $\theta = 30°$. The kernel learner has degrees 1 and 2,
-# so it can represent them all.
+# The teachers of this page lie on a circle, $\sigma_\theta = \cos\theta\, H_1 + \sin\theta\, H_2$.
+# The paper's (24) has $\theta = 30°$. The kernel learner has degrees 1 and 2, so it can represent
+# them all.
 
 # %% tags=["settings"]
 ANGLE = 30  # of the training teacher, in degrees
@@ -87,12 +89,15 @@ base = Problem(
 # %% [markdown]
 # ## Low-rank tasks, and tasks from elsewhere
 #
-# [The last page](structured_tasks.ipynb) found that for tasks in a subspace, its rank $r$ takes the place of $d$. The same holds for the kernel
-# learner: the degree-2 harmonics of such tasks span only $r(r+1)/2$ directions, and $W$ discards the noise in all others. So the feature learner needs a context of order $r$,
-# and the kernel learner one of order $r^2$. The lead should shrink as the rank falls, but last.
+# [The last page](structured_tasks.ipynb) found that for tasks in a subspace, its rank $r$ takes the
+# place of $d$. The same holds for the kernel learner: the degree-2 harmonics of such tasks span
+# only $r(r+1)/2$ directions, and $W$ discards the noise in all others. So the feature learner needs
+# a context of order $r$, and the kernel learner one of order $r^2$. The lead should shrink as the
+# rank falls, but last.
 #
-# The limiting theory does not cover the kernel learner here, but the [finite-size theory](finite_theory.ipynb) does. We train both learners at
-# each rank, and test them on fresh tasks from their subspace and from the whole sphere.
+# The limiting theory does not cover the kernel learner here, but the [finite-size
+# theory](finite_theory.ipynb) does. We train both learners at each rank, and test them on fresh
+# tasks from their subspace and from the whole sphere.
 
 
 # %%
@@ -157,47 +162,64 @@ check_that(
 )
 
 # %% [markdown]
-# Outside the subspace both learners are nearly blind, and the kernel learner's small lead is one of modesty. When attention finds nothing, the
-# score is near zero, and the kernel learner predicts zero. The feature learner has learned that a score of zero means an input $g \approx 0$, so it
+# Outside the subspace both learners are nearly blind, and the kernel learner's small lead is one of
+# modesty. When attention finds nothing, the score is near zero, and the kernel learner predicts
+# zero. The feature learner has learned that a score of zero means an input $g \approx 0$, so it
 # confidently predicts $\sigma_\star(0)$, which is wrong on average. Exercise 1 finds the price.
 #
 # ## Another teacher, or more noise
 #
-# For these two shifts we return to the sphere, with unlimited tasks and prompts as in Theorem 1. The training teacher has the coefficients $c_1, c_2$, and the test teacher $\tilde c_1, \tilde c_2$.
-# Both contexts have length $L$. Their label noises are $\Delta$ and $\tilde\Delta$.
+# For these two shifts we return to the sphere, with unlimited tasks and prompts as in Theorem 1.
+# The training teacher has the coefficients $c_1, c_2$, and the test teacher
+# $\tilde c_1, \tilde c_2$. Both contexts have length $L$. Their label noises are $\Delta$ and
+# $\tilde\Delta$.
 #
-# **[limit: $d \to \infty$]** The kernel learner's $W$ is a number $\eta_k$ on the $D_{k,d}$ harmonics of degree $k$. The context estimates the *test* teacher's part of that degree, with
-# noise $(1 + \tilde\Delta)/L$ in each harmonic, and $W$ shrinks the estimate. Bias and variance add up as in (20):
+# **[limit: $d \to \infty$]** The kernel learner's $W$ is a number $\eta_k$ on the $D_{k,d}$
+# harmonics of degree $k$. The context estimates the *test* teacher's part of that degree, with
+# noise $(1 + \tilde\Delta)/L$ in each harmonic, and $W$ shrinks the estimate. Bias and variance add
+# up as in (20):
 #
 # $$
 # \begin{gathered}
-# \mathcal E^{\rm kernel} = \sum_{k=1,2} \Bigl[\tilde c_k^2 (1 - \eta_k)^2 + (1 + \tilde\Delta) \frac{D_{k,d}}{L}\, \eta_k^2\Bigr], \cr
+# \mathcal E^{\rm kernel} = \sum_{k=1,2} \Bigl[\tilde c_k^2 (1 - \eta_k)^2 + (1 +
+# \tilde\Delta) \frac{D_{k,d}}{L}\, \eta_k^2\Bigr], \cr
 # \eta_k = \frac{c_k^2}{c_k^2 + (1 + \Delta) D_{k,d}/L}.
 # \end{gathered} \tag{T7}
 # $$
 #
-# The training teacher only sets how far each degree is trusted. The signs of the $\tilde c_k$ do not appear at all.
+# The training teacher only sets how far each degree is trusted. The signs of the $\tilde c_k$ do
+# not appear at all.
 #
-# **[limit: $d \to \infty$]** The feature learner's $W$ is a multiple of $I$, which the readout absorbs. In training its score is $u = c_1 g + \sqrt b\, z$, where $g$ is the teacher's input, $z$ an independent standard
-# Gaussian, and $b = (1 + \Delta) d/L$. Given $u$, the input is Gaussian with mean $\hat g = c_1 u/(c_1^2 + b)$ and variance $1 - r_\alpha$, where $r_\alpha = c_1^2/(c_1^2 + b)$ as in Theorem 1. Averaging the teacher over it gives the readout
+# **[limit: $d \to \infty$]** The feature learner's $W$ is a multiple of $I$, which the readout
+# absorbs. In training its score is $u = c_1 g + \sqrt b\, z$, where $g$ is the teacher's input, $z$
+# an independent standard Gaussian, and $b = (1 + \Delta) d/L$. Given $u$, the input is Gaussian
+# with mean $\hat g = c_1 u/(c_1^2 + b)$ and variance $1 - r_\alpha$, where
+# $r_\alpha = c_1^2/(c_1^2 + b)$ as in Theorem 1. Averaging the teacher over it gives the readout
 #
 # $$
 # \hat\sigma = c_1 \hat g + c_2\, \frac{\hat g^2 - r_\alpha}{\sqrt 2}.
 # $$
 #
-# In the test the score is $\tilde c_1 g + \sqrt{\tilde b}\, z$, with $\tilde b = (1 + \tilde\Delta) d/L$, but the readout stays. So $\hat g$ has another covariance $p$ with $g$, and another variance $s$:
+# In the test the score is $\tilde c_1 g + \sqrt{\tilde b}\, z$, with
+# $\tilde b = (1 + \tilde\Delta) d/L$, but the readout stays. So $\hat g$ has another covariance $p$
+# with $g$, and another variance $s$:
 #
 # $$
-# p = \frac{c_1 \tilde c_1}{c_1^2 + b}, \qquad s = \frac{c_1^2\, (\tilde c_1^2 + \tilde b)}{(c_1^2 + b)^2}.
+# p = \frac{c_1 \tilde c_1}{c_1^2 + b}, \qquad s = \frac{c_1^2\, (\tilde c_1^2 + \tilde
+# b)}{(c_1^2 + b)^2}.
 # $$
 #
-# For Gaussians, $\E[\hat g^2 H_2(g)] = \sqrt 2\, p^2$ and $\E[\hat g^4] = 3s^2$, and odd moments vanish. Expanding the squared error,
+# For Gaussians, $\E[\hat g^2 H_2(g)] = \sqrt 2\, p^2$ and $\E[\hat g^4] = 3s^2$, and odd moments
+# vanish. Expanding the squared error,
 #
 # $$
-# \mathcal E^{\rm feature} = 1 - 2\,(c_1 \tilde c_1\, p + c_2 \tilde c_2\, p^2) + c_1^2 s + c_2^2 \Bigl(s^2 + \frac{(s - r_\alpha)^2}{2}\Bigr). \tag{T8}
+# \mathcal E^{\rm feature} = 1 - 2\,(c_1 \tilde c_1\, p + c_2 \tilde c_2\, p^2) + c_1^2 s +
+# c_2^2 \Bigl(s^2 + \frac{(s - r_\alpha)^2}{2}\Bigr). \tag{T8}
 # $$
 #
-# With no shift, $p = s = r_\alpha$, and this is Theorem 1's $1 - c_1^2 r_\alpha - c_2^2 r_\alpha^2$. But here the product $c_2 \tilde c_2$ appears, with its sign.
+# With no shift, $p = s = r_\alpha$, and this is Theorem 1's
+# $1 - c_1^2 r_\alpha - c_2^2 r_\alpha^2$. But here the product $c_2 \tilde c_2$ appears, with its
+# sign.
 
 
 # %%
@@ -237,8 +259,10 @@ check_exact(
 )
 
 # %% [markdown]
-# `predict` knows only one teacher at a time, so for a shift of teacher we need real prompts. With $W$ at its limit, a demonstration enters only through its angles to the task and to the query, by
-# the addition theorem (27). Two coordinates of each input are then enough, and a large $d$ is cheap. The readout is fitted to prompts, so it owes nothing to the formula.
+# `predict` knows only one teacher at a time, so for a shift of teacher we need real prompts. With
+# $W$ at its limit, a demonstration enters only through its angles to the task and to the query, by
+# the addition theorem (27). Two coordinates of each input are then enough, and a large $d$ is
+# cheap. The readout is fitted to prompts, so it owes nothing to the formula.
 
 
 # %%
@@ -274,7 +298,8 @@ order = {
 check_sampled("Both errors on a new teacher", mean, limit, se, wrong=rivals, **order)
 
 # %% [markdown]
-# Now the learners that were really trained, at full rank. `evaluate` gives them prompts from other teachers, and then prompts with more noise.
+# Now the learners that were really trained, at full rank. `evaluate` gives them prompts from other
+# teachers, and then prompts with more noise.
 
 # %%
 angles, test_noises = np.arange(-90, 91, 30) + ANGLE % 30, [0, 1, 2, 4]
@@ -333,8 +358,10 @@ check_that(
 )
 
 # %% [markdown]
-# In the limit, noise too reverses the ranking in the end. (T7) grows like $\tilde\Delta$, and (T8) like $\tilde\Delta^2$, because the readout squares a score that has become too wide. The map shows both shifts together.
-# Lengthen the context: why does the feature learner's region shrink, when both learners only get better on their own teacher?
+# In the limit, noise too reverses the ranking in the end. (T7) grows like $\tilde\Delta$, and (T8)
+# like $\tilde\Delta^2$, because the readout squares a score that has become too wide. The map shows
+# both shifts together. Lengthen the context: why does the feature learner's region shrink, when
+# both learners only get better on their own teacher?
 
 
 # %% tags=["hide-input"]
@@ -394,29 +421,29 @@ Noise alone needs $\tilde\Delta = {swamped:.0f}$ to reverse the ranking at $L = 
 """)
 
 # %% [markdown]
-# So the paper's comparison is between a specialist and a generalist, on the specialist's ground. The specialist is cheap to retrain, though. Its $W$ suits any teacher with $\tilde c_1 \ne 0$,
-# and fitting Stage II again, a regression in one variable, restores Theorem 1. These conclusions rest on teachers of degree 2, and on one pool and one training run for each rank.
+# So the paper's comparison is between a specialist and a generalist, on the specialist's ground.
+# The specialist is cheap to retrain, though. Its $W$ suits any teacher with $\tilde c_1 \ne 0$, and
+# fitting Stage II again, a regression in one variable, restores Theorem 1. These conclusions rest
+# on teachers of degree 2, and on one pool and one training run for each rank.
 #
 # ## Exercises
 #
 # :::{admonition} Exercise 1
 # :class: exercise
-# A feature learner was trained without noise on the paper's teacher, with unlimited tasks from a subspace of large rank, and $L = \alpha \times \text{rank}$. It is tested on a task
-# orthogonal to the subspace. Derive its error as `blind_error(alpha)`. What is the limit for long contexts?
+# A feature learner was trained without noise on the paper's teacher, with unlimited tasks from a
+# subspace of large rank, and $L = \alpha \times \text{rank}$. It is tested on a task orthogonal to
+# the subspace. Derive its error as `blind_error(alpha)`. What is the limit for long contexts?
 # :::
 #
 # :::{admonition} Hint
 # :class: hint dropdown
-# In training the rank takes the place of $d$, so $b = 1/\alpha$. In the test, $W$ removes the signal from the score and leaves its noise. What are $p$ and $s$?
+# In training the rank takes the place of $d$, so $b = 1/\alpha$. In the test, $W$ removes the
+# signal from the score and leaves its noise. What are $p$ and $s$?
 # :::
 
 
-# %% tags=["answer"]
-def blind_error(alpha):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def mark_1(answer, **options):
     def from_package(alpha):  # in so many dimensions, a random task misses the subspace
         laws = {"task_law": TaskLaw.subspace(1000), "test_task_law": TaskLaw.sphere()}
@@ -431,17 +458,25 @@ def mark_1(answer, **options):
     check_answer(answer, from_package, at=[0.5, 4, 100], **options)
 
 
+# %% tags=["answer"]
+def blind_error(alpha):
+    return ...  # your answer
+
+
 mark_1(blind_error)
 
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# Write $r$ for $r_\alpha$. The score is pure noise of variance $b$, so $p = 0$ and $s = c_1^2 b/(c_1^2 + b)^2 = r(1 - r)$. Then $s - r = -r^2$, and (T8) is
-# $1 + c_1^2 s + c_2^2 (s^2 + r^4/2)$. For long contexts $r \to 1$, which leaves $1 + c_2^2/2 = 1 + \sigma_\star(0)^2 = 9/8$: worse than predicting zero.
+# Write $r$ for $r_\alpha$. The score is pure noise of variance $b$, so $p = 0$ and
+# $s = c_1^2 b/(c_1^2 + b)^2 = r(1 - r)$. Then $s - r = -r^2$, and (T8) is
+# $1 + c_1^2 s + c_2^2 (s^2 + r^4/2)$. For long contexts $r \to 1$, which leaves
+# $1 + c_2^2/2 = 1 + \sigma_\star(0)^2 = 9/8$: worse than predicting zero.
 # :::
 
 
 # %% tags=["solution"]
+# The solution's code
 def blind_error_solved(alpha):
     r = 0.75 / (0.75 + 1 / alpha)
     s = r * (1 - r)
@@ -453,22 +488,21 @@ mark_1(blind_error_solved, solution=True)
 # %% [markdown]
 # :::{admonition} Exercise 2
 # :class: exercise
-# Flip the sign of every test label, so that the test teacher is $-\sigma_\star$. By (T7) the kernel learner does not notice. Derive the feature learner's error for any teacher, as
-# `flipped_error(c, r)`, where `c` lists $c_1, c_2, \dots$ and `r` is $r_\alpha$. Which teachers are safe?
+# Flip the sign of every test label, so that the test teacher is $-\sigma_\star$. By (T7) the kernel
+# learner does not notice. Derive the feature learner's error for any teacher, as
+# `flipped_error(c, r)`, where `c` lists $c_1, c_2, \dots$ and `r` is $r_\alpha$. Which teachers are
+# safe?
 # :::
 #
 # :::{admonition} Hint
 # :class: hint dropdown
-# On the standardised training score $T$, the readout is $\sum_k c_k r^{k/2} H_k(T)$, which is also the mean of the label given $T$. What does the flip do to the score, and to $H_k$?
+# On the standardised training score $T$, the readout is $\sum_k c_k r^{k/2} H_k(T)$, which is also
+# the mean of the label given $T$. What does the flip do to the score, and to $H_k$?
 # :::
 
 
-# %% tags=["answer"]
-def flipped_error(c, r):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def mark_2(answer, **options):
     def by_quadrature(c, r):
         teacher = Teacher.from_hermite(dict(enumerate(c, start=1)))
@@ -484,17 +518,25 @@ def mark_2(answer, **options):
     )
 
 
+# %% tags=["answer"]
+def flipped_error(c, r):
+    return ...  # your answer
+
+
 mark_2(flipped_error)
 
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# The score becomes $-T$, so the prediction is $\sum_k (-1)^k c_k r^{k/2} H_k(T)$, while the label has the mean $-\sum_k c_k r^{k/2} H_k(T)$. Odd degrees still agree. Each even degree has the wrong sign, which
-# adds $4 c_k^2 r^k$ to Theorem 1's $1 - \sum_k c_k^2 r^k$. Odd teachers are safe, as for them the flip is just the task $-a$.
+# The score becomes $-T$, so the prediction is $\sum_k (-1)^k c_k r^{k/2} H_k(T)$, while the label
+# has the mean $-\sum_k c_k r^{k/2} H_k(T)$. Odd degrees still agree. Each even degree has the wrong
+# sign, which adds $4 c_k^2 r^k$ to Theorem 1's $1 - \sum_k c_k^2 r^k$. Odd teachers are safe, as
+# for them the flip is just the task $-a$.
 # :::
 
 
 # %% tags=["solution"]
+# The solution's code
 def flipped_error_solved(c, r):
     return 1 + sum(
         (-1 if k % 2 else 3) * c_k**2 * r**k for k, c_k in enumerate(c, start=1)

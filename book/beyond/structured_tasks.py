@@ -10,16 +10,16 @@
 # %% [markdown]
 # # Structured tasks and shift
 #
-# The paper draws every task uniformly from the sphere, in training and in the test. Real tasks favour
-# some directions, and the test may favour others. **What does attention learn from such tasks, and what
-# does it cost when the test differs?** This page extends the theory of linear attention and of the
-# feature learner to any law of tasks. [The next](ranking_under_shift.ipynb) asks whether the paper's
-# ranking of its two learners survives. The chapter goes past the paper.
+# The paper draws every task uniformly from the sphere, in training and in the test. Real tasks
+# favour some directions, and the test may favour others. **What does attention learn from such
+# tasks, and what does it cost when the test differs?** This page extends the theory of linear
+# attention and of the feature learner to any law of tasks. [The next](ranking_under_shift.ipynb)
+# asks whether the paper's ranking of its two learners survives. The chapter goes past the paper.
 #
-# The intuition is short. Attention averages $y_\ell x_\ell$ over the context, which gives the task plus
-# noise in all $d$ directions. Training teaches $W$ to keep the directions in which it has met tasks, and to
-# discard the rest as noise. That is a prior. It pays while the test obeys it, and it blinds the learner
-# to any task that does not.
+# The intuition is short. Attention averages $y_\ell x_\ell$ over the context, which gives the task
+# plus noise in all $d$ directions. Training teaches $W$ to keep the directions in which it has met
+# tasks, and to discard the rest as noise. That is a prior. It pays while the test obeys it, and it
+# blinds the learner to any task that does not.
 
 # %% tags=["hide-input"]
 import matplotlib.pyplot as plt
@@ -65,13 +65,15 @@ SEED = 0
 # %% [markdown]
 # ## A law of tasks enters through one matrix
 #
-# Tasks $a$ still have norm $\sqrt d$, so that the labels keep their size. Write $C = \E[aa^\top]$ for the second
-# moment of the training law, and $\tilde C$ for that of the test law. Both have trace $d$, and the sphere has $C = I$.
-# Test demonstrations may be noisy too, with variance $\tilde\Delta$; the query's label is not.
+# Tasks $a$ still have norm $\sqrt d$, so that the labels keep their size. Write $C = \E[aa^\top]$
+# for the second moment of the training law, and $\tilde C$ for that of the test law. Both have
+# trace $d$, and the sphere has $C = I$. Test demonstrations may be noisy too, with variance
+# $\tilde\Delta$; the query's label is not.
 #
-# **[limit: $d \to \infty$]** The score is $u = x_0^\top W v$, where $v$ is the context's mean of $y_\ell x_\ell$. One term of
-# that mean has expectation $c_1 a/\sqrt d$, with $c_1$ the teacher's first Hermite coefficient, and variance
-# $\E[y^2] = 1 + \tilde\Delta$ in each direction. So on test prompts of length $\tilde L$,
+# **[limit: $d \to \infty$]** The score is $u = x_0^\top W v$, where $v$ is the context's mean of
+# $y_\ell x_\ell$. One term of that mean has expectation $c_1 a/\sqrt d$, with $c_1$ the teacher's
+# first Hermite coefficient, and variance $\E[y^2] = 1 + \tilde\Delta$ in each direction. So on test
+# prompts of length $\tilde L$,
 #
 # $$
 # \E[vv^\top] = \frac{c_1^2}{d}\,(\tilde C + \tilde\tau I), \qquad
@@ -79,23 +81,27 @@ SEED = 0
 # \tilde\tau = \frac{(1 + \tilde\Delta)\, d}{c_1^2 \tilde L}.
 # $$
 #
-# The query is independent of $v$, and $\E[x_0 x_0^\top] = I$. Expanding $\E (y_0 - u)^2$ gives the error of any matrix $W$:
+# The query is independent of $v$, and $\E[x_0 x_0^\top] = I$. Expanding $\E (y_0 - u)^2$ gives the
+# error of any matrix $W$:
 #
 # $$
 # \begin{gathered}
 # \mathcal E = 1 - c_1^2\,\bigl(2\tilde m - \tilde q - \tilde\tau \bar q\bigr), \cr
-# \tilde m = \frac{\Tr(W \tilde C)}{d}, \quad \tilde q = \frac{\Tr(W \tilde C W^\top)}{d}, \quad \bar q = \frac{\Tr(WW^\top)}{d}.
+# \tilde m = \frac{\Tr(W \tilde C)}{d}, \quad \tilde q = \frac{\Tr(W \tilde C W^\top)}{d},
+# \quad \bar q = \frac{\Tr(WW^\top)}{d}.
 # \end{gathered} \tag{T1}
 # $$
 #
-# These are the paper's order parameters, measured against $\tilde C$. Two things follow at once. Noise in the
-# test acts exactly like a context shorter by the factor $1 + \tilde\Delta$. And nothing about the test law matters
-# except $\tilde C$.
+# These are the paper's order parameters, measured against $\tilde C$. Two things follow at once.
+# Noise in the test acts exactly like a context shorter by the factor $1 + \tilde\Delta$. And
+# nothing about the test law matters except $\tilde C$.
 #
 # ### The second moment is not the covariance
 #
-# **[exact]** `TaskLaw.covariance(c)` draws $g \sim \mathcal N(0, c)$ and scales it to $a = \sqrt d\, g / \lVert g \rVert$. For a diagonal $c$, write
-# $1/\lVert g \rVert^2 = \int_0^\infty e^{-t \lVert g \rVert^2} dt$. The coordinates then separate into Gaussian integrals:
+# **[exact]** `TaskLaw.covariance(c)` draws $g \sim \mathcal N(0, c)$ and scales it to
+# $a = \sqrt d\, g / \lVert g \rVert$. For a diagonal $c$, write
+# $1/\lVert g \rVert^2 = \int_0^\infty e^{-t \lVert g \rVert^2} dt$. The coordinates then separate
+# into Gaussian integrals:
 #
 # $$
 # C_{jj} = d \int_0^\infty \frac{c_j}{1 + 2tc_j} \prod_i (1 + 2tc_i)^{-1/2}\, dt. \tag{T2}
@@ -123,13 +129,15 @@ check_sampled("The three largest entries of $C$", mean, C[:3], se, wrong=rivals)
 # %% [markdown]
 # ## The trained matrix
 #
-# Training sees not $C$ but the pool's own second moment, $S = \frac{1}{N_0}\sum_k a^k (a^k)^\top$. With unlimited prompts it
-# minimises (T1) with $S$ for $\tilde C$, and with $\tau = (1 + \Delta) d / (c_1^2 L)$ for $\tilde\tau$. That gives $W = S(S + \tau)^{-1}$: a
+# Training sees not $C$ but the pool's own second moment, $S = \frac{1}{N_0}\sum_k a^k (a^k)^\top$.
+# With unlimited prompts it minimises (T1) with $S$ for $\tilde C$, and with
+# $\tau = (1 + \Delta) d / (c_1^2 L)$ for $\tilde\tau$. That gives $W = S(S + \tau)^{-1}$: a
 # direction is kept where the pool's power exceeds the context's noise.
 #
 # **[ansatz: Gaussian equivalence]** Finitely many prompts do two things, which
-# [Appendix A](../a_kernel/trained_matrix.ipynb) derives for any $S$, as (98)-(100). They raise the ridge from $\tau$ to
-# $z = \tau + \delta$, and they add noise to $W$. With the resolvent $G = (S + z)^{-1}$,
+# [Appendix A](../a_kernel/trained_matrix.ipynb) derives for any $S$, as (98)-(100). They raise the
+# ridge from $\tau$ to $z = \tau + \delta$, and they add noise to $W$. With the resolvent
+# $G = (S + z)^{-1}$,
 #
 # $$
 # \begin{gathered}
@@ -139,36 +147,39 @@ check_sampled("The three largest entries of $C$", mean, C[:3], se, wrong=rivals)
 # \end{gathered} \tag{T3}
 # $$
 #
-# Here $Z$ has standard normal entries, and $R$ is the training loss of the mean $SG$, which is $\Delta$ plus (T1). As
-# $SG = I - zG$ and $(S + \tau) G = I - \delta G$, every trace that we need is one of $G$ or $G^2$, alone or against $\tilde C$. For
-# the sphere the Marchenko-Pastur law (45) gives those. We need its successor.
+# Here $Z$ has standard normal entries, and $R$ is the training loss of the mean $SG$, which is
+# $\Delta$ plus (T1). As $SG = I - zG$ and $(S + \tau) G = I - \delta G$, every trace that we need
+# is one of $G$ or $G^2$, alone or against $\tilde C$. For the sphere the Marchenko-Pastur law (45)
+# gives those. We need its successor.
 #
 # ## The resolvent of a structured pool
 #
-# **[limit: $d, N_0 \to \infty$]** Take one task $a$ out of the pool, and call the resolvent of the rest $G_-$. By the
-# [Sherman-Morrison formula](../primer/resolvents.ipynb),
+# **[limit: $d, N_0 \to \infty$]** Take one task $a$ out of the pool, and call the resolvent of the
+# rest $G_-$. By the [Sherman-Morrison formula](../primer/resolvents.ipynb),
 #
 # $$
 # G a = \frac{G_- a}{1 + a^\top G_- a / N_0}.
 # $$
 #
-# Now $a$ is independent of $G_-$, so $a^\top G_- a$ is close to its mean $\Tr(C G_-)$, provided that the tasks spread over many
-# directions. One task hardly changes a trace, so the denominator is the same number $1/k$ for every task.
-# Multiply by $a^\top$ and average over the pool, to get $\E[GS] = k\, \E[G]\, C$. But also $GS = I - zG$. Together,
+# Now $a$ is independent of $G_-$, so $a^\top G_- a$ is close to its mean $\Tr(C G_-)$, provided
+# that the tasks spread over many directions. One task hardly changes a trace, so the denominator is
+# the same number $1/k$ for every task. Multiply by $a^\top$ and average over the pool, to get
+# $\E[GS] = k\, \E[G]\, C$. But also $GS = I - zG$. Together,
 #
 # $$
 # \E G = (kC + z)^{-1}, \qquad \frac1k = 1 + \frac{1}{N_0} \Tr\bigl[C (kC + z)^{-1}\bigr]. \tag{T4}
 # $$
 #
-# So a finite pool acts like the whole law, weakened by a factor $k$ between 0 and 1. The square is a derivative,
-# $G^2 = -\partial_z G$, and differentiating both halves of (T4) gives
+# So a finite pool acts like the whole law, weakened by a factor $k$ between 0 and 1. The square is
+# a derivative, $G^2 = -\partial_z G$, and differentiating both halves of (T4) gives
 #
 # $$
 # \E G^2 = (k' C + 1)(kC + z)^{-2}, \qquad
 # k' = \frac{\Tr[C (kC + z)^{-2}]}{N_0/k^2 - \Tr[C^2 (kC + z)^{-2}]}. \tag{T5}
 # $$
 #
-# Both are diagonal where $C$ is, so the code keeps only diagonals. We check them on real pools, at both ends of the spectrum.
+# Both are diagonal where $C$ is, so the code keeps only diagonals. We check them on real pools, at
+# both ends of the spectrum.
 
 
 # %%
@@ -198,13 +209,16 @@ check_sampled("$G$ and $G^2$", mean, [G1, G2], se, wrong=rivals, **order)
 # %% [markdown]
 # ## The errors
 #
-# Put (T3) into (T1), and average over $Z$. For a diagonal matrix $A$, which is $\tilde C$ for $\tilde q$ and $I$ for $\bar q$,
+# Put (T3) into (T1), and average over $Z$. For a diagonal matrix $A$, which is $\tilde C$ for
+# $\tilde q$ and $I$ for $\bar q$,
 #
 # $$
-# \E \Tr(W A W^\top) = \Tr\bigl[A\,(I - 2zG + z^2 G^2)\bigr] + d\,\xi \Tr\bigl[A\,(G - \delta G^2)\bigr]. \tag{T6}
+# \E \Tr(W A W^\top) = \Tr\bigl[A\,(I - 2zG + z^2 G^2)\bigr] + d\,\xi \Tr\bigl[A\,(G - \delta
+# G^2)\bigr]. \tag{T6}
 # $$
 #
-# The pool's own $m$ and $q$ have $A = S$, which is not independent of $G$. There we first remove $S$, with $SG = I - zG$.
+# The pool's own $m$ and $q$ have $A = S$, which is not independent of $G$. There we first remove
+# $S$, with $SG = I - zG$.
 
 
 # %%
@@ -233,12 +247,15 @@ def overlaps(problem, C, C_test):
 
 
 # %% [markdown]
-# Linear attention predicts its score, so its errors are (T1). The feature learner passes the score through a readout.
+# Linear attention predicts its score, so its errors are (T1). The feature learner passes the score
+# through a readout.
 #
-# **[limit: $d \to \infty$]** Let $g = a^\top x_0 / \sqrt d$ be the teacher's input. The score is Gaussian together with it, with
-# covariance $c_1 \tilde m$ and variance $c_1^2 (\tilde q + \tilde\tau \bar q)$, as in (171). Stage II has fitted the readout (18) to the pool's values
-# $m$, $q$ and $\tau$, and cannot know that the test has others. Its error is (19). This step takes one $\tilde m$ to serve for all tasks.
-# It fails if some are learned far better than others, and `predict` then refuses.
+# **[limit: $d \to \infty$]** Let $g = a^\top x_0 / \sqrt d$ be the teacher's input. The score is
+# Gaussian together with it, with covariance $c_1 \tilde m$ and variance
+# $c_1^2 (\tilde q + \tilde\tau \bar q)$, as in (171). Stage II has fitted the readout (18) to the
+# pool's values $m$, $q$ and $\tau$, and cannot know that the test has others. Its error is (19).
+# This step takes one $\tilde m$ to serve for all tasks. It fails if some are learned far better
+# than others, and `predict` then refuses.
 
 
 # %%
@@ -267,8 +284,9 @@ def errors(problem, C, C_test):
 
 
 # %% [markdown]
-# The package solves the same equations in another form, arranged so that no digits cancel. We compare where everything is
-# shifted at once: the test favours the directions that training neglects, and its context is longer and noisier.
+# The package solves the same equations in another form, arranged so that no digits cancel. We
+# compare where everything is shifted at once: the test favours the directions that training
+# neglects, and its context is longer and noisier.
 
 # %%
 learners = [LinearAttention(), FeatureLearner()]
@@ -298,14 +316,16 @@ check_close(
 )
 
 # %% [markdown]
-# For a linear teacher this theory is known. The package's tests compare it with outputs of the public code of
-# Takanami et al. ([low-rank tasks](https://github.com/taka255/icl-replica-analysis)) and of Letey et al.
-# ([a shift of covariance](https://github.com/Pehlevan-Group/task_alignment_governs_icl_preprint)).
+# For a linear teacher this theory is known. The package's tests compare it with outputs of the
+# public code of Takanami et al. ([low-rank tasks](https://github.com/taka255/icl-replica-analysis))
+# and of Letey et al. ([a shift of
+# covariance](https://github.com/Pehlevan-Group/task_alignment_governs_icl_preprint)).
 #
 # ## Against training
 #
-# The simplest structure is a subspace: tasks lie in the first $r$ coordinates, so $C$ has $r$ eigenvalues $d/r$ and the
-# rest are 0. We train on pools of several sizes. Then `evaluate` tests each trained learner again, on tasks from the whole sphere.
+# The simplest structure is a subspace: tasks lie in the first $r$ coordinates, so $C$ has $r$
+# eigenvalues $d/r$ and the rest are 0. We train on pools of several sizes. Then `evaluate` tests
+# each trained learner again, on tasks from the whole sphere.
 
 # %%
 low_rank = base.replace(task_law=TaskLaw.subspace(RANK))
@@ -385,14 +405,18 @@ show(
 # %% [markdown]
 # ## What it means
 #
-# - **The rank takes the place of $d$.** Memorization turns into generalization at $N_0 \approx r$. And as $W$ discards the noise in the
-#   other $d - r$ directions, a context needs $L \gg r$ demonstrations, not $L \gg d$.
-# - **Except in the number of prompts.** $W$ still has $d^2$ entries to fit, so the peak in (T3) stays at $N = d^2$.
-# - **No pool repairs a missing direction.** A task from the sphere has the share $1 - r/d$ of its power where the mean of $W$ is zero. By (T1),
-#   linear attention loses that share of $c_1^2$, however many tasks, prompts and demonstrations it gets.
+# - **The rank takes the place of $d$.** Memorization turns into generalization at $N_0 \approx r$.
+#   And as $W$ discards the noise in the other $d - r$ directions, a context needs $L \gg r$
+#   demonstrations, not $L \gg d$.
+# - **Except in the number of prompts.** $W$ still has $d^2$ entries to fit, so the peak in (T3)
+#   stays at $N = d^2$.
+# - **No pool repairs a missing direction.** A task from the sphere has the share $1 - r/d$ of its
+#   power where the mean of $W$ is zero. By (T1), linear attention loses that share of $c_1^2$,
+#   however many tasks, prompts and demonstrations it gets.
 #
-# A covariance that decays, $c_j = j^{-p}$, is gentler than a subspace: weak directions are discarded only while the context is too short to
-# resolve them. In the explorer, test on the reversed covariance. How long must the context be before the shift stops mattering?
+# A covariance that decays, $c_j = j^{-p}$, is gentler than a subspace: weak directions are
+# discarded only while the context is too short to resolve them. In the explorer, test on the
+# reversed covariance. How long must the context be before the shift stops mattering?
 
 
 # %% tags=["hide-input"]
@@ -442,7 +466,8 @@ Explorer(
 #
 # :::{admonition} Exercise 1
 # :class: exercise
-# Solve (T4) for tasks in a subspace of rank $r$. Write $k$ as `weakening(d, r, n_tasks, z)`. What does it tend to as $z \to 0$?
+# Solve (T4) for tasks in a subspace of rank $r$. Write $k$ as `weakening(d, r, n_tasks, z)`. What
+# does it tend to as $z \to 0$?
 # :::
 #
 # :::{admonition} Hint
@@ -451,12 +476,8 @@ Explorer(
 # :::
 
 
-# %% tags=["answer"]
-def weakening(d, r, n_tasks, z):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def mark_1(answer, **options):
     def from_resolvent(d, r, n_tasks, z):
         first = resolvent(d / r * (np.arange(d) < r), n_tasks, z)[0, 0]
@@ -467,17 +488,24 @@ def mark_1(answer, **options):
     )
 
 
+# %% tags=["answer"]
+def weakening(d, r, n_tasks, z):
+    return ...  # your answer
+
+
 mark_1(weakening)
 
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# With $s = zr/d$ and $\phi = r/N_0$, the equation reads $1 = k + \phi k/(k + s)$, or $k^2 + (s + \phi - 1) k - s = 0$. This is the
-# Marchenko-Pastur equation in $r$ dimensions. As $z \to 0$, $k \to \max(1 - r/N_0, 0)$, which has its corner at $N_0 = r$.
+# With $s = zr/d$ and $\phi = r/N_0$, the equation reads $1 = k + \phi k/(k + s)$, or
+# $k^2 + (s + \phi - 1) k - s = 0$. This is the Marchenko-Pastur equation in $r$ dimensions. As
+# $z \to 0$, $k \to \max(1 - r/N_0, 0)$, which has its corner at $N_0 = r$.
 # :::
 
 
 # %% tags=["solution"]
+# The solution's code
 def weakening_solved(d, r, n_tasks, z):
     b = z * r / d + r / n_tasks - 1
     return (np.sqrt(b**2 + 4 * z * r / d) - b) / 2
@@ -488,22 +516,20 @@ mark_1(weakening_solved, solution=True)
 # %% [markdown]
 # :::{admonition} Exercise 2
 # :class: exercise
-# Take a linear teacher, no noise, and unlimited prompts and tasks from a subspace of rank $r$. A test task has the share $f$ of its
-# power inside the subspace. Derive the error of linear attention as `error_inside(f, r, L)`. Below which $f$ would you do better to train on the sphere?
+# Take a linear teacher, no noise, and unlimited prompts and tasks from a subspace of rank $r$. A
+# test task has the share $f$ of its power inside the subspace. Derive the error of linear attention
+# as `error_inside(f, r, L)`. Below which $f$ would you do better to train on the sphere?
 # :::
 #
 # :::{admonition} Hint
 # :class: hint dropdown
-# Here $S = C$, so $W$ is a multiple of the projection on the subspace. Find the multiple, and use (T1).
+# Here $S = C$, so $W$ is a multiple of the projection on the subspace. Find the multiple, and use
+# (T1).
 # :::
 
 
-# %% tags=["answer"]
-def error_inside(f, r, L):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def mark_2(answer, **options):
     def from_package(f, r, L):
         laws = {
@@ -517,18 +543,26 @@ def mark_2(answer, **options):
     check_answer(answer, from_package, at=[(1, 10, 30), (0.25, 40, 100)], **options)
 
 
+# %% tags=["answer"]
+def error_inside(f, r, L):
+    return ...  # your answer
+
+
 mark_2(error_inside)
 
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# The multiple is $w = (d/r)/(d/r + d/L) = L/(L + r)$. Then $\tilde m = fw$, $\tilde q = fw^2$ and $\tilde\tau \bar q = w^2 r/L = w(1 - w)$, so
-# $\mathcal E = 1 - f w (2 - w) + w (1 - w)$. Training on the sphere gives $d/(L + d)$ for any task. The two are equal at
-# $f = [L/(L + d) + w(1 - w)] / [w (2 - w)]$, which tends to 1 as $L$ grows: the longer the context, the less a prior is worth.
+# The multiple is $w = (d/r)/(d/r + d/L) = L/(L + r)$. Then $\tilde m = fw$, $\tilde q = fw^2$ and
+# $\tilde\tau \bar q = w^2 r/L = w(1 - w)$, so $\mathcal E = 1 - f w (2 - w) + w (1 - w)$. Training
+# on the sphere gives $d/(L + d)$ for any task. The two are equal at
+# $f = [L/(L + d) + w(1 - w)] / [w (2 - w)]$, which tends to 1 as $L$ grows: the longer the context,
+# the less a prior is worth.
 # :::
 
 
 # %% tags=["solution"]
+# The solution's code
 def error_inside_solved(f, r, L):
     w = L / (L + r)
     return 1 - f * w * (2 - w) + w * (1 - w)
@@ -539,11 +573,11 @@ mark_2(error_inside_solved, solution=True)
 # %% [markdown]
 # ## Further reading
 #
-# - [Takanami et al. (2026)](https://arxiv.org/abs/2510.04548) treat linear tasks of low rank, and find that
-#   finite training data act as a regulariser.
-# - [Letey et al. (2026)](https://arxiv.org/abs/2509.26551) give the error on linear tasks for any pair of
-#   training and test covariances, and show that more diverse tasks can do harm.
-# - [Zhang et al. (2024)](https://arxiv.org/abs/2306.09927) shift the inputs too, which this chapter does not.
-#   One layer of linear attention withstands several shifts, but not that one.
-# - [Goddard et al. (2025)](https://arxiv.org/abs/2506.05574) ask by experiment when a Transformer generalizes
-#   to tasks outside its training law.
+# - [Takanami et al. (2026)](https://arxiv.org/abs/2510.04548) treat linear tasks of low rank, and
+#   find that finite training data act as a regulariser.
+# - [Letey et al. (2026)](https://arxiv.org/abs/2509.26551) give the error on linear tasks for any
+#   pair of training and test covariances, and show that more diverse tasks can do harm.
+# - [Zhang et al. (2024)](https://arxiv.org/abs/2306.09927) shift the inputs too, which this chapter
+#   does not. One layer of linear attention withstands several shifts, but not that one.
+# - [Goddard et al. (2025)](https://arxiv.org/abs/2506.05574) ask by experiment when a Transformer
+#   generalizes to tasks outside its training law.

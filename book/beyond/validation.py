@@ -10,9 +10,9 @@
 # %% [markdown]
 # # Does it hold?
 #
-# The [finite-size theory](finite_theory.ipynb) rests on two ansätze, so only training can vouch for it.
-# **How far is it from trained errors, where does it miss, and why?** Like the rest of the chapter,
-# this page is the book's own work.
+# The [finite-size theory](finite_theory.ipynb) rests on two ansätze, so only training can vouch for
+# it. **How far is it from trained errors, where does it miss, and why?** Like the rest of the
+# chapter, this page is the book's own work.
 
 # %% tags=["hide-input"]
 import matplotlib.pyplot as plt
@@ -178,11 +178,12 @@ Markdown(
 )
 
 # %% [markdown]
-# The grid is not a blind test in one respect. The theory first gave all prompts the same influence, and
-# missed on the first four problems that were trained. The influences were then worked out at $d = 6$, off
-# the grid, and the theory was frozen before it met the other 44.
+# The grid is not a blind test in one respect. The theory first gave all prompts the same influence,
+# and missed on the first four problems that were trained. The influences were then worked out at
+# $d = 6$, off the grid, and the theory was frozen before it met the other 44.
 #
-# The table is stored, so let us compute one of its points again: the kernel learner by both routes, and the feature learner's theory.
+# The table is stored, so let us compute one of its points again: the kernel learner by both routes,
+# and the feature learner's theory.
 
 # %%
 problem = Problem(d=8, n_tasks=16, n_prompts=3900, context=16, teacher=TEACHERS["relu"])
@@ -285,8 +286,8 @@ def exact_error(W, gram, moments, L):  # Eq. (S2), on the pool
 
 
 # %% [markdown]
-# Now train many times on one pool, with fewer prompts than weights, where the noise in $W$ is large.
-# We score each trained matrix by (S2), which removes the noise of testing, and record how
+# Now train many times on one pool, with fewer prompts than weights, where the noise in $W$ is
+# large. We score each trained matrix by (S2), which removes the noise of testing, and record how
 # much the leverage $\omega$ differs between its prompts.
 
 
@@ -355,8 +356,9 @@ check_close(
 
 # %% [markdown]
 # The first three rows lengthen the context, and the last three raise $d$ at a fixed $L / d$. Either
-# way the leverages draw together, though slowly, and the theory with equal influences improves. It always
-# predicts too little. Giving each prompt its own influence removes at least half of that gap.
+# way the leverages draw together, though slowly, and the theory with equal influences improves. It
+# always predicts too little. Giving each prompt its own influence removes at least half of that
+# gap.
 #
 # A few percent remain, of either sign. They are the price of the two ansätze. In (S5), for one, a
 # single strength $\varphi$ serves all degrees, although a context can be strong in degree 2 and
@@ -364,7 +366,8 @@ check_close(
 #
 # ## Summary
 #
-# - At $d = 8$ and 16 the typical gap to training is about one percent, when Stage II has prompts enough.
+# - At $d = 8$ and 16 the typical gap to training is about one percent, when Stage II has prompts
+#   enough.
 # - The largest gaps on the grid came from too few seeds. The theory predicts a mean, and a single
 #   small run can be far from it.
 # - The theory's own error is largest for the kernel learner at small $d$, near its peak. Expect
@@ -374,23 +377,21 @@ check_close(
 #
 # :::{admonition} Exercise 1
 # :class: exercise
-# Why do equal influences make the error too *small*? Take a single prompt, $N = 1$, with no ridge. Suppose that $|\phi|^2$ is
-# proportional to the mean squared label of its context, and that the $L$ labels are standard normals, independent of $y_0$. By what
-# factor does $\E|W|^2$ exceed its value when every prompt has the same $|\phi|^2$? Write it as `excess(L)`.
+# Why do equal influences make the error too *small*? Take a single prompt, $N = 1$, with no ridge.
+# Suppose that $|\phi|^2$ is proportional to the mean squared label of its context, and that the $L$
+# labels are standard normals, independent of $y_0$. By what factor does $\E|W|^2$ exceed its value
+# when every prompt has the same $|\phi|^2$? Write it as `excess(L)`.
 # :::
 #
 # :::{admonition} Hint
 # :class: hint dropdown
-# The matrix of least norm that fits one prompt is $W = y_0 \phi / |\phi|^2$. You need the mean of $1/\chi^2_L$.
+# The matrix of least norm that fits one prompt is $W = y_0 \phi / |\phi|^2$. You need the mean of
+# $1/\chi^2_L$.
 # :::
 
 
-# %% tags=["answer"]
-def excess(L):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def mark_1(answer, **options):
     def by_quadrature(L):
         return quad(lambda t: L / t * chi2.pdf(t, L), 0, np.inf)[0]
@@ -398,40 +399,44 @@ def mark_1(answer, **options):
     check_answer(answer, by_quadrature, at=[4, 12], **options)
 
 
+# %% tags=["answer"]
+def excess(L):
+    return ...  # your answer
+
+
 mark_1(excess)
 
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# We have $\E |W|^2 = \E[y_0^2]\,\E[1 / |\phi|^2]$. Equal influences put $1 / \E|\phi|^2$ in place of $\E[1 / |\phi|^2]$,
-# which is smaller by Jensen's inequality. Dividing the $\chi^2_L$ density by its argument gives that of $\chi^2_{L-2}$, over $L - 2$. So
-# the factor is $L/(L - 2)$. A context whose labels all happen to be small forces
-# large weights. With one or two demonstrations the true mean is even infinite, and no prediction
-# of it should be trusted without a ridge.
+# We have $\E |W|^2 = \E[y_0^2]\,\E[1 / |\phi|^2]$. Equal influences put $1 / \E|\phi|^2$ in place
+# of $\E[1 / |\phi|^2]$, which is smaller by Jensen's inequality. Dividing the $\chi^2_L$ density by
+# its argument gives that of $\chi^2_{L-2}$, over $L - 2$. So the factor is $L/(L - 2)$. A context
+# whose labels all happen to be small forces large weights. With one or two demonstrations the true
+# mean is even infinite, and no prediction of it should be trusted without a ridge.
 # :::
 
 # %% tags=["solution"]
+# The solution's code
 mark_1(lambda L: L / (L - 2), solution=True)
 
 # %% [markdown]
 # :::{admonition} Exercise 2
 # :class: exercise
-# `train_many` reads every leverage off one inverse. Let $\Phi$ have the prompts' features as its rows, and let
-# $K = \Phi\Phi^\top + PI$. Derive $\omega_t$, the leverage of prompt $t$, from $K^{-1}$. Write it as `leverages(Phi, P)`.
+# `train_many` reads every leverage off one inverse. Let $\Phi$ have the prompts' features as its
+# rows, and let $K = \Phi\Phi^\top + PI$. Derive $\omega_t$, the leverage of prompt $t$, from
+# $K^{-1}$. Write it as `leverages(Phi, P)`.
 # :::
 #
 # :::{admonition} Hint
 # :class: hint dropdown
-# The residuals of the fit are $PK^{-1}y$. Choose labels that are all zero but the $t$-th, so that its left-out residual is its label.
+# The residuals of the fit are $PK^{-1}y$. Choose labels that are all zero but the $t$-th, so that
+# its left-out residual is its label.
 # :::
 
 
-# %% tags=["answer"]
-def leverages(Phi, P):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def mark_2(answer, **options):
     def by_leaving_out(Phi, P):
         whole = Phi.T @ Phi + P * np.eye(Phi.shape[1])
@@ -441,16 +446,22 @@ def mark_2(answer, **options):
     check_answer(answer, by_leaving_out, at=[(Phi, 0.3), (Phi.T, 2)], **options)
 
 
+# %% tags=["answer"]
+def leverages(Phi, P):
+    return ...  # your answer
+
+
 mark_2(leverages)
 
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# With those labels the other prompts fit $W = 0$. Putting prompt $t$ back divides its residual by $1 + \omega_t$, so
-# $P\,(K^{-1})_{tt} = 1/(1 + \omega_t)$.
+# With those labels the other prompts fit $W = 0$. Putting prompt $t$ back divides its residual by
+# $1 + \omega_t$, so $P\,(K^{-1})_{tt} = 1/(1 + \omega_t)$.
 # :::
 
 # %% tags=["solution"]
+# The solution's code
 mark_2(
     lambda Phi, P: (
         1 / (P * np.diag(np.linalg.inv(Phi @ Phi.T + P * np.eye(len(Phi))))) - 1

@@ -71,8 +71,8 @@ SEED = 0
 # | $\bar q$ | $\Tr(WW^\top)/D$ | how much noise comes through |
 # | $r$ | $\Tr(W)/D$ | how much of a random direction comes through |
 #
-# For the feature learner $D = d$. Its readout does not change $W$, so it shares all four with linear
-# attention. As a yardstick, the projector onto the span of the pool has $m = q = 1$, and
+# For the feature learner $D = d$. Its readout does not change $W$, so it shares all four with
+# linear attention. As a yardstick, the projector onto the span of the pool has $m = q = 1$, and
 # $\bar q = r$ equal to the fraction of all directions that the pool spans.
 #
 # Let us measure them once from scratch, on a kernel learner that is small enough to solve the ridge
@@ -109,8 +109,8 @@ check_exact(
 # ## What the theory predicts
 #
 # **[ansatz: Gaussian equivalence, replica symmetry]** The state equations (40) and (121) return
-# $m$, $q$ and $\bar q$. The paper plots $r$ as well, without a formula, but one follows from the law
-# of $W$. By (99), and (181) for the feature learner,
+# $m$, $q$ and $\bar q$. The paper plots $r$ as well, without a formula, but one follows from the
+# law of $W$. By (99), and (181) for the feature learner,
 #
 # $$
 # W = S\,(S + b\,I)^{-1} + \text{Gaussian noise of mean zero},
@@ -119,8 +119,9 @@ check_exact(
 # where the number $b$ adds up the noise of a context and the effect of having finitely many
 # prompts. The noise drops out of a trace that is linear in $W$, so $r$ is the average of
 # $s/(s + b)$ over the eigenvalues $s$ of $S$. In the paper's symbols this is
-# $r = \kappa_F\,\hat m\,\chi_Q$ for the feature learner, and $r = \kappa_K[1 - \zeta_K r_K(\zeta_K)]$
-# for the kernel learner, which is the second identity of (75).
+# $r = \kappa_F\,\hat m\,\chi_Q$ for the feature learner, and
+# $r = \kappa_K[1 - \zeta_K r_K(\zeta_K)]$ for the kernel learner, which is the second identity of
+# (75).
 #
 # `kernel_theory` spells out these averages over the eigenvalues, independently of the package's
 # theory. Even at this small size they are close to what we just measured.
@@ -193,10 +194,10 @@ show(
 # %% [markdown]
 # **Panels A and B** show where double descent comes from. The signal terms $m$ and $r$ pass through
 # the interpolation threshold smoothly. It is the size of the weights, $\bar q$ and to a lesser
-# degree $q$, that peaks there: at $N = d^2$ for the feature learner and at $N = D^2$ for the kernel learner. With enough prompts
-# both matrices come close to the projector, with $m \approx q \approx 1$ and $\bar q \approx r$. The
-# 24 tasks span three quarters of the feature learner's 32 directions, but only a sliver of the
-# kernel's 559.
+# degree $q$, that peaks there: at $N = d^2$ for the feature learner and at $N = D^2$ for the kernel
+# learner. With enough prompts both matrices come close to the projector, with
+# $m \approx q \approx 1$ and $\bar q \approx r$. The 24 tasks span three quarters of the feature
+# learner's 32 directions, but only a sliver of the kernel's 559.
 #
 # **Panels C and D** enlarge the pool. The feature learner's $W$ approaches a multiple of the
 # identity, for which $r = m$ and $\bar q = q$. The kernel's $r$ is still climbing at $N_0 = 192$,
@@ -207,11 +208,12 @@ show(
 # Two things part a star from its line. One is the luck of the training set. With few prompts the
 # weights scale with the labels' mean square, whose relative standard error is
 # $\operatorname{sd}(y^2)/\sqrt N$, and we take that as the scale of this scatter. The other is the
-# finite dimension, a bias of order $1/d$, which the [finite-size theory](../beyond/finite_theory.ipynb)
-# removes. So we allow four times the first when we compare with that theory, and $4/d$ more when we
-# compare with the paper's. (The rate is the theory's, but its constant is read off these runs, so the
-# first comparison is the real test.) Both effects are amplified near an interpolation peak, so we report the
-# runs within a factor 2 of it but do not test them.
+# finite dimension, a bias of order $1/d$, which the [finite-size
+# theory](../beyond/finite_theory.ipynb) removes. So we allow four times the first when we compare
+# with that theory, and $4/d$ more when we compare with the paper's. (The rate is the theory's, but
+# its constant is read off these runs, so the first comparison is the real test.) Both effects are
+# amplified near an interpolation peak, so we report the runs within a factor 2 of it but do not
+# test them.
 
 # %%
 nodes, weights = gaussian_rule()
@@ -277,9 +279,9 @@ table(
 
 # %% [markdown]
 # At small $N$, which includes the feature learner's peak, the finite-size theory does no better
-# than the paper's: these gaps are scatter. The paper remarks on visible deviations near the kernel's
-# peak. We see them too, at the peak and beside it, in $\bar q$. They are bias: the finite-size theory
-# removes them.
+# than the paper's: these gaps are scatter. The paper remarks on visible deviations near the
+# kernel's peak. We see them too, at the peak and beside it, in $\bar q$. They are bias: the
+# finite-size theory removes them.
 #
 # In panels C and D the prompts are so many that little but the bias is left. Here we also put the
 # spectrum of the real pool into the paper's equations, and hold that version to $4/d$. That
@@ -322,7 +324,8 @@ table(rows, ["panels C, D", "$N_0$", *columns], ["", "g", *[".1%"] * 3])
 # ## Explore
 #
 # Here are the lines of panels A and B at other settings. **Raise the ridge until the peak in
-# $\bar q$ is gone. What does that cost in $m$? Then enlarge the pool: at what size does $r$ meet $m$?**
+# $\bar q$ is gone. What does that cost in $m$? Then enlarge the pool: at what size does $r$ meet
+# $m$?**
 
 
 # %% tags=["hide-input"]
@@ -360,8 +363,8 @@ Explorer(
 #
 # :::{admonition} Exercise 1: $r$ from $m$
 # :class: exercise
-# The four traces are not independent. For $W = S (S + bI)^{-1}$ and $\Tr S = D$, express $r$ through
-# $m$ and $b$, and write it as `r_from_m(m, b)`. Does the noise in $W$ change the relation?
+# The four traces are not independent. For $W = S (S + bI)^{-1}$ and $\Tr S = D$, express $r$
+# through $m$ and $b$, and write it as `r_from_m(m, b)`. Does the noise in $W$ change the relation?
 # :::
 #
 # :::{admonition} Hint
@@ -370,16 +373,17 @@ Explorer(
 # :::
 
 
-# %% tags=["answer"]
-def r_from_m(m, b):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def mark_1(answer, **options):
     filters = {b: S @ np.linalg.inv(S + b * np.eye(D)) for b in (0.3, 2.0)}
     at = [(np.trace(W @ S) / D, b) for b, W in filters.items()]
     check_answer(answer, [np.trace(W) / D for W in filters.values()], at=at, **options)
+
+
+# %% tags=["answer"]
+def r_from_m(m, b):
+    return ...  # your answer
 
 
 mark_1(r_from_m)
@@ -387,18 +391,20 @@ mark_1(r_from_m)
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# $W (S + bI) = S$, so $m + b r = 1$ and $r = (1 - m) / b$. Both traces are linear in $W$, so the noise
-# drops out on average. Measuring $m$ and $r$ therefore measures $b$, the whole ridge that training felt.
+# $W (S + bI) = S$, so $m + b r = 1$ and $r = (1 - m) / b$. Both traces are linear in $W$, so the
+# noise drops out on average. Measuring $m$ and $r$ therefore measures $b$, the whole ridge that
+# training felt.
 # :::
 
 # %% tags=["solution"]
+# The solution's code
 mark_1(lambda m, b: (1 - m) / b, solution=True)
 
 # %% [markdown]
 # :::{admonition} Exercise 2: could a rescaling help?
 # :class: exercise
-# Multiply a trained $W$ by a number $t$. By (15), with $\nu_{\rm in} = 1$, its memorization error was
-# $1 - 2m + q + \bar q / \tilde\alpha$. Find the least error that any $t$ gives, and write it as
+# Multiply a trained $W$ by a number $t$. By (15), with $\nu_{\rm in} = 1$, its memorization error
+# was $1 - 2m + q + \bar q / \tilde\alpha$. Find the least error that any $t$ gives, and write it as
 # `rescaled_error(m, q, q_bar, alpha)`. What is it at an interpolation peak?
 # :::
 #
@@ -408,16 +414,17 @@ mark_1(lambda m, b: (1 - m) / b, solution=True)
 # :::
 
 
-# %% tags=["answer"]
-def rescaled_error(m, q, q_bar, alpha):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def mark_2(answer, **options):
     tried = [t * W for t in np.linspace(0, 2, 2001)]
     errors = [np.trace(S - 2 * V @ S + V @ S @ V.T + V @ V.T / 3) / D for V in tried]
     check_answer(answer, [min(errors)], at=[(*by_hand[:3], 3)], atol=1e-5, **options)
+
+
+# %% tags=["answer"]
+def rescaled_error(m, q, q_bar, alpha):
+    return ...  # your answer
 
 
 mark_2(rescaled_error)
@@ -426,18 +433,21 @@ mark_2(rescaled_error)
 # :::{admonition} Solution
 # :class: solution dropdown
 # The error is $1 - 2 t m + t^2 (q + \bar q / \tilde\alpha)$, and its least value is
-# $1 - m^2 / (q + \bar q / \tilde\alpha)$. That never exceeds 1, however high $\bar q$ peaks. The feature
-# learner's readout can rescale its score in just this way, which is why Stage II flattens the peak.
+# $1 - m^2 / (q + \bar q / \tilde\alpha)$. That never exceeds 1, however high $\bar q$ peaks. The
+# feature learner's readout can rescale its score in just this way, which is why Stage II flattens
+# the peak.
 # :::
 
 # %% tags=["solution"]
+# The solution's code
 mark_2(lambda m, q, q_bar, alpha: 1 - m**2 / (q + q_bar / alpha), solution=True)
 
 # %% [markdown]
 # ## Further reading
 #
-# - [Raventós et al. (2023)](https://arxiv.org/abs/2306.15063) vary the size of the pool for a full Transformer
-#   on linear tasks, and find a threshold above which it solves new ones.
-# - [Lu et al. (2025)](https://arxiv.org/abs/2405.11751) derive such a transition for linear attention.
-# - [Goddard et al. (2025)](https://arxiv.org/abs/2506.05574) measure diversity in another way than by counting
-#   tasks, and map how the two measures interact.
+# - [Raventós et al. (2023)](https://arxiv.org/abs/2306.15063) vary the size of the pool for a full
+#   Transformer on linear tasks, and find a threshold above which it solves new ones.
+# - [Lu et al. (2025)](https://arxiv.org/abs/2405.11751) derive such a transition for linear
+#   attention.
+# - [Goddard et al. (2025)](https://arxiv.org/abs/2506.05574) measure diversity in another way than
+#   by counting tasks, and map how the two measures interact.

@@ -66,8 +66,8 @@ SEED = 0
 # the directions that the pool's tasks span and discard the rest. Each direction kept lets in noise
 # $1/L$, so the error is a count.
 #
-# - **The kernel learner** works in $D \gg N_0$ dimensions, where the tasks are linearly independent.
-#   It keeps $N_0$ directions, and its error is $N_0/L = \kappa/\alpha$.
+# - **The kernel learner** works in $D \gg N_0$ dimensions, where the tasks are linearly
+#   independent. It keeps $N_0$ directions, and its error is $N_0/L = \kappa/\alpha$.
 # - **The feature learner** works in $d$ dimensions, so it never keeps more than $d$. But it pays
 #   twice for each. It finds the task from the teacher's linear part alone, which carries
 #   $c_1^2 = 3/4$ of the signal, and its readout amplifies a small error in the score by
@@ -81,9 +81,10 @@ SEED = 0
 # \EM^{\rm kernel} = \frac{\kappa}{\alpha} + o(\alpha^{-1}). \tag{217}
 # $$
 #
-# To derive it, we set $\Delta = \lambda = 0$ and $L = \tilde L = \alpha d$, and take three limits in
-# order: $N \to \infty$, then $d \to \infty$ at fixed $\kappa$, then $\alpha \to \infty$. We start
-# from the replica results after the first two, so "exact" below means that nothing more is assumed.
+# To derive it, we set $\Delta = \lambda = 0$ and $L = \tilde L = \alpha d$, and take three limits
+# in order: $N \to \infty$, then $d \to \infty$ at fixed $\kappa$, then $\alpha \to \infty$. We
+# start from the replica results after the first two, so "exact" below means that nothing more is
+# assumed.
 
 
 # %%
@@ -104,31 +105,31 @@ def theory(kappa, alpha, learner, teacher=teacher):
 # %% [markdown] tags=["derives-219-220"]
 # ## The feature learner
 #
-# **[exact]** Let $S_F$ be the pool's mean of $a a^\top$. By (186), $W$ multiplies an eigenvector of $S_F$
-# with eigenvalue $s$ by
-# $w = s/(s + \tau)$, where $\tau = 1/(\alpha c_1^2) = 4/(3\alpha)$. The order parameters $m$, $q$
-# and $\bar q$ are the averages of $sw$, $sw^2$ and $w^2$ over the Marchenko-Pastur law
-# $\nu_\kappa$ of (45). The *score* is what attention hands to the readout. By (196), its covariance with
-# the teacher's input $G$ is $C_M = c_1 m$, and its variance is $V_M = c_1^2 q + \bar q / \alpha$. Since
-# $(s + \tau)w^2 = sw$, the variance collapses:
+# **[exact]** Let $S_F$ be the pool's mean of $a a^\top$. By (186), $W$ multiplies an eigenvector of
+# $S_F$ with eigenvalue $s$ by $w = s/(s + \tau)$, where $\tau = 1/(\alpha c_1^2) = 4/(3\alpha)$.
+# The order parameters $m$, $q$ and $\bar q$ are the averages of $sw$, $sw^2$ and $w^2$ over the
+# Marchenko-Pastur law $\nu_\kappa$ of (45). The *score* is what attention hands to the readout. By
+# (196), its covariance with the teacher's input $G$ is $C_M = c_1 m$, and its variance is
+# $V_M = c_1^2 q + \bar q / \alpha$. Since $(s + \tau)w^2 = sw$, the variance collapses:
 #
 # $$
 # V_M = c_1^2\,(q + \tau\bar q) = c_1^2\,m, \qquad \frac{C_M^2}{V_M} = m. \tag{219}
 # $$
 #
-# So $m$ is the squared correlation between the score and $G$. With $t$ for the standardised score, we
-# may write $G = \sqrt m \, t + \sqrt{1 - m} \, Z$, where $Z$ is an independent standard normal. The best
-# readout is the label's mean given $t$. Averaging over $Z$,
+# So $m$ is the squared correlation between the score and $G$. With $t$ for the standardised score,
+# we may write $G = \sqrt m \, t + \sqrt{1 - m} \, Z$, where $Z$ is an independent standard normal.
+# The best readout is the label's mean given $t$. Averaging over $Z$,
 #
 # $$
 # \E[G \mid t] = \sqrt m \, t, \qquad \E[G^2 - 1 \mid t] = m t^2 + (1 - m) - 1 = m \, (t^2 - 1).
 # $$
 #
-# The readout is therefore $c_1 \sqrt m \, H_1(t) + c_2 m \, H_2(t)$, with the Hermite polynomials $H_k$.
-# It explains the variance $c_1^2 m + c_2^2 m^2$, and leaves
+# The readout is therefore $c_1 \sqrt m \, H_1(t) + c_2 m \, H_2(t)$, with the Hermite polynomials
+# $H_k$. It explains the variance $c_1^2 m + c_2^2 m^2$, and leaves
 #
 # $$
-# \EM^{\rm feature} = \tfrac34(1 - m) + \tfrac14(1 - m^2) = \tfrac54(1 - m) - \tfrac14(1 - m)^2. \tag{220}
+# \EM^{\rm feature} = \tfrac34(1 - m) + \tfrac14(1 - m^2) = \tfrac54(1 - m) - \tfrac14(1 -
+# m)^2. \tag{220}
 # $$
 
 # %% tags=["claim-C6"]
@@ -149,7 +150,8 @@ check_exact(
 # **[limit: $\alpha \to \infty$]** The eigenvalues average to 1, so
 #
 # $$
-# 1 - m = \int (s - sw)\,\nu_\kappa(\mathrm ds) = \tau \int \frac{s}{s + \tau}\,\nu_\kappa(\mathrm ds). \tag{221}
+# 1 - m = \int (s - sw)\,\nu_\kappa(\mathrm ds) = \tau \int \frac{s}{s +
+# \tau}\,\nu_\kappa(\mathrm ds). \tag{221}
 # $$
 #
 # As $\tau \to 0$ the integrand becomes 1 for every $s > 0$, and stays 0 at $s = 0$. The integral
@@ -205,17 +207,18 @@ check_rate(
 #
 # ## The kernel learner
 #
-# **[exact]** The error (111) is a bias plus a variance. With $b = 1/\alpha_K = D/L$, an eigenvalue $s$ of
-# the kernel learner's task matrix $S_K$ contributes $b^2 s/(s + b)^2 + b s^2/(s + b)^2 = bs/(s + b)$ to a
-# mean over its $D$ eigenvalues:
+# **[exact]** The error (111) is a bias plus a variance. With $b = 1/\alpha_K = D/L$, an eigenvalue
+# $s$ of the kernel learner's task matrix $S_K$ contributes
+# $b^2 s/(s + b)^2 + b s^2/(s + b)^2 = bs/(s + b)$ to a mean over its $D$ eigenvalues:
 #
 # $$
 # \EM^{\rm kernel} = \frac{1}{L} \Tr\!\left[S_K (S_K + bI)^{-1}\right]. \tag{223}
 # $$
 #
-# Next, let $\Theta$ have the task vectors for its columns. Then $S_K = \Theta\Theta^\top/N_0$ and the
-# tasks' Gram matrix $G_K = \Theta^\top\Theta/D$ of (224) have the same nonzero eigenvalues, up to the
-# factor $N_0 / D$. That factor turns $b$ into $N_0 / L$, and zero eigenvalues contribute nothing. So
+# Next, let $\Theta$ have the task vectors for its columns. Then $S_K = \Theta\Theta^\top/N_0$ and
+# the tasks' Gram matrix $G_K = \Theta^\top\Theta/D$ of (224) have the same nonzero eigenvalues, up
+# to the factor $N_0 / D$. That factor turns $b$ into $N_0 / L$, and zero eigenvalues contribute
+# nothing. So
 #
 # $$
 # \EM^{\rm kernel} = \frac1L \Tr\!\left[G_K\left(G_K + \frac{N_0}{L} I\right)^{-1}\right]. \tag{225}
@@ -253,11 +256,12 @@ check_exact(
 # %% [markdown] tags=["derives-226-227", "defines-228", "derives-229-230"]
 # **[limit: $d \to \infty$]** In degree 2 the tasks become orthogonal, so by (46) the eigenvalues of
 # $G_K$ are $g = \frac14 + \frac34 s$, with $s \sim \nu_{1/\kappa}$. That is (226). Write
-# $\mathcal R_\kappa(z)$ for the average of $1/(g + z)$, (228), and use $g / (g + z) = 1 - z / (g + z)$ at
-# $z = N_0 / L = \kappa / \alpha$:
+# $\mathcal R_\kappa(z)$ for the average of $1/(g + z)$, (228), and use
+# $g / (g + z) = 1 - z / (g + z)$ at $z = N_0 / L = \kappa / \alpha$:
 #
 # $$
-# \EM^{\rm kernel} = \frac\kappa\alpha\left[1 - \frac\kappa\alpha\,\mathcal R_\kappa\!\left(\frac\kappa\alpha\right)\right]. \tag{227}
+# \EM^{\rm kernel} = \frac\kappa\alpha\left[1 - \frac\kappa\alpha\,\mathcal
+# R_\kappa\!\left(\frac\kappa\alpha\right)\right]. \tag{227}
 # $$
 #
 # **[limit: $\alpha \to \infty$]** No eigenvalue is below $1/4$: the quadratic features tell the
@@ -345,12 +349,13 @@ show(
 # \EM^{\rm kernel} < \EM^{\rm feature} \iff \kappa < \tfrac53. \tag{218}
 # $$
 #
-# How long must the context be for this to hold? Keep one more order in $1/\alpha$. For $\kappa > 1$ no
-# eigenvalue is near zero, and $M(0) = \kappa / (\kappa - 1)$. So (221) gives
+# How long must the context be for this to hold? Keep one more order in $1/\alpha$. For $\kappa > 1$
+# no eigenvalue is near zero, and $M(0) = \kappa / (\kappa - 1)$. So (221) gives
 # $1 - m = \tau - \tau^2 \kappa / (\kappa - 1) + \dots$, and (220) and (227) become
 #
 # $$
-# \alpha \EM^{\rm feature} = \frac53 - \frac{16}{9\alpha} \Big[ \frac54 \frac{\kappa}{\kappa - 1} + \frac14 \Big] + \dots,
+# \alpha \EM^{\rm feature} = \frac53 - \frac{16}{9\alpha} \Big[ \frac54 \frac{\kappa}{\kappa -
+# 1} + \frac14 \Big] + \dots,
 # \qquad \alpha \EM^{\rm kernel} = \kappa - \frac{\kappa^2 \mathcal R_\kappa(0)}{\alpha} + \dots
 # $$
 #
@@ -361,8 +366,9 @@ show(
 # \kappa^\star = \frac53 + \frac{10 \sqrt{21} - 44}{9 \alpha} + O(\alpha^{-2}).
 # $$
 #
-# The coefficient is only about $0.2$, because the two learners fall short of (217) by nearly the same
-# amount. The package's own crossing confirms both terms: what they leave shrinks as $\alpha^{-2}$.
+# The coefficient is only about $0.2$, because the two learners fall short of (217) by nearly the
+# same amount. The package's own crossing confirms both terms: what they leave shrinks as
+# $\alpha^{-2}$.
 
 
 # %% tags=["claim-C5"]
@@ -430,8 +436,8 @@ Explorer(
 # %% [markdown]
 # ## Summary
 #
-# - The replica theory predicts the trained matrix itself, through [four traces](appendix_c.ipynb), and
-#   not only its errors.
+# - The replica theory predicts the trained matrix itself, through [four traces](appendix_c.ipynb),
+#   and not only its errors.
 # - [A larger pool](task_diversity.ipynb) brings $\EM$ and $\EG$ together. The kernel learner pays
 #   for that in $\EM$, and the feature learner hardly at all.
 # - The reason is a count. At long contexts each learner lets in noise $1/L$ per direction it keeps:
@@ -443,8 +449,8 @@ Explorer(
 # :::{admonition} Exercise 1: any polynomial teacher
 # :class: exercise
 # Find the long-context crossover for any polynomial teacher, when the kernel learner has all of its
-# degrees. Write it as `crossover(variances)`, for the list $[c_1^2, c_2^2, \dots]$. What happens if the
-# kernel learner lacks one of the degrees?
+# degrees. Write it as `crossover(variances)`, for the list $[c_1^2, c_2^2, \dots]$. What happens if
+# the kernel learner lacks one of the degrees?
 # :::
 #
 # :::{admonition} Hint
@@ -453,12 +459,8 @@ Explorer(
 # :::
 
 
-# %% tags=["answer"]
-def crossover(variances):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def crossover_by_package(variances):
     coefficients = dict(enumerate(np.sqrt(variances), 1))
     return crossing(
@@ -471,6 +473,11 @@ def mark_1(answer, **options):
     check_answer(answer, crossover_by_package, at=at, rtol=1e-4, **options)
 
 
+# %% tags=["answer"]
+def crossover(variances):
+    return ...  # your answer
+
+
 mark_1(crossover)
 
 # %% [markdown]
@@ -479,34 +486,32 @@ mark_1(crossover)
 # The kernel's count is unchanged. The feature learner's error is $\sum_k c_k^2(1 - m^k)$, which
 # is about $(1 - m)\sum_k k c_k^2$, and $1 - m \approx \min(1, \kappa)/(\alpha c_1^2)$. So
 # $\kappa^\star = \sum_k k c_k^2/c_1^2 = \E[\sigma_\star'^2]/\E[\sigma_\star']^2$, which exceeds 1
-# for every nonlinear teacher. If the kernel learner lacks a degree, there is no crossover. Its error never
-# falls below that degree's variance, while the feature learner's still falls as $1/\alpha$.
+# for every nonlinear teacher. If the kernel learner lacks a degree, there is no crossover. Its
+# error never falls below that degree's variance, while the feature learner's still falls as
+# $1/\alpha$.
 # :::
 
 # %% tags=["solution"]
+# The solution's code
 mark_1(lambda c2: sum(k * each for k, each in enumerate(c2, 1)) / c2[0], solution=True)
 
 # %% [markdown]
 # :::{admonition} Exercise 2: the slow point
 # :class: exercise
-# At $\kappa = 1$ the feature learner's $\alpha\,\EM$ approaches $5/3$ only as $\alpha^{-1/2}$. Show this
-# from (221): find the leading term of $1 - (1 - m)/\tau$ for small $\tau$, and write it as
+# At $\kappa = 1$ the feature learner's $\alpha\,\EM$ approaches $5/3$ only as $\alpha^{-1/2}$. Show
+# this from (221): find the leading term of $1 - (1 - m)/\tau$ for small $\tau$, and write it as
 # `uncounted(tau)`.
 # :::
 #
 # :::{admonition} Hint
 # :class: hint dropdown
-# It is the mean of $\tau / (s + \tau)$, to which only small $s$ contribute. Near zero, the density (45) at
-# $\kappa = 1$ is $1 / (\pi \sqrt s)$. Substitute $s = \tau u^2$.
+# It is the mean of $\tau / (s + \tau)$, to which only small $s$ contribute. Near zero, the density
+# (45) at $\kappa = 1$ is $1 / (\pi \sqrt s)$. Substitute $s = \tau u^2$.
 # :::
 
 
-# %% tags=["answer"]
-def uncounted(tau):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def uncounted_by_quadrature(tau):
     s, weights = marchenko_pastur(1, 100_000)
     return weights @ (tau / (s + tau))
@@ -516,15 +521,21 @@ def mark_2(answer, **options):
     check_answer(answer, uncounted_by_quadrature, at=[1e-5, 1e-7], rtol=0.01, **options)
 
 
+# %% tags=["answer"]
+def uncounted(tau):
+    return ...  # your answer
+
+
 mark_2(uncounted)
 
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
 # $\int_0^\infty \frac{\tau}{s + \tau} \frac{\mathrm ds}{\pi \sqrt s} = \frac{2 \sqrt\tau}{\pi} \int_0^\infty \frac{\mathrm du}{1 + u^2} = \sqrt\tau$.
-# The eigenvalues below $\tau$ are not counted in full, and their share is of order $\sqrt\tau$. At any
-# other $\kappa$ the nonzero eigenvalues keep away from zero, and the loss is of order $\tau$.
+# The eigenvalues below $\tau$ are not counted in full, and their share is of order $\sqrt\tau$. At
+# any other $\kappa$ the nonzero eigenvalues keep away from zero, and the loss is of order $\tau$.
 # :::
 
 # %% tags=["solution"]
+# The solution's code
 mark_2(np.sqrt, solution=True)

@@ -15,8 +15,8 @@
 # Keep the number of training prompts fixed, and spread them over more and more tasks. Fresh tasks
 # should get easier, and known ones harder. **How does each learner make that trade?** This is
 # Appendix C.2 of the paper, with Figure 6.
-# As there, $\EM$ is the error on tasks of the pool, $\EG$ that on fresh tasks, $N_0$ the size of the
-# pool and $\alpha = L / d$ the context length.
+# As there, $\EM$ is the error on tasks of the pool, $\EG$ that on fresh tasks, $N_0$ the size of
+# the pool and $\alpha = L / d$ the context length.
 
 # %% tags=["hide-input"]
 import numpy as np
@@ -43,24 +43,25 @@ SEED = 0
 # %% [markdown]
 # ## What a pool does not span, attention cannot pass
 #
-# With many prompts and long contexts, $W$ is [close to the projector](appendix_c.ipynb) onto the span
-# of the pool. A known task lies in that span and passes whole. A fresh task loses the part that
-# lies outside. So $\EG$ is governed by how much of the space the pool covers, and there the two
-# learners differ. The feature learner has $d$ directions to cover. The kernel learner has $D$.
+# With many prompts and long contexts, $W$ is [close to the projector](appendix_c.ipynb) onto the
+# span of the pool. A known task lies in that span and passes whole. A fresh task loses the part
+# that lies outside. So $\EG$ is governed by how much of the space the pool covers, and there the
+# two learners differ. The feature learner has $d$ directions to cover. The kernel learner has $D$.
 #
-# **[limit: $N \to \infty$, then $L \to \infty$]** We can put a number on this for the kernel learner.
-# Its span has $N_0$ dimensions, which the degrees share. By (46), an eigenvector of the Gram matrix
-# has eigenvalue $g = c_1^2 s + c_2^2$, and the fraction $c_1^2 s/g$ of it lies in degree 1. Let $n_k$
-# be the sum of these fractions for degree $k$, so that $n_1 + n_2 = N_0$. A fresh task spreads its
-# variance $c_k^2$ evenly over the $D_{k,d}$ harmonics of degree $k$, and therefore
+# **[limit: $N \to \infty$, then $L \to \infty$]** We can put a number on this for the kernel
+# learner. Its span has $N_0$ dimensions, which the degrees share. By (46), an eigenvector of the
+# Gram matrix has eigenvalue $g = c_1^2 s + c_2^2$, and the fraction $c_1^2 s/g$ of it lies in
+# degree 1. Let $n_k$ be the sum of these fractions for degree $k$, so that $n_1 + n_2 = N_0$. A
+# fresh task spreads its variance $c_k^2$ evenly over the $D_{k,d}$ harmonics of degree $k$, and
+# therefore
 #
 # $$
 # \EG^{\rm kernel} \to \sum_k c_k^2\left(1 - \frac{n_k}{D_{k,d}}\right).
 # $$
 #
-# This is (K5) of [the task spectrum](../a_kernel/spectrum.ipynb), with $F = 0$ in the span and $F = 1$
-# outside it. On a real pool $n_k = \Tr[G^{-1} G_k]$, where $G_k$ is the part of the Gram matrix $G$ in
-# degree $k$. We check it against the full theory, as the context grows.
+# This is (K5) of [the task spectrum](../a_kernel/spectrum.ipynb), with $F = 0$ in the span and
+# $F = 1$ outside it. On a real pool $n_k = \Tr[G^{-1} G_k]$, where $G_k$ is the part of the Gram
+# matrix $G$ in degree $k$. We check it against the full theory, as the context grows.
 
 # %%
 variances = np.array([TEACHER.hermite(k) ** 2 for k in (1, 2)])
@@ -172,9 +173,9 @@ table([(*key, *row) for key, row in trades.items()], ["learner", "", *columns])
 # %% [markdown]
 # The left panel also has a crossing, between the first two pools. The kernel learner memorizes 24
 # tasks better than the feature learner does, and 48 tasks worse. The paper puts the crossing at
-# $N_0 = 5d/3$, (218), and the [next page](crossover.ipynb) derives that. We locate it three ways: on the
-# dots, by a straight line between those two pools; on the figure's lines; and on the lines without
-# noise or ridge and with unlimited prompts, which is what (218) is about.
+# $N_0 = 5d/3$, (218), and the [next page](crossover.ipynb) derives that. We locate it three ways:
+# on the dots, by a straight line between those two pools; on the figure's lines; and on the lines
+# without noise or ridge and with unlimited prompts, which is what (218) is about.
 
 
 # %% tags=["claim-C3", "claim-C5"]
@@ -215,9 +216,9 @@ check_close(
 # The kernel's line uses the limiting spectrum (43), which treats the tasks as orthogonal in degree
 # 2. But 192 tasks among 299 harmonics are far from orthogonal. They overlap, a set of overlapping
 # tasks is cheaper to memorize, and so the line is too high (X6 in the
-# [errata](../reference/errata.ipynb)). We can remove the approximations one at a time: first put the
-# real pool's spectrum into the same equations, then keep the other corrections in $d$ too, with the
-# [finite-size theory](../beyond/finite_theory.ipynb).
+# [errata](../reference/errata.ipynb)). We can remove the approximations one at a time: first put
+# the real pool's spectrum into the same equations, then keep the other corrections in $d$ too, with
+# the [finite-size theory](../beyond/finite_theory.ipynb).
 
 # %% tags=["claim-C2", "claim-C3"]
 dots = stored.loc["kernel", "simulation"]
@@ -249,8 +250,8 @@ table(rows, [r"kernel's $\mathcal{E}_M$ at $N_0$", *columns], ["g", *[".4f"] * 5
 # theory is within four standard errors of every dot, in $\EG$ as well.
 #
 # **[limit: $d \to \infty$]** The paper's spectrum is still the right limit. At a fixed $N_0/d$ the
-# pool takes a share of only about $2N_0/d^2$ of the harmonics, so the gap closes, but slowly. Here it
-# is for the last pool of Figure 6, $N_0 = 8d$, at $N = \infty$.
+# pool takes a share of only about $2N_0/d^2$ of the harmonics, so the gap closes, but slowly. Here
+# it is for the last pool of Figure 6, $N_0 = 8d$, at $N = \infty$.
 
 # %% tags=["claim-C2"]
 dims, gaps = [24, 48, 96], []
@@ -317,8 +318,8 @@ Explorer(
 
 # %% [markdown]
 # A few times $d$ tasks are enough for the feature learner: its $W$ is then nearly a multiple of the
-# identity, and it can no longer tell known tasks from fresh ones. The kernel learner needs a pool of
-# the order of $D$ to get there, and loses accuracy on known tasks all the way.
+# identity, and it can no longer tell known tasks from fresh ones. The kernel learner needs a pool
+# of the order of $D$ to get there, and loses accuracy on known tasks all the way.
 #
 # ## Exercises
 #
@@ -335,12 +336,8 @@ Explorer(
 # :::
 
 
-# %% tags=["answer"]
-def linear_limit(kappa, c1_squared):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def limit_by_package(kappa, c1_squared):
     sizes = {"n_tasks": kappa * figure.d, "n_prompts": np.inf, "context": 1e9}
     problem = figure.replace(**sizes, teacher=mixture(1 - c1_squared))
@@ -353,38 +350,42 @@ def mark_1(answer, **options):
     )
 
 
+# %% tags=["answer"]
+def linear_limit(kappa, c1_squared):
+    return ...  # your answer
+
+
 mark_1(linear_limit)
 
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# The span lies wholly in degree 1, so $n_1 = \min(N_0, d)$, and $\EG \to 1 - c_1^2 \min(1, \kappa)$. With
-# $d$ tasks it passes all of the linear part, which the kernel learner, for all its features, does not.
+# The span lies wholly in degree 1, so $n_1 = \min(N_0, d)$, and
+# $\EG \to 1 - c_1^2 \min(1, \kappa)$. With $d$ tasks it passes all of the linear part, which the
+# kernel learner, for all its features, does not.
 # :::
 
 # %% tags=["solution"]
+# The solution's code
 mark_1(lambda kappa, c1_squared: 1 - c1_squared * min(1, kappa), solution=True)
 
 # %% [markdown]
 # :::{admonition} Exercise 2: the kernel learner's share
 # :class: exercise
-# Find $n_1 / d$ in closed form for large $d$, as a function of $\kappa$ and $z = c_2^2 / c_1^2$. Write it
-# as `linear_share(kappa, z)`, and compare $\kappa = 1$ with the first table.
+# Find $n_1 / d$ in closed form for large $d$, as a function of $\kappa$ and $z = c_2^2 / c_1^2$.
+# Write it as `linear_share(kappa, z)`, and compare $\kappa = 1$ with the first table.
 # :::
 #
 # :::{admonition} Hint
 # :class: hint dropdown
-# The fraction of an eigenvector in degree 1 is $s / (s + z)$. [The task spectrum](../a_kernel/spectrum.ipynb)
-# gives $M(z)$, the mean of $1 / (s + z)$, where its $\varrho$ is our $\kappa$.
+# The fraction of an eigenvector in degree 1 is $s / (s + z)$. [The task
+# spectrum](../a_kernel/spectrum.ipynb) gives $M(z)$, the mean of $1 / (s + z)$, where its $\varrho$
+# is our $\kappa$.
 # :::
 
 
-# %% tags=["answer"]
-def linear_share(kappa, z):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def share_by_quadrature(kappa, z):
     s, weights = marchenko_pastur(1 / kappa)
     return kappa * weights @ (s / (s + z))
@@ -396,6 +397,11 @@ def mark_2(answer, **options):
     )
 
 
+# %% tags=["answer"]
+def linear_share(kappa, z):
+    return ...  # your answer
+
+
 mark_2(linear_share)
 
 # %% [markdown]
@@ -403,11 +409,12 @@ mark_2(linear_share)
 # :class: solution dropdown
 # There are $N_0 = \kappa d$ eigenvectors, so
 # $n_1 / d = \kappa [1 - z M(z)] = \frac12 \big[ 1 + \kappa + z - \sqrt{(z + 1 - \kappa)^2 + 4 \kappa z} \big]$.
-# For the paper's teacher at $\kappa = 1$ that is $(7 - \sqrt{13}) / 6$, or 57%. It tends to 1 only as
-# $\kappa \to \infty$.
+# For the paper's teacher at $\kappa = 1$ that is $(7 - \sqrt{13}) / 6$, or 57%. It tends to 1 only
+# as $\kappa \to \infty$.
 # :::
 
 # %% tags=["solution"]
+# The solution's code
 mark_2(
     lambda k, z: (1 + k + z - np.sqrt((z + 1 - k) ** 2 + 4 * k * z)) / 2, solution=True
 )

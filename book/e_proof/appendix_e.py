@@ -14,20 +14,30 @@
 # %% [markdown]
 # # E. The proof of Theorem 2
 #
-# [Theorem 2](../d_statement.ipynb) says that the feature learner, with its prompts, its attention matrix and its trained readout, has the same error as someone who makes
-# one noisy Gaussian measurement. **Why should that be?** This chapter follows the paper's proof in Appendix E, (253)–(441), and measures each step on the way.
+# [Theorem 2](../d_statement.ipynb) says that the feature learner, with its prompts, its attention
+# matrix and its trained readout, has the same error as someone who makes one noisy Gaussian
+# measurement. **Why should that be?** This chapter follows the paper's proof in Appendix E,
+# (253)–(441), and measures each step on the way.
 #
-# You need conditional expectation, [Hermite polynomials](../primer/hermite.ipynb), and the inequalities of Markov, Hölder and Jensen. No step is an ansatz: each is **[exact]** or a **[limit]**.
+# You need conditional expectation, [Hermite polynomials](../primer/hermite.ipynb), and the
+# inequalities of Markov, Hölder and Jensen. No step is an ansatz: each is **[exact]** or a
+# **[limit]**.
 #
 # ## The idea
 #
-# With a fresh task in every prompt, attention has no direction to prefer, and it learns a multiple of the identity on each degree. The kernel learner's error can then be written down exactly.
+# With a fresh task in every prompt, attention has no direction to prefer, and it learns a multiple
+# of the identity on each degree. The kernel learner's error can then be written down exactly.
 #
-# The feature learner's score becomes $x_0^\top V$, where $x_0$ is the query and $V$ the label-weighted mean of the context. This vector is a poor estimate of the task. But it is *reliably* poor: in high dimension its
-# length, and its angle to the task, are nearly the same for every context. So the score and the teacher's input are two projections of the query at a fixed angle, and two projections of a large sphere are a
-# pair of correlated Gaussians. If their correlation is $\rho$, the best guess of the label from the score is the smoothed teacher $\Phi_\rho$ (248).
+# The feature learner's score becomes $x_0^\top V$, where $x_0$ is the query and $V$ the
+# label-weighted mean of the context. This vector is a poor estimate of the task. But it is *reliably*
+# poor: in high dimension its length, and its angle to the task, are nearly the same for every
+# context. So the score and the teacher's input are two projections of the query at a fixed angle,
+# and two projections of a large sphere are a pair of correlated Gaussians. If their correlation is
+# $\rho$, the best guess of the label from the score is the smoothed teacher $\Phi_\rho$ (248).
 #
-# That much is short. Most of the proof deals with two difficulties. The trained readout is known only as the solution of an optimization, and it is tested on scores unlike those it was trained on.
+# That much is short. Most of the proof deals with two difficulties. The trained readout is known
+# only as the solution of an optimization, and it is tested on scores unlike those it was trained
+# on.
 #
 # ## The map
 
@@ -157,8 +167,9 @@ show(
 # | [Transfer](transfer.ipynb) | (388)–(412) | A function with bounded moments cannot hide in the tails |
 # | [The channel](channel.ipynb) | (413)–(441) | The error is a floor plus a mismatch |
 #
-# For the kernel learner, read the first two pages. For the main idea behind the feature learner, read the concentration page, which has an explorer, and then the readout. The last page
-# repairs the one gap that we found, in Lemma 6, and closes with a summary. Each page ends with exercises.
+# For the kernel learner, read the first two pages. For the main idea behind the feature learner,
+# read the concentration page, which has an explorer, and then the readout. The last page repairs
+# the one gap that we found, in Lemma 6, and closes with a summary. Each page ends with exercises.
 #
 # ## The proof in three replacements
 #
@@ -168,8 +179,11 @@ show(
 # 2. Replace the real score by a Gaussian one (412).
 # 3. Replace the parameters at dimension $d$ by their limits (434).
 #
-# **[limit: $d \to \infty$]** The proof shows that each replacement changes the error by $o(1)$, and gives no rate. We can measure all three. The functions below come from `iclnb.book.by_hand.proof`, and each is derived where the proof reaches it.
-# A context enters through the normalized length $A$ of $V$ and its overlap $q$ with the task. These settle at 1 and at $\rho$ in training, or $u$ in the test, and the test scores are wider than the training scores by a factor $s$.
+# **[limit: $d \to \infty$]** The proof shows that each replacement changes the error by $o(1)$, and
+# gives no rate. We can measure all three. The functions below come from `iclnb.book.by_hand.proof`,
+# and each is derived where the proof reaches it. A context enters through the normalized length $A$
+# of $V$ and its overlap $q$ with the task. These settle at 1 and at $\rho$ in training, or $u$ in
+# the test, and the test scores are wider than the training scores by a factor $s$.
 
 # %% tags=["settings"]
 TEACHER = PAPER
@@ -221,8 +235,10 @@ show(
 )
 
 # %% [markdown]
-# A gap that shrinks is weak evidence: it would also shrink towards a formula that is a few percent off. So we pass a parabola in $1/d$ through the errors at the three largest dimensions, and compare its value at $d = \infty$ with the theorem.
-# The third replacement involves no sampling, and we can read its rate off directly.
+# A gap that shrinks is weak evidence: it would also shrink towards a formula that is a few percent
+# off. So we pass a parabola in $1/d$ through the errors at the three largest dimensions, and
+# compare its value at $d = \infty$ with the theorem. The third replacement involves no sampling,
+# and we can read its rate off directly.
 
 # %% tags=["claim-D4"]
 limit, se = extrapolate(dims[1:], errors[1:, :2], errors_se[1:, :2])
@@ -253,9 +269,10 @@ check_rate(
 # %% [markdown]
 # ## Further reading
 #
-# - [Plan et al. (2014)](https://arxiv.org/abs/1404.3749) estimate the direction of a single-index model by a
-#   linear rule, without knowing its link, and say when that is nearly the best one can do.
-# - [Zhang et al. (2024)](https://arxiv.org/abs/2306.09927) prove that gradient flow takes one layer of linear
-#   attention to a global minimum, on linear tasks. This proof starts at the minimum.
-# - [Ghorbani et al. (2019)](https://arxiv.org/abs/1904.12191) prove for kernels on the sphere which degrees a
-#   given number of examples can reach.
+# - [Plan et al. (2014)](https://arxiv.org/abs/1404.3749) estimate the direction of a single-index
+#   model by a linear rule, without knowing its link, and say when that is nearly the best one can
+#   do.
+# - [Zhang et al. (2024)](https://arxiv.org/abs/2306.09927) prove that gradient flow takes one layer
+#   of linear attention to a global minimum, on linear tasks. This proof starts at the minimum.
+# - [Ghorbani et al. (2019)](https://arxiv.org/abs/1904.12191) prove for kernels on the sphere which
+#   degrees a given number of examples can reach.

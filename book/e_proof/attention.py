@@ -14,12 +14,14 @@
 # %% [markdown]
 # # Attention solves a quadratic problem
 #
-# **What matrix does attention learn from unlimited prompts?** The loss is quadratic in the matrix $W$, so two moments decide it.
-# This page computes them, proves the kernel half of Theorem 2, and reduces the feature learner to a
-# problem about one scalar, (274)–(301).
+# **What matrix does attention learn from unlimited prompts?** The loss is quadratic in the matrix
+# $W$, so two moments decide it. This page computes them, proves the kernel half of Theorem 2, and
+# reduces the feature learner to a problem about one scalar, (274)–(301).
 #
-# As in [the statement](../d_statement.ipynb), every prompt has a fresh task $a$, a query $x_0$, and labels $y$ without noise. The feature map $h$ lists the
-# $D_{k,d}$ harmonics $h_k$ of each degree $k \in \mathcal K$. The teacher has second moment $v_d$ and coefficients $c_{k,d}$ [on the sphere](sphere.ipynb).
+# As in [the statement](../d_statement.ipynb), every prompt has a fresh task $a$, a query $x_0$, and
+# labels $y$ without noise. The feature map $h$ lists the $D_{k,d}$ harmonics $h_k$ of each degree
+# $k \in \mathcal K$. The teacher has second moment $v_d$ and coefficients $c_{k,d}$ [on the
+# sphere](sphere.ipynb).
 
 # %% tags=["hide-input"]
 import matplotlib.pyplot as plt
@@ -63,25 +65,30 @@ SEED = 0
 # %% [markdown] tags=["derives-274-275", "defines-276", "derives-277-279"]
 # ## Two moments
 #
-# A context of length $n$ enters through its summary $V = \frac1n \sum_\ell y_\ell h(x_\ell)$ (276). This is a sample mean, and what
-# it estimates is the task, written in harmonics.
+# A context of length $n$ enters through its summary $V = \frac1n \sum_\ell y_\ell h(x_\ell)$ (276).
+# This is a sample mean, and what it estimates is the task, written in harmonics.
 #
-# **[exact]** Expand the teacher, $y = \sum_k c_{k,d} P_{k,d}(a^\top x / \sqrt d)$. The addition theorem says that $P_{k,d}(a^\top x / \sqrt d) = h_k(a)^\top h_k(x) / \sqrt{D_{k,d}}$,
-# and the harmonics are orthonormal, first in $x$ and then in $a$. With $\bigoplus$ for stacking the degrees,
+# **[exact]** Expand the teacher, $y = \sum_k c_{k,d} P_{k,d}(a^\top x / \sqrt d)$. The addition
+# theorem says that $P_{k,d}(a^\top x / \sqrt d) = h_k(a)^\top h_k(x) / \sqrt{D_{k,d}}$, and the
+# harmonics are orthonormal, first in $x$ and then in $a$. With $\bigoplus$ for stacking the
+# degrees,
 #
 # $$
 # \begin{aligned}
-# m(a) &= \E[y\, h(x) \mid a] = \bigoplus_{k \in \mathcal K} \frac{c_{k,d}}{\sqrt{D_{k,d}}}\, h_k(a), \cr
+# m(a) &= \E[y\, h(x) \mid a] = \bigoplus_{k \in \mathcal K} \frac{c_{k,d}}{\sqrt{D_{k,d}}}\,
+# h_k(a), \cr
 # M &= \E\, m m^\top = \bigoplus_{k \in \mathcal K} \frac{c_{k,d}^2}{D_{k,d}}\, I.
 # \end{aligned} \tag{274, 275}
 # $$
 #
-# The product $V V^\top$ has $n^2$ terms. The $n(n-1)$ that pair different demonstrations each give $M$, since demonstrations are independent
-# given the task. The other $n$ give $\E[y^2 h h^\top]$. Average this over the *task* first: for any fixed $x$, the mean of $y^2$
-# is $v_d$, and what remains is $\E\, h h^\top = I$ (277). The query is one more independent demonstration. Hence
+# The product $V V^\top$ has $n^2$ terms. The $n(n-1)$ that pair different demonstrations each give
+# $M$, since demonstrations are independent given the task. The other $n$ give $\E[y^2 h h^\top]$.
+# Average this over the *task* first: for any fixed $x$, the mean of $y^2$ is $v_d$, and what
+# remains is $\E\, h h^\top = I$ (277). The query is one more independent demonstration. Hence
 #
 # $$
-# \E\, V V^\top = \frac{n-1}{n} M + \frac{v_d}{n} I =: A_n, \qquad \E\, y_0 h(x_0) V^\top = M. \tag{278, 279}
+# \E\, V V^\top = \frac{n-1}{n} M + \frac{v_d}{n} I =: A_n, \qquad \E\, y_0 h(x_0) V^\top = M.
+# \tag{278, 279}
 # $$
 
 # %%
@@ -103,7 +110,8 @@ def A(n):
 
 
 # %% [markdown]
-# Among hundreds of sampled entries, one would be far out by chance. So we compare matrices through a few sums of their entries: the trace over each degree, and one sum with random weights.
+# Among hundreds of sampled entries, one would be far out by chance. So we compare matrices through
+# a few sums of their entries: the trace over each degree, and one sum with random weights.
 
 # %% tags=["claim-E5"]
 probes = [np.diag(np.repeat(DEGREES, sizes) == k) for k in DEGREES]
@@ -149,23 +157,29 @@ check_sampled(
 )
 
 # %% [markdown] tags=["derives-280-283"]
-# The order of averaging matters. For a *given* task, $\E[y^2 h h^\top \mid a]$ is not a multiple of the identity, and
-# Appendix A has to assume that it is. A fresh task in every prompt makes the statement exact.
+# The order of averaging matters. For a *given* task, $\E[y^2 h h^\top \mid a]$ is not a multiple of
+# the identity, and Appendix A has to assume that it is. A fresh task in every prompt makes the
+# statement exact.
 #
 # ## The exact error
 #
-# **[exact]** The query's features are independent of $V$ and have covariance $I$. So the loss on contexts of length $n$ is
+# **[exact]** The query's features are independent of $V$ and have covariance $I$. So the loss on
+# contexts of length $n$ is
 #
 # $$
 # \E \big( h(x_0)^\top W V - y_0 \big)^2 = v_d - 2 \Tr(W M) + \Tr(W A_n W^\top). \tag{280}
 # $$
 #
-# Training sets $n = L$, and the gradient in $W$ is $2 (W A_L - M)$. As $A_L$ is positive definite, the one minimizer is $W = M A_L^{-1}$ (281): signal divided by signal
-# plus noise. On degree $k$ it is the number $w_k = L c_{k,d}^2 / (v_d D_{k,d} + (L-1) c_{k,d}^2)$. Testing puts this $W$ back in (280)
-# with the test length $n = \Lt$ (282). Degree $k$ has $D_{k,d}$ equal entries, which add $-2 w_k c_{k,d}^2 + w_k^2 \big( c_{k,d}^2 + (v_d D_{k,d} - c_{k,d}^2) / \Lt \big)$ to the loss. Completing the square,
+# Training sets $n = L$, and the gradient in $W$ is $2 (W A_L - M)$. As $A_L$ is positive definite,
+# the one minimizer is $W = M A_L^{-1}$ (281): signal divided by signal plus noise. On degree $k$ it
+# is the number $w_k = L c_{k,d}^2 / (v_d D_{k,d} + (L-1) c_{k,d}^2)$. Testing puts this $W$ back in
+# (280) with the test length $n = \Lt$ (282). Degree $k$ has $D_{k,d}$ equal entries, which add
+# $-2 w_k c_{k,d}^2 + w_k^2 \big( c_{k,d}^2 + (v_d D_{k,d} - c_{k,d}^2) / \Lt \big)$ to the loss.
+# Completing the square,
 #
 # $$
-# \mathcal E^{\rm kernel} = v_d - \sum_{k \in \mathcal K} c_{k,d}^2 + \sum_{k \in \mathcal K} \Big[ c_{k,d}^2 (1 - w_k)^2
+# \mathcal E^{\rm kernel} = v_d - \sum_{k \in \mathcal K} c_{k,d}^2 + \sum_{k \in \mathcal K}
+# \Big[ c_{k,d}^2 (1 - w_k)^2
 # + \frac{v_d D_{k,d} - c_{k,d}^2}{\Lt}\, w_k^2 \Big]. \tag{283}
 # $$
 
@@ -214,8 +228,10 @@ check_exact(
 )
 
 # %% [markdown]
-# The algebra holds, and agrees with `exact_kernel_error`, which other pages import. Here is the same formula against prompts at the size of the paper's
-# Figure 4: its teacher, degrees 1 and 2, and $d = L = \Lt = 16$. By the addition theorem, $h_k(x_0)^\top h_k(x_\ell)$ is $D_{k,d}$ times the `damping` $Q_{k,d}$ (253) of the cosine between the two.
+# The algebra holds, and agrees with `exact_kernel_error`, which other pages import. Here is the
+# same formula against prompts at the size of the paper's Figure 4: its teacher, degrees 1 and 2,
+# and $d = L = \Lt = 16$. By the addition theorem, $h_k(x_0)^\top h_k(x_\ell)$ is $D_{k,d}$ times
+# the `damping` $Q_{k,d}$ (253) of the cosine between the two.
 
 # %% tags=["claim-E6"]
 d = n = 16
@@ -242,18 +258,22 @@ check_sampled(
 #
 # ## The limit, for all lengths at once
 #
-# It is tempting to put $c_k$ for $c_{k,d}$ and 1 for $v_d$, and stop. But these numbers multiply $L$ and $D_{k,d}$, which grow at
-# unrelated speeds, and a small error times a large number need not be small. The cure is a variable in which
-# the sizes disappear.
+# It is tempting to put $c_k$ for $c_{k,d}$ and 1 for $v_d$, and stop. But these numbers multiply
+# $L$ and $D_{k,d}$, which grow at unrelated speeds, and a small error times a large number need not
+# be small. The cure is a variable in which the sizes disappear.
 #
-# **[exact]** Fix a degree. Write $a_d = c_{k,d}^2$, $r = L / \Lt$, and let $x_d = L a_d / (v_d D_{k,d} - a_d)$ be the signal-to-noise ratio of the
-# training context (284, 285). Then $w_k = x_d / (1 + x_d)$ and $1 - w_k = 1 / (1 + x_d)$, while $(v_d D_{k,d} - a_d) / \Lt = r\, a_d / x_d$. So the bracket of (283) is
+# **[exact]** Fix a degree. Write $a_d = c_{k,d}^2$, $r = L / \Lt$, and let
+# $x_d = L a_d / (v_d D_{k,d} - a_d)$ be the signal-to-noise ratio of the training context (284,
+# 285). Then $w_k = x_d / (1 + x_d)$ and $1 - w_k = 1 / (1 + x_d)$, while
+# $(v_d D_{k,d} - a_d) / \Lt = r\, a_d / x_d$. So the bracket of (283) is
 #
 # $$
-# a_d \Big[ \underbrace{\frac{1}{(1 + x_d)^2}}_{\text{bias}} + r \underbrace{\frac{x_d}{(1 + x_d)^2}}_{\text{variance}} \Big]. \tag{286}
+# a_d \Big[ \underbrace{\frac{1}{(1 + x_d)^2}}_{\text{bias}} + r \underbrace{\frac{x_d}{(1 +
+# x_d)^2}}_{\text{variance}} \Big]. \tag{286}
 # $$
 #
-# The bracket of (247), with its weight $\eta_k = c_k^2 L / (D_{k,d} + c_k^2 L)$, is the same expression in $c_k^2$ and $x = L c_k^2 / D_{k,d}$ (287).
+# The bracket of (247), with its weight $\eta_k = c_k^2 L / (D_{k,d} + c_k^2 L)$, is the same
+# expression in $c_k^2$ and $x = L c_k^2 / D_{k,d}$ (287).
 
 
 # %% tags=["claim-E7"]
@@ -281,9 +301,10 @@ check_symbolic(
 )
 
 # %% [markdown] tags=["derives-288"]
-# **[limit: $d \to \infty$]** Suppose $c_k \ne 0$. By Lemma 1, $x_d = \lambda_d x$ with a factor $\lambda_d \to 1$ that does not involve $L$. On a
-# logarithmic axis this is a small shift, and both curves have bounded slope there. So they move by little,
-# wherever $x$ may be (288). We watch degree 2 of the paper's teacher.
+# **[limit: $d \to \infty$]** Suppose $c_k \ne 0$. By Lemma 1, $x_d = \lambda_d x$ with a factor
+# $\lambda_d \to 1$ that does not involve $L$. On a logarithmic axis this is a small shift, and both
+# curves have bounded slope there. So they move by little, wherever $x$ may be (288). We watch
+# degree 2 of the paper's teacher.
 
 
 # %% tags=["claim-E7"]
@@ -341,8 +362,9 @@ show(
 )
 
 # %% [markdown] tags=["derives-289"]
-# If $c_k = 0$, the ratio $\lambda_d$ makes no sense, and $c_{k,d}$ need not vanish. But the bias is at most 1 and the
-# variance at most $1/4$, so the bracket is at most $a_d (1 + r/4) \to 0$ (289). The teacher $(H_1 + H_4)/\sqrt 2$ is such a case, in degree 2.
+# If $c_k = 0$, the ratio $\lambda_d$ makes no sense, and $c_{k,d}$ need not vanish. But the bias is
+# at most 1 and the variance at most $1/4$, so the bracket is at most $a_d (1 + r/4) \to 0$ (289).
+# The teacher $(H_1 + H_4)/\sqrt 2$ is such a case, in degree 2.
 
 # %% tags=["claim-E7"]
 gapped, lengths, r = (
@@ -369,19 +391,22 @@ check_bound(
 )
 
 # %% [markdown] tags=["derives-290-291", "derives-247", "defines-292", "derives-293-298"]
-# Both cases need $r$ to be bounded. There are finitely many degrees, and the first two terms of (283) tend to
-# $\nu_{\rm out} = \sum_{k \notin \mathcal K} c_k^2$. **This proves the kernel half of Theorem 2** (290, 291). The page of the statement
-# [measures its $o(1)$](../d_statement.ipynb#both-formulas-against-sampled-prompts).
+# Both cases need $r$ to be bounded. There are finitely many degrees, and the first two terms of
+# (283) tend to $\nu_{\rm out} = \sum_{k \notin \mathcal K} c_k^2$. **This proves the kernel half of
+# Theorem 2** (290, 291). The page of the statement [measures its
+# $o(1)$](../d_statement.ipynb#both-formulas-against-sampled-prompts).
 #
 # ## Stage I of the feature learner
 #
-# **[exact]** Stage I is the same problem with $h(x) = x$, which is degree 1 alone, so that $V = \frac1n \sum_\ell y_\ell x_\ell$ (292). Write $e = a / \sqrt d$ for the task's direction and $\mu_d = c_{1,d}$.
-# Then (274) and (277)–(279) read
+# **[exact]** Stage I is the same problem with $h(x) = x$, which is degree 1 alone, so that
+# $V = \frac1n \sum_\ell y_\ell x_\ell$ (292). Write $e = a / \sqrt d$ for the task's direction and
+# $\mu_d = c_{1,d}$. Then (274) and (277)–(279) read
 #
 # $$
 # \begin{aligned}
 # \E[y x \mid a] &= \mu_d e, &\qquad \E\, y^2 x x^\top &= v_d I, \cr
-# \E\, y_0 x_0 V^\top &= \frac{\mu_d^2}{d} I, &\qquad \E\, V V^\top &= \Big( \frac{L - 1}{L} \frac{\mu_d^2}{d} + \frac{v_d}{L} \Big) I.
+# \E\, y_0 x_0 V^\top &= \frac{\mu_d^2}{d} I, &\qquad \E\, V V^\top &= \Big( \frac{L - 1}{L}
+# \frac{\mu_d^2}{d} + \frac{v_d}{L} \Big) I.
 # \end{aligned} \tag{293–296}
 # $$
 #
@@ -424,9 +449,10 @@ check_exact(
 # T = x_0^\top V. \tag{292, 299}
 # $$
 #
-# The readout may be any function, and it absorbs the factor $w$ (300). So the value of $w$ is immaterial, as long as it is not zero.
-# The feature learner is simply the regression of $y_0$ on the scalar $T$, fitted at $n = L$ and tested at $n = \Lt$ (301).
-# We fit a piecewise linear readout by least squares, with the factor and without it.
+# The readout may be any function, and it absorbs the factor $w$ (300). So the value of $w$ is
+# immaterial, as long as it is not zero. The feature learner is simply the regression of $y_0$ on
+# the scalar $T$, fitted at $n = L$ and tested at $n = \Lt$ (301). We fit a piecewise linear readout
+# by least squares, with the factor and without it.
 
 # %% tags=["claim-E8"]
 rng = np.random.default_rng([SEED, 5])
@@ -459,8 +485,9 @@ Markdown(
 #
 # :::{admonition} Exercise 1
 # :class: exercise
-# Let every training label carry independent noise of variance $\Delta$. For the linear teacher, which has $\mu_d = v_d = 1$, derive the weight that
-# replaces (298). Write it as `noisy_weight(d, n, noise)`, for the training length $n$.
+# Let every training label carry independent noise of variance $\Delta$. For the linear teacher,
+# which has $\mu_d = v_d = 1$, derive the weight that replaces (298). Write it as
+# `noisy_weight(d, n, noise)`, for the training length $n$.
 # :::
 #
 # :::{admonition} Hint
@@ -469,12 +496,8 @@ Markdown(
 # :::
 
 
-# %% tags=["answer"]
-def noisy_weight(d, n, noise):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def mark_1(answer, **options):
     def by_least_squares(d, n, noise):
         rng = np.random.default_rng([SEED, 6])
@@ -488,23 +511,31 @@ def mark_1(answer, **options):
     )
 
 
+# %% tags=["answer"]
+def noisy_weight(d, n, noise):
+    return ...  # your answer
+
+
 mark_1(noisy_weight)
 
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# The noise is centred, so it shows only where a label meets itself, in (294). There $v_d$ becomes $v_d + \Delta$, and
-# $w = n / (d (1 + \Delta) + n - 1)$. The noise on the query's label adds a constant to the loss, and does not move the minimum.
+# The noise is centred, so it shows only where a label meets itself, in (294). There $v_d$ becomes
+# $v_d + \Delta$, and $w = n / (d (1 + \Delta) + n - 1)$. The noise on the query's label adds a
+# constant to the loss, and does not move the minimum.
 # :::
 
 # %% tags=["solution"]
+# The solution's code
 mark_1(lambda d, n, noise: n / (d * (1 + noise) + n - 1), solution=True)
 
 # %% [markdown]
 # :::{admonition} Exercise 2
 # :class: exercise
-# How much does it cost to train at the wrong length? For the linear teacher and $\mathcal K = \{1\}$, show that the test error exceeds that of a learner trained at the test length by a perfect square.
-# Write the excess as `excess_error(d, n, n_test)`.
+# How much does it cost to train at the wrong length? For the linear teacher and
+# $\mathcal K = \{1\}$, show that the test error exceeds that of a learner trained at the test
+# length by a perfect square. Write the excess as `excess_error(d, n, n_test)`.
 # :::
 #
 # :::{admonition} Hint
@@ -513,12 +544,8 @@ mark_1(lambda d, n, noise: n / (d * (1 + noise) + n - 1), solution=True)
 # :::
 
 
-# %% tags=["answer"]
-def excess_error(d, n, n_test):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def mark_2(answer, **options):
     def by_difference(d, n, n_test):
         wrong, right = (
@@ -529,17 +556,25 @@ def mark_2(answer, **options):
     check_answer(answer, by_difference, at=[(8, 30, 5), (5, 4, 40)], **options)
 
 
+# %% tags=["answer"]
+def excess_error(d, n, n_test):
+    return ...  # your answer
+
+
 mark_2(excess_error)
 
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# The bracket is $(1 - w)^2 + w^2 (d - 1) / \Lt$. Its leading coefficient is $1 + (d - 1) / \Lt$, and it is least at $w_{\Lt}$, where $w_n = n / (n + d - 1)$.
-# The leading coefficient is just $1 / w_{\Lt}$, so the excess is $(w_L - w_{\Lt})^2 / w_{\Lt}$. For a fixed test length, longer training contexts do harm.
+# The bracket is $(1 - w)^2 + w^2 (d - 1) / \Lt$. Its leading coefficient is $1 + (d - 1) / \Lt$,
+# and it is least at $w_{\Lt}$, where $w_n = n / (n + d - 1)$. The leading coefficient is just
+# $1 / w_{\Lt}$, so the excess is $(w_L - w_{\Lt})^2 / w_{\Lt}$. For a fixed test length, longer
+# training contexts do harm.
 # :::
 
 
 # %% tags=["solution"]
+# The solution's code
 def excess(d, n, n_test):
     w, best = n / (n + d - 1), n_test / (n_test + d - 1)
     return (w - best) ** 2 / best

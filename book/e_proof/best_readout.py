@@ -14,12 +14,18 @@
 # %% [markdown]
 # # The readout, caught between two bounds
 #
-# The best readout is the mean of the query's label $y_0$ given the score, $g(x) = \E[y_0 \mid X = x]$. That is a ratio of two densities for which we have no formula.
-# **How do we find the limit of a function that we cannot write down?** We find its *risk*, the mean squared error, by trapping it between two risks that
-# we can compute. Then Pythagoras gives the function, (352)–(387).
+# The best readout is the mean of the query's label $y_0$ given the score,
+# $g(x) = \E[y_0 \mid X = x]$. That is a ratio of two densities for which we have no formula. **How
+# do we find the limit of a function that we cannot write down?** We find its *risk*, the mean
+# squared error, by trapping it between two risks that we can compute. Then Pythagoras gives the
+# function, (352)–(387).
 #
-# Recall from [the context's concentration](concentration.ipynb) that the score $T$, divided by the typical length $B$ of a summary, is $X = A S$. The context supplies a length $A \approx 1$ and an overlap $q \approx \rho$ with the task, and the query supplies
-# $S$, an independent coordinate of the sphere, with density $p_d$. From [the page on the sphere](sphere.ipynb) we need the polynomials $P_{k,d}$ and $H_k$, the damping $Q_{k,d}$, and the teacher's $v_d$, $c_{k,d}$ and $c_k$.
+# Recall from [the context's concentration](concentration.ipynb) that the score $T$, divided by the
+# typical length $B$ of a summary, is $X = A S$. The context supplies a length $A \approx 1$ and an
+# overlap $q \approx \rho$ with the task, and the query supplies $S$, an independent coordinate of
+# the sphere, with density $p_d$. From [the page on the sphere](sphere.ipynb) we need the
+# polynomials $P_{k,d}$ and $H_k$, the damping $Q_{k,d}$, and the teacher's $v_d$, $c_{k,d}$ and
+# $c_k$.
 
 # %% tags=["hide-input"]
 
@@ -70,26 +76,34 @@ SEED = 0
 # %% [markdown] tags=["defines-352", "derives-353-357"]
 # ## Three numbers describe the problem
 #
-# **[exact]** The readout was fitted to $T / B_L$, where $B_L$ is the typical length of a training summary. A test context, of length $\Lt$, has its own scale $B_{\Lt}$ (352). In terms
-# of the normalized test score $X_{\Lt} = T / B_{\Lt}$,
+# **[exact]** The readout was fitted to $T / B_L$, where $B_L$ is the typical length of a training
+# summary. A test context, of length $\Lt$, has its own scale $B_{\Lt}$ (352). In terms of the
+# normalized test score $X_{\Lt} = T / B_{\Lt}$,
 #
 # $$
-# \mathcal E^{\rm feature} = \E \big( y_0 - g(s\, X_{\Lt}) \big)^2, \qquad s = B_{\Lt} / B_L. \tag{353}
+# \mathcal E^{\rm feature} = \E \big( y_0 - g(s\, X_{\Lt}) \big)^2, \qquad s = B_{\Lt} / B_L.
+# \tag{353}
 # $$
 #
-# All we know about $g$ so far is crude. It averages labels, and on the sphere no label exceeds a power of $d$ (354). Apart from $g$, three numbers will matter: the
-# training overlap $\rho_{d,L}$, the test overlap $\rho_{d,\Lt}$, and the stretch $s$.
+# All we know about $g$ so far is crude. It averages labels, and on the sphere no label exceeds a
+# power of $d$ (354). Apart from $g$, three numbers will matter: the training overlap $\rho_{d,L}$,
+# the test overlap $\rho_{d,\Lt}$, and the stretch $s$.
 #
 # :::{admonition} Lemma 3
 # :class: theorem
-# Let $\alpha = L / d$, $\at = \Lt / d$ and $\rho_\alpha = c_1 / \sqrt{c_1^2 + 1 / \alpha}$. Under [Assumption 4](../d_statement.ipynb#the-statement), $\ \rho_{d,L} - \rho_\alpha$, $\ \rho_{d,\Lt} - \rho_{\at}$ and $s - \rho_\alpha / \rho_{\at}$ all tend to zero (355).
+# Let $\alpha = L / d$, $\at = \Lt / d$ and $\rho_\alpha = c_1 / \sqrt{c_1^2 + 1 / \alpha}$. Under
+# [Assumption 4](../d_statement.ipynb#the-statement), $\ \rho_{d,L} - \rho_\alpha$,
+# $\ \rho_{d,\Lt} - \rho_{\at}$ and $s - \rho_\alpha / \rho_{\at}$ all tend to zero (355).
 # :::
 #
-# **[limit: $d \to \infty$]** The point is that $\alpha$ may wander anywhere. The dimension enters only through $b = \mu_d^2 / v_d$, which tends to $c_1^2$. With $r = L / \Lt$,
-# we have $\rho^2 = \alpha b / (1 + \alpha b)$ and $s^2 = (\alpha b + r) / (\alpha b + 1)$. Differentiate, and use $(1 + \alpha b)^2 \ge 4 \alpha b$:
+# **[limit: $d \to \infty$]** The point is that $\alpha$ may wander anywhere. The dimension enters
+# only through $b = \mu_d^2 / v_d$, which tends to $c_1^2$. With $r = L / \Lt$, we have
+# $\rho^2 = \alpha b / (1 + \alpha b)$ and $s^2 = (\alpha b + r) / (\alpha b + 1)$. Differentiate,
+# and use $(1 + \alpha b)^2 \ge 4 \alpha b$:
 #
 # $$
-# \frac{\partial \rho^2}{\partial b} = \frac{\alpha}{(1 + \alpha b)^2} \le \frac1{4b}, \qquad \frac{\partial s^2}{\partial b} = (1 - r) \frac{\partial \rho^2}{\partial b}. \tag{356, 357}
+# \frac{\partial \rho^2}{\partial b} = \frac{\alpha}{(1 + \alpha b)^2} \le \frac1{4b}, \qquad
+# \frac{\partial s^2}{\partial b} = (1 - r) \frac{\partial \rho^2}{\partial b}. \tag{356, 357}
 # $$
 #
 # So a small change of $b$ moves both by little, *whatever $\alpha$ is*.
@@ -140,24 +154,30 @@ check_rate(
 #
 # :::{admonition} Lemma 4
 # :class: theorem
-# Let $n \ge d^{\,\varepsilon}$, and let the functions $f_d$ share one polynomial bound (358). Put $J_{k,d}(a) = \E_S[P_{k,d}(S) f_d(a S)]$. Then for each $k$, with $Z$ standard normal,
+# Let $n \ge d^{\,\varepsilon}$, and let the functions $f_d$ share one polynomial bound (358). Put
+# $J_{k,d}(a) = \E_S[P_{k,d}(S) f_d(a S)]$. Then for each $k$, with $Z$ standard normal,
 #
 # $$
 # \E \big| J_{k,d}(A) - \E_Z[H_k(Z) f_d(Z)] \big| \longrightarrow 0. \tag{359}
 # $$
 # :::
 #
-# Since $A \approx 1$, this looks like continuity. But $f_d$ need not be continuous, and it may change with $d$, so $f_d(A S)$ need not be close to $f_d(S)$.
+# Since $A \approx 1$, this looks like continuity. But $f_d$ need not be continuous, and it may
+# change with $d$, so $f_d(A S)$ need not be close to $f_d(S)$.
 #
-# **[limit: $d \to \infty$]** The trick is to move the factor $a$ off the rough function and onto the smooth density. Substituting $x = a S$,
+# **[limit: $d \to \infty$]** The trick is to move the factor $a$ off the rough function and onto
+# the smooth density. Substituting $x = a S$,
 #
 # $$
 # J_{k,d}(a) = \int f_d(x)\; P_{k,d}(x/a)\, \frac1a\, p_d(x/a)\; dx. \tag{361}
 # $$
 #
-# Call a context good if $|A - 1| \le d^{-\beta}$, with the small $\beta$ of (351). For such $a$ the weight that multiplies $f_d$ tends to $H_k$ times the Gaussian density $\phi$ at each point, under a Gaussian bound, by Lemma 1. So it converges
-# in $L^1$, even against a polynomial (362, 363), and that handles all $f_d$ at once (364, 365). Bad contexts are rare (360), and on them $J_{k,d}(A)$ is at most a power of $A$ (366), whose moments are bounded.
-# By Hölder's inequality they contribute nothing in the limit (367). We try a function with a kink, one with a jump, and one that grows.
+# Call a context good if $|A - 1| \le d^{-\beta}$, with the small $\beta$ of (351). For such $a$ the
+# weight that multiplies $f_d$ tends to $H_k$ times the Gaussian density $\phi$ at each point, under
+# a Gaussian bound, by Lemma 1. So it converges in $L^1$, even against a polynomial (362, 363), and
+# that handles all $f_d$ at once (364, 365). Bad contexts are rare (360), and on them $J_{k,d}(A)$
+# is at most a power of $A$ (366), whose moments are bounded. By Hölder's inequality they contribute
+# nothing in the limit (367). We try a function with a kink, one with a jump, and one that grows.
 
 # %% tags=["claim-E15"]
 functions = {"ReLU": lambda x: np.maximum(x, 0), "sign": np.sign, "$x^3$": lambda x: x**3}
@@ -270,9 +290,11 @@ show(
 # %% [markdown] tags=["derives-368-369"]
 # ## The lower bound: a learner that is told too much
 #
-# Imagine a learner that is told the whole context, the true overlap $q$ included, and also $S$. It can form $X = AS$, so it does at least as well as the best readout.
+# Imagine a learner that is told the whole context, the true overlap $q$ included, and also $S$. It
+# can form $X = AS$, so it does at least as well as the best readout.
 #
-# **[exact]** Its best guess $\bar g$, and its risk $R^{\rm rich}$, are easy to find. Expand the teacher, and apply the projection formula (255) to each degree. The terms are orthogonal, so
+# **[exact]** Its best guess $\bar g$, and its risk $R^{\rm rich}$, are easy to find. Expand the
+# teacher, and apply the projection formula (255) to each degree. The terms are orthogonal, so
 #
 # $$
 # \begin{aligned}
@@ -281,7 +303,8 @@ show(
 # \end{aligned} \tag{368, 369}
 # $$
 #
-# We check the formula by drawing queries and their labels, at a dimension small enough to tell $Q_{k,d}(q)$ from $q^k$.
+# We check the formula by drawing queries and their labels, at a dimension small enough to tell
+# $Q_{k,d}(q)$ from $q^k$.
 
 
 # %% tags=["claim-E16"]
@@ -318,7 +341,8 @@ check_sampled(
 )
 
 # %% [markdown] tags=["derives-370-371", "defines-372", "derives-373-376", "derives-383"]
-# **[limit: $d \to \infty$]** Now $q \approx \rho$ by Lemma 2, and $Q_{k,d}(q) \approx q^k$ by Lemma 1 (370). The tail of the sum is uniformly small, since $|Q_{k,d}| \le 1$. So
+# **[limit: $d \to \infty$]** Now $q \approx \rho$ by Lemma 2, and $Q_{k,d}(q) \approx q^k$ by Lemma
+# 1 (370). The tail of the sum is uniformly small, since $|Q_{k,d}| \le 1$. So
 #
 # $$
 # R^{\rm rich} = 1 - \sum_{k \ge 1} c_k^2 \rho^{2k} + o(1). \tag{371}
@@ -328,24 +352,31 @@ check_sampled(
 #
 # ## The upper bound: a learner that pretends
 #
-# Any particular readout does at most as well as the best one. Try the readout that *would* be best if the score were Gaussian, with correlation exactly $\rho$. It is
-# $\Phi_\rho(x) = \E\, \sigma_\star(\rho x + \sqrt{1 - \rho^2} Z)$ (372), the teacher `smoothed`. By [Mehler's identity](../primer/hermite.ipynb) it equals $\sum_k c_k \rho^k H_k(x)$, and it grows no faster than the teacher's bound (373).
+# Any particular readout does at most as well as the best one. Try the readout that *would* be best
+# if the score were Gaussian, with correlation exactly $\rho$. It is
+# $\Phi_\rho(x) = \E\, \sigma_\star(\rho x + \sqrt{1 - \rho^2} Z)$ (372), the teacher `smoothed`. By
+# [Mehler's identity](../primer/hermite.ipynb) it equals $\sum_k c_k \rho^k H_k(x)$, and it grows no
+# faster than the teacher's bound (373).
 #
-# **[limit: $d \to \infty$]** Its risk is $v_d - 2 \E[y_0 \Phi_\rho(X)] + \E\, \Phi_\rho(X)^2$. Lemma 4 with $k = 0$ takes the last term to $\sum_k c_k^2 \rho^{2k}$ (375). In the middle term we may replace $y_0$
-# by $\bar g$, and get
+# **[limit: $d \to \infty$]** Its risk is $v_d - 2 \E[y_0 \Phi_\rho(X)] + \E\, \Phi_\rho(X)^2$.
+# Lemma 4 with $k = 0$ takes the last term to $\sum_k c_k^2 \rho^{2k}$ (375). In the middle term we
+# may replace $y_0$ by $\bar g$, and get
 #
 # $$
 # \begin{aligned}
-# \E[y_0 \Phi_\rho(X)] &= \E \sum_k \underbrace{c_{k,d}}_{\to\, c_k}\ \underbrace{Q_{k,d}(q)}_{\approx\, \rho^k}\ \underbrace{J_{k,d}(A)}_{\approx\, c_k \rho^k} \cr
+# \E[y_0 \Phi_\rho(X)] &= \E \sum_k \underbrace{c_{k,d}}_{\to\, c_k}\ \underbrace{Q_{k,d}(q)}_{\approx\,
+# \rho^k}\ \underbrace{J_{k,d}(A)}_{\approx\, c_k \rho^k} \cr
 # &= \sum_k c_k^2 \rho^{2k} + o(1).
 # \end{aligned} \tag{376, 383}
 # $$
 #
-# Three lemmas meet in this line: Lemma 1 for the first factor, Lemmas 1 and 2 for the second, Lemma 4 for the third. The risk is therefore
-# $1 - \sum_k c_k^2 \rho^{2k} + o(1)$ (374), *the same as the lower bound*.
+# Three lemmas meet in this line: Lemma 1 for the first factor, Lemmas 1 and 2 for the second, Lemma
+# 4 for the third. The risk is therefore $1 - \sum_k c_k^2 \rho^{2k} + o(1)$ (374), *the same as the
+# lower bound*.
 #
-# So four averages should all tend to one number, $\sum_k c_k^2 \rho_\alpha^{2k}$. We do the average over $S$ by quadrature, and that over contexts by sampling.
-# Then we `extrapolate` to $d = \infty$, by passing a parabola in $1/d$ through the values at $d = 16$, 64 and 256.
+# So four averages should all tend to one number, $\sum_k c_k^2 \rho_\alpha^{2k}$. We do the average
+# over $S$ by quadrature, and that over contexts by sampling. Then we `extrapolate` to $d = \infty$,
+# by passing a parabola in $1/d$ through the values at $d = 16$, 64 and 256.
 
 
 # %% tags=["claim-E16"]
@@ -393,14 +424,18 @@ check_sampled(
 )
 
 # %% [markdown] tags=["defines-377", "derives-378-382"]
-# One point needs care: we took the limit inside an infinite sum. As $|Q_{k,d}| \le 1$, Cauchy–Schwarz bounds the part above degree $M$ by the root of $\sum_{k > M} c_{k,d}^2$ times $\E \sum_k J_{k,d}(A)^2$.
-# The $J_{k,d}(a)$ are the coefficients of $\Phi_\rho(a S)$, so their squares add up to at most its mean square (Bessel's inequality). That leaves
+# One point needs care: we took the limit inside an infinite sum. As $|Q_{k,d}| \le 1$,
+# Cauchy–Schwarz bounds the part above degree $M$ by the root of $\sum_{k > M} c_{k,d}^2$ times
+# $\E \sum_k J_{k,d}(A)^2$. The $J_{k,d}(a)$ are the coefficients of $\Phi_\rho(a S)$, so their
+# squares add up to at most its mean square (Bessel's inequality). That leaves
 #
 # $$
 # \Big( \sum_{k > M} c_{k,d}^2 \Big)^{1/2} \big( \E\, \Phi_\rho(X)^2 \big)^{1/2}, \tag{377–380}
 # $$
 #
-# which Lemma 1(iii) makes small for all large $d$ at once (381). The finitely many terms below $M$ converge (382). The paper's teacher has no tail, so we look at ReLU, at $d = 16$. The bound is generous, and has no near rival.
+# which Lemma 1(iii) makes small for all large $d$ at once (381). The finitely many terms below $M$
+# converge (382). The paper's teacher has no tail, so we look at ReLU, at $d = 16$. The bound is
+# generous, and has no near rival.
 
 # %% tags=["claim-E16", "no-rival"]
 d, n = 16, 32
@@ -428,13 +463,15 @@ check_bound(
 # R^{\rm rich} \le \E \big( y_0 - g(X) \big)^2 \le \E \big( y_0 - \Phi_\rho(X) \big)^2. \tag{384}
 # $$
 #
-# The residual $y_0 - g(X)$ is orthogonal to every function of $X$. So the gap on the right *is* a squared distance between the two readouts (386), and as the gap closes,
+# The residual $y_0 - g(X)$ is orthogonal to every function of $X$. So the gap on the right *is* a
+# squared distance between the two readouts (386), and as the gap closes,
 #
 # $$
 # \E \big( g(X) - \Phi_\rho(X) \big)^2 \longrightarrow 0. \tag{387}
 # $$
 #
-# A computer can get at $g$ directly, by Bayes' rule over a sample of contexts. Each context would need the query $S = x / A$ to produce the score $x$. We weight it by the density of that,
+# A computer can get at $g$ directly, by Bayes' rule over a sample of contexts. Each context would
+# need the query $S = x / A$ to produce the score $x$. We weight it by the density of that,
 # $p_d(x / A) / A$, and average its $\bar g$. Later pages import this as `best_readout`.
 
 
@@ -459,7 +496,8 @@ check_exact(
 )
 
 # %% [markdown]
-# As a check on $g$ that uses neither Bayes' rule nor (368), we sort half a million sampled scores at $d = 16$ into bins, and average their labels.
+# As a check on $g$ that uses neither Bayes' rule nor (368), we sort half a million sampled scores
+# at $d = 16$ into bins, and average their labels.
 
 # %% tags=["claim-E17"]
 S, y0 = draw_queries(np.random.default_rng([SEED, 4]), 16, training[16].q, 50)
@@ -584,16 +622,20 @@ show(
 )
 
 # %% [markdown]
-# Look at the far right of the second panel. At finite $d$, a very large score more often comes from an unusually long summary than from an extreme query, and $g$ rightly discounts it.
-# The convergence (387) does not mind, because such scores are rare *in training*. A shorter test context makes them much less rare. [That is the next problem.](transfer.ipynb)
+# Look at the far right of the second panel. At finite $d$, a very large score more often comes from
+# an unusually long summary than from an extreme query, and $g$ rightly discounts it. The
+# convergence (387) does not mind, because such scores are rare *in training*. A shorter test
+# context makes them much less rare. [That is the next problem.](transfer.ipynb)
 
 # %% [markdown]
 # ## Exercises
 #
 # :::{admonition} Exercise 1
 # :class: exercise
-# A pretender may also guess the overlap wrongly. In the Gaussian limit, let the true overlap be $\rho$, and use the readout $\Phi_{\rho'}$. By how much does its risk exceed the least one, for the paper's teacher,
-# which has $c_1^2 = 3/4$ and $c_2^2 = 1/4$? Write it as `excess_risk(rho, guess)`.
+# A pretender may also guess the overlap wrongly. In the Gaussian limit, let the true overlap be
+# $\rho$, and use the readout $\Phi_{\rho'}$. By how much does its risk exceed the least one, for
+# the paper's teacher, which has $c_1^2 = 3/4$ and $c_2^2 = 1/4$? Write it as
+# `excess_risk(rho, guess)`.
 # :::
 #
 # :::{admonition} Hint
@@ -602,12 +644,8 @@ show(
 # :::
 
 
-# %% tags=["answer"]
-def excess_risk(rho, guess):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def mark_1(answer, **options):
     def by_quadrature(rho, guess):
         return channel_error(PAPER, guess, rho, 1) - channel_error(PAPER, rho, rho, 1)
@@ -615,16 +653,24 @@ def mark_1(answer, **options):
     check_answer(answer, by_quadrature, at=[(0.8, 0.6), (0.3, 0.9)], **options)
 
 
+# %% tags=["answer"]
+def excess_risk(rho, guess):
+    return ...  # your answer
+
+
 mark_1(excess_risk)
 
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# The best readout is $\Phi_\rho$, so by (386) the excess is $\E (\Phi_\rho(Z) - \Phi_{\rho'}(Z))^2 = \sum_k c_k^2 (\rho^k - \rho'^k)^2$. It is of *second* order in the mistake. That is why fluctuations of $q$, of order
-# $d^{-1/2}$, separate the three risks only by order $1/d$.
+# The best readout is $\Phi_\rho$, so by (386) the excess is
+# $\E (\Phi_\rho(Z) - \Phi_{\rho'}(Z))^2 = \sum_k c_k^2 (\rho^k - \rho'^k)^2$. It is of *second*
+# order in the mistake. That is why fluctuations of $q$, of order $d^{-1/2}$, separate the three
+# risks only by order $1/d$.
 # :::
 
 # %% tags=["solution"]
+# The solution's code
 mark_1(
     lambda rho, guess: 3 / 4 * (rho - guess) ** 2 + (rho**2 - guess**2) ** 2 / 4,
     solution=True,
@@ -633,7 +679,8 @@ mark_1(
 # %% [markdown]
 # :::{admonition} Exercise 2
 # :class: exercise
-# Why does $g$ discount large scores? Take the linear teacher, a Gaussian $S$ and $q = 1$, and let $A$ be $1/2$ or $3/2$ with equal probability. Find $g(x)$ by Bayes' rule, as `toy_readout(x)`.
+# Why does $g$ discount large scores? Take the linear teacher, a Gaussian $S$ and $q = 1$, and let
+# $A$ be $1/2$ or $3/2$ with equal probability. Find $g(x)$ by Bayes' rule, as `toy_readout(x)`.
 # What is its slope far out?
 # :::
 #
@@ -643,12 +690,8 @@ mark_1(
 # :::
 
 
-# %% tags=["answer"]
-def toy_readout(x):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def mark_2(answer, **options):
     rng = np.random.default_rng([SEED, 5])
     S, A = rng.standard_normal(1_000_000), rng.choice([0.5, 1.5], 1_000_000)
@@ -661,16 +704,24 @@ def mark_2(answer, **options):
     )
 
 
+# %% tags=["answer"]
+def toy_readout(x):
+    return ...  # your answer
+
+
 mark_2(toy_readout)
 
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# $g(x) = \sum_A (x / A)\, \phi(x / A) / A \,\big/\, \sum_A \phi(x / A) / A$. Near zero the short summary is three times as likely, and the slope is $5/3$. Far out only the long one can have produced the score, and the slope is $2/3$.
+# $g(x) = \sum_A (x / A)\, \phi(x / A) / A \,\big/\, \sum_A \phi(x / A) / A$. Near zero the short
+# summary is three times as likely, and the slope is $5/3$. Far out only the long one can have
+# produced the score, and the slope is $2/3$.
 # :::
 
 
 # %% tags=["solution"]
+# The solution's code
 def toy(x):
     A = np.array([0.5, 1.5])
     return np.average(x / A, weights=gaussian_density(x / A) / A)

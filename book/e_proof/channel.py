@@ -14,7 +14,10 @@
 # %% [markdown] tags=["defines-422-423"]
 # # The Gaussian channel, and the end of the proof
 #
-# The test error has become a function of three numbers: the training overlap $\rho$, the test overlap $u$ and the stretch $s$. Let $G$ and $Z$ be independent standard normals, $\sigma_\star$ the teacher, and $\Phi_\rho$ the smoothed teacher (248). A *Gaussian channel* reports $G$ with noise added, as $T_u$, and the learner's error on it is $\mathscr E$:
+# The test error has become a function of three numbers: the training overlap $\rho$, the test
+# overlap $u$ and the stretch $s$. Let $G$ and $Z$ be independent standard normals, $\sigma_\star$
+# the teacher, and $\Phi_\rho$ the smoothed teacher (248). A *Gaussian channel* reports $G$ with
+# noise added, as $T_u$, and the learner's error on it is $\mathscr E$:
 #
 # $$
 # \begin{aligned}
@@ -23,8 +26,9 @@
 # \end{aligned} \tag{422, 423}
 # $$
 #
-# Lemma 3 says that the three numbers are close to their limits. **Is the error then close too, even if the teacher jumps?** This page shows that it is, repairs a step in the paper's
-# argument, and reads off the formula of Theorem 2, (413)–(441).
+# Lemma 3 says that the three numbers are close to their limits. **Is the error then close too, even
+# if the teacher jumps?** This page shows that it is, repairs a step in the paper's argument, and
+# reads off the formula of Theorem 2, (413)–(441).
 
 # %% tags=["hide-input"]
 import matplotlib.pyplot as plt
@@ -71,11 +75,13 @@ SEED = 0
 #
 # :::{admonition} Lemma 6
 # :class: theorem
-# Let $f$ be measurable, with $|f(x)| \le C (1 + |x|^p)$ (413). Let $X_n$ and $X$ be centred Gaussians with $X_n \to X$ in $L^2$ and $\Var X = v > 0$. Then $\E |f(X_n) - f(X)|^2 \to 0$ (414).
+# Let $f$ be measurable, with $|f(x)| \le C (1 + |x|^p)$ (413). Let $X_n$ and $X$ be centred
+# Gaussians with $X_n \to X$ in $L^2$ and $\Var X = v > 0$. Then $\E |f(X_n) - f(X)|^2 \to 0$ (414).
 # :::
 #
-# **[limit: $X_n \to X$]** The sign function shows the mechanism. The two signs differ only if the jump falls between $X$ and $X_n$. For Gaussians at an angle $\theta$, that is, with correlation $\cos\theta$,
-# this has probability $\theta / \pi$, and the mean squared gap is $4 \theta / \pi$.
+# **[limit: $X_n \to X$]** The sign function shows the mechanism. The two signs differ only if the
+# jump falls between $X$ and $X_n$. For Gaussians at an angle $\theta$, that is, with correlation
+# $\cos\theta$, this has probability $\theta / \pi$, and the mean squared gap is $4 \theta / \pi$.
 
 # %% tags=["claim-E20"]
 X, Z = np.random.default_rng([SEED, 1]).standard_normal((2, 400_000))
@@ -99,13 +105,16 @@ check_sampled(
 )
 
 # %% [markdown] tags=["derives-420-421"]
-# For a general $f$, we compare it with a bounded continuous function $g$ (not the readout). For $g$ the claim is clear: $g(X_n) \to g(X)$ in probability, and a bounded gap that vanishes in probability has
+# For a general $f$, we compare it with a bounded continuous function $g$ (not the readout). For $g$
+# the claim is clear: $g(X_n) \to g(X)$ in probability, and a bounded gap that vanishes in
+# probability has
 #
 # $$
 # \E |g(X_n) - g(X)|^2 \longrightarrow 0. \tag{420}
 # $$
 #
-# Go from $f(X_n)$ to $f(X)$ by way of $g(X_n)$ and $g(X)$, and use $(a + b + c)^2 \le 3 (a^2 + b^2 + c^2)$:
+# Go from $f(X_n)$ to $f(X)$ by way of $g(X_n)$ and $g(X)$, and use
+# $(a + b + c)^2 \le 3 (a^2 + b^2 + c^2)$:
 #
 # $$
 # \begin{aligned}
@@ -114,8 +123,10 @@ check_sampled(
 # \end{aligned} \tag{421}
 # $$
 #
-# For the sign, let $g$ climb from $-1$ to 1 on a ramp between $-h$ and $h$. It moves by its slope times $\theta Z$, so the left side of (420) should vanish like $\theta^2\, \mathbb P(|X| < h) / h^2$.
-# A narrow ramp makes that term of (421) large and the other two small. Those two are equal here, since $X_n$ and $X$ have one law.
+# For the sign, let $g$ climb from $-1$ to 1 on a ramp between $-h$ and $h$. It moves by its slope
+# times $\theta Z$, so the left side of (420) should vanish like
+# $\theta^2\, \mathbb P(|X| < h) / h^2$. A narrow ramp makes that term of (421) large and the other
+# two small. Those two are equal here, since $X_n$ and $X$ have one law.
 
 
 # %% tags=["claim-E20"]
@@ -159,19 +170,26 @@ check_bound(
 )
 
 # %% [markdown] tags=["derives-415-419"]
-# So it remains to make the two outer terms small. We need *one* $g$ that is close to $f$ under all the laws $\mathcal N(0, w)$ with $v/2 \le w \le 2v$. Given $\eta > 0$, choose $R$ so that under each of them the region $|x| > R$ contributes less than $\eta$ to $\E (1 + |x|^{2p})$ (415).
+# So it remains to make the two outer terms small. We need *one* $g$ that is close to $f$ under all
+# the laws $\mathcal N(0, w)$ with $v/2 \le w \le 2v$. Given $\eta > 0$, choose $R$ so that under
+# each of them the region $|x| > R$ contributes less than $\eta$ to $\E (1 + |x|^{2p})$ (415).
 # Inside $[-R, R]$, each of their densities is at most a constant $C_R$ times that of $X$.
 #
 # ### The gap, and its repair
 #
-# The paper now picks $g$ within $\eta$ of $f$ under the law of $X$ (416), gets the bound $C_R\, \eta$ under the other laws (417)–(419), and lets $\eta \to 0$. But $R$ was chosen from $\eta$, and $C_R$ grows with it.
-# The product need not be small (X9). For $v = 1$ and $p = 1$ it even grows, with the best possible $R$ and $C_R$.
+# The paper now picks $g$ within $\eta$ of $f$ under the law of $X$ (416), gets the bound
+# $C_R\, \eta$ under the other laws (417)–(419), and lets $\eta \to 0$. But $R$ was chosen from
+# $\eta$, and $C_R$ grows with it. The product need not be small (X9). For $v = 1$ and $p = 1$ it
+# even grows, with the best possible $R$ and $C_R$.
 #
-# The repair is to choose in the right order. *First* fix $R$, and with it $C_R$. *Then* pick $g$ within $\eta / C_R$ of $f$, which is possible because continuous functions come arbitrarily close. The inside now contributes at most $\eta$ under every law, the
-# outside a constant times $\eta$, and the lemma stands.
+# The repair is to choose in the right order. *First* fix $R$, and with it $C_R$. *Then* pick $g$
+# within $\eta / C_R$ of $f$, which is possible because continuous functions come arbitrarily close.
+# The inside now contributes at most $\eta$ under every law, the outside a constant times $\eta$,
+# and the lemma stands.
 #
-# We carry out both recipes for $f(x) = x + \operatorname{sign} x$. Our $g$ is $f$ with ramps of width $h$ that take it to zero at the jump and at $\pm R$, and it is zero outside.
-# As $f^2 \le 2 (1 + x^2)$, the outside contributes at most $2 \eta$.
+# We carry out both recipes for $f(x) = x + \operatorname{sign} x$. Our $g$ is $f$ with ramps of
+# width $h$ that take it to zero at the jump and at $\pm R$, and it is zero outside. As
+# $f^2 \le 2 (1 + x^2)$, the outside contributes at most $2 \eta$.
 
 
 # %% tags=["claim-E20"]
@@ -254,21 +272,29 @@ table(
 #
 # :::{admonition} Lemma 7
 # :class: theorem
-# $\mathscr E$ is continuous on $[-1, 1]^2 \times (0, \infty)$, and so uniformly continuous when $s$ is confined to an interval $[s_-, s_+]$ with $s_- > 0$.
+# $\mathscr E$ is continuous on $[-1, 1]^2 \times (0, \infty)$, and so uniformly continuous when $s$
+# is confined to an interval $[s_-, s_+]$ with $s_- > 0$.
 # :::
 #
-# For $|\rho| < 1$ the readout is smooth and this is no surprise. But very long contexts take $\rho$ to 1, where the smoothing vanishes, so the boundary must be included.
+# For $|\rho| < 1$ the readout is smooth and this is no surprise. But very long contexts take $\rho$
+# to 1, where the smoothing vanishes, so the boundary must be included.
 #
 # **[exact]** Undo the smoothing. With one more independent normal $W$,
 #
 # $$
-# \Phi_\rho(s T_u) = \E[\sigma_\star(X) \mid G, Z], \qquad X = \rho s T_u + \sqrt{1 - \rho^2}\, W. \tag{425, 428}
+# \Phi_\rho(s T_u) = \E[\sigma_\star(X) \mid G, Z], \qquad X = \rho s T_u + \sqrt{1 -
+# \rho^2}\, W. \tag{425, 428}
 # $$
 #
-# The Gaussian $X$ moves continuously with the three parameters (424, 426), and its variance $1 - \rho^2 + \rho^2 s^2$ is positive. By Lemma 6, $\sigma_\star(X)$ moves continuously in $L^2$ (427).
-# A conditional mean only shrinks distances, so the prediction does too (429, 430), and with it the error (431).
+# The Gaussian $X$ moves continuously with the three parameters (424, 426), and its variance
+# $1 - \rho^2 + \rho^2 s^2$ is positive. By Lemma 6, $\sigma_\star(X)$ moves continuously in $L^2$
+# (427). A conditional mean only shrinks distances, so the prediction does too (429, 430), and with
+# it the error (431).
 #
-# For the sign teacher everything is explicit, since $\E[\operatorname{sign} X \operatorname{sign} X'] = 1 - 2 \theta / \pi = \frac2\pi \arcsin(\text{correlation})$. Expand the square in (423). The cross term pairs $G$ with $X$, and the readout's square pairs $X$ with a copy that has its own $W$.
+# For the sign teacher everything is explicit, since
+# $\E[\operatorname{sign} X \operatorname{sign} X'] = 1 - 2 \theta / \pi = \frac2\pi \arcsin(\text{correlation})$.
+# Expand the square in (423). The cross term pairs $G$ with $X$, and the readout's square pairs $X$
+# with a copy that has its own $W$.
 
 
 # %% tags=["claim-E21"]
@@ -290,7 +316,8 @@ check_exact(
 )
 
 # %% [markdown]
-# We use this to measure how much the error can change when one parameter moves by $\delta$, over a grid that includes the boundary. The lemma states no rate, so there is no wrong formula to reject.
+# We use this to measure how much the error can change when one parameter moves by $\delta$, over a
+# grid that includes the boundary. The lemma states no rate, so there is no wrong formula to reject.
 
 # %% tags=["claim-E21", "no-rival"]
 unit, stretches = np.linspace(-1, 1, 41), np.linspace(0.5, 2, 7)
@@ -335,14 +362,19 @@ show(
 )
 
 # %% [markdown] tags=["derives-432-434"]
-# **[exact]** It remains to see that $s$ stays in such an interval. It is the ratio of the scales $B$ (302) at the test length $\Lt$ and at the training length $L$. So with $r = L / \Lt$, its square is a weighted average of 1 and $r$:
+# **[exact]** It remains to see that $s$ stays in such an interval. It is the ratio of the scales
+# $B$ (302) at the test length $\Lt$ and at the training length $L$. So with $r = L / \Lt$, its
+# square is a weighted average of 1 and $r$:
 #
 # $$
-# s^2 = \frac{\mu_d^2 + r\, d v_d / L}{\mu_d^2 + d v_d / L} = \rho^2 \cdot 1 + (1 - \rho^2) \cdot r. \tag{432}
+# s^2 = \frac{\mu_d^2 + r\, d v_d / L}{\mu_d^2 + d v_d / L} = \rho^2 \cdot 1 + (1 - \rho^2)
+# \cdot r. \tag{432}
 # $$
 #
-# The same holds in the limit, and Assumption 4 bounds $r$ on both sides. So by Lemma 3 (433) and *uniform* continuity, we may replace the three parameters by $\rho_\alpha$, $\rho_{\at}$ and their ratio (434).
-# Uniformity matters, since these need not converge to anything as $d$ grows. Here $\alpha = L / d$ and $\at = \Lt / d$. We try the sign teacher, at $r = 4$.
+# The same holds in the limit, and Assumption 4 bounds $r$ on both sides. So by Lemma 3 (433) and *uniform*
+# continuity, we may replace the three parameters by $\rho_\alpha$, $\rho_{\at}$ and their ratio
+# (434). Uniformity matters, since these need not converge to anything as $d$ grows. Here
+# $\alpha = L / d$ and $\at = \Lt / d$. We try the sign teacher, at $r = 4$.
 
 # %% tags=["claim-E21"]
 r, alphas, dims = 4, np.geomspace(1e-3, 1e6, 200), [16, 128, 1024]
@@ -370,17 +402,25 @@ check_rate(
 # %% [markdown] tags=["derives-435", "defines-436", "derives-437-441", "derives-250"]
 # ## Reading off the formula
 #
-# We have reached $\mathcal E^{\rm feature} = \mathscr E(\rho_\alpha, \rho_{\at}, s) + o(1)$ (435), and the rest is Pythagoras once more.
+# We have reached $\mathcal E^{\rm feature} = \mathscr E(\rho_\alpha, \rho_{\at}, s) + o(1)$ (435),
+# and the rest is Pythagoras once more.
 #
-# **[exact]** Let $c_\ell$ be the teacher's coefficients in the Hermite polynomials $H_\ell$. By Mehler's identity, the best predictor from the test score $T$ would be $m(T) = \E[\sigma_\star(G) \mid T] = \sum_\ell c_\ell \rho_{\at}^{\ell} H_\ell(T)$ (437). The learner uses $F(T) = \Phi_{\rho_\alpha}(sT) = \sum_\ell A_\ell H_\ell(T)$ (436).
-# The residual of $m$ is orthogonal to both, so the error splits (438), and Parseval's identity evaluates each part (439, 440):
+# **[exact]** Let $c_\ell$ be the teacher's coefficients in the Hermite polynomials $H_\ell$. By
+# Mehler's identity, the best predictor from the test score $T$ would be
+# $m(T) = \E[\sigma_\star(G) \mid T] = \sum_\ell c_\ell \rho_{\at}^{\ell} H_\ell(T)$ (437). The
+# learner uses $F(T) = \Phi_{\rho_\alpha}(sT) = \sum_\ell A_\ell H_\ell(T)$ (436). The residual of
+# $m$ is orthogonal to both, so the error splits (438), and Parseval's identity evaluates each part
+# (439, 440):
 #
 # $$
-# \mathscr E = \E (\sigma_\star - m)^2 + \E (m - F)^2 = 1 - \sum_{k \ge 1} c_k^2 \rho_{\at}^{2k} + \sum_{\ell \ge 0} \big( A_\ell - c_\ell \rho_{\at}^\ell \big)^2. \tag{441}
+# \mathscr E = \E (\sigma_\star - m)^2 + \E (m - F)^2 = 1 - \sum_{k \ge 1} c_k^2
+# \rho_{\at}^{2k} + \sum_{\ell \ge 0} \big( A_\ell - c_\ell \rho_{\at}^\ell \big)^2. \tag{441}
 # $$
 #
-# **This proves the feature half of Theorem 2.** The sum over $\ell$ in (441) always converges, even where cutting the teacher's degree in (21) does not (X1), as for ReLU at $\alpha = 4$ and $\at = 1$.
-# We compute the three squared distances of (438) as double integrals over $G$ and $Z$, and compare each with its series.
+# **This proves the feature half of Theorem 2.** The sum over $\ell$ in (441) always converges, even
+# where cutting the teacher's degree in (21) does not (X1), as for ReLU at $\alpha = 4$ and
+# $\at = 1$. We compute the three squared distances of (438) as double integrals over $G$ and $Z$,
+# and compare each with its series.
 
 # %% tags=["claim-E22"]
 rho, u = limit_correlation(TEACHER, ALPHA), limit_correlation(TEACHER, TEST_ALPHA)
@@ -449,9 +489,12 @@ show(
 # %% [markdown]
 # ## Summary
 #
-# - With a fresh task in each prompt, attention is a quadratic problem whose solution is a scalar on each degree. For the kernel learner that is nearly the whole proof.
-# - The feature learner sees a context only through the length of its summary and its overlap with the task. Both concentrate, at any ratio of its length to $d$.
-# - The best readout is never computed. Its risk is squeezed between a learner that knows more and one that assumes a Gaussian, and closeness of risks gives closeness of functions.
+# - With a fresh task in each prompt, attention is a quadratic problem whose solution is a scalar on
+#   each degree. For the kernel learner that is nearly the whole proof.
+# - The feature learner sees a context only through the length of its summary and its overlap with
+#   the task. Both concentrate, at any ratio of its length to $d$.
+# - The best readout is never computed. Its risk is squeezed between a learner that knows more and
+#   one that assumes a Gaussian, and closeness of risks gives closeness of functions.
 # - Bounds on *all* moments carry that closeness to a test law with wider tails.
 # - What remains is a scalar Gaussian channel, whose error is a floor plus a mismatch.
 
@@ -460,21 +503,20 @@ show(
 #
 # :::{admonition} Exercise 1
 # :class: exercise
-# Derive the readout $\Phi_\rho(x)$ in closed form for the normalized ReLU, $\sigma_\star(t) = \big( \max(t, 0) - 1 / \sqrt{2\pi} \big) / \sqrt{1/2 - 1 / (2\pi)}$. Write it as `relu_readout(rho, x)`.
+# Derive the readout $\Phi_\rho(x)$ in closed form for the normalized ReLU,
+# $\sigma_\star(t) = \big( \max(t, 0) - 1 / \sqrt{2\pi} \big) / \sqrt{1/2 - 1 / (2\pi)}$. Write it
+# as `relu_readout(rho, x)`.
 # :::
 #
 # :::{admonition} Hint
 # :class: hint dropdown
-# Find $\E \max(a + b Z, 0)$ by integrating over $Z > -a / b$. The Gaussian density $\phi$ is `gaussian_density`, and $\mathbb P(Z < t)$ is `ndtr(t)`.
+# Find $\E \max(a + b Z, 0)$ by integrating over $Z > -a / b$. The Gaussian density $\phi$ is
+# `gaussian_density`, and $\mathbb P(Z < t)$ is `ndtr(t)`.
 # :::
 
 
-# %% tags=["answer"]
-def relu_readout(rho, x):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def mark_1(answer, **options):
     check_answer(
         answer,
@@ -484,16 +526,24 @@ def mark_1(answer, **options):
     )
 
 
+# %% tags=["answer"]
+def relu_readout(rho, x):
+    return ...  # your answer
+
+
 mark_1(relu_readout)
 
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# Since $z \phi(z) = -\phi'(z)$, the integral is $a\, \mathbb P(Z < a / b) + b\, \phi(a / b)$. Put $a = \rho x$ and $b = \sqrt{1 - \rho^2}$, and normalize as for the teacher. It is a ReLU whose corner is rounded over the width $b$.
+# Since $z \phi(z) = -\phi'(z)$, the integral is $a\, \mathbb P(Z < a / b) + b\, \phi(a / b)$. Put
+# $a = \rho x$ and $b = \sqrt{1 - \rho^2}$, and normalize as for the teacher. It is a ReLU whose
+# corner is rounded over the width $b$.
 # :::
 
 
 # %% tags=["solution"]
+# The solution's code
 def rounded_relu(rho, x):
     a, b = rho * x, np.sqrt(1 - rho**2)
     raw = a * ndtr(a / b) + b * gaussian_density(a / b)
@@ -505,8 +555,9 @@ mark_1(rounded_relu, solution=True)
 # %% [markdown]
 # :::{admonition} Exercise 2
 # :class: exercise
-# Lemma 7 excludes $s = 0$. Use the sign teacher to show that $\mathscr E$ has no limit as $(\rho, s) \to (1, 0)$. Let `corner_errors(u)` return two limits: with $\rho \to 1$ first, and with $s \to 0$ first.
-# Which hypothesis of Lemma 6 fails there?
+# Lemma 7 excludes $s = 0$. Use the sign teacher to show that $\mathscr E$ has no limit as
+# $(\rho, s) \to (1, 0)$. Let `corner_errors(u)` return two limits: with $\rho \to 1$ first, and
+# with $s \to 0$ first. Which hypothesis of Lemma 6 fails there?
 # :::
 #
 # :::{admonition} Hint
@@ -515,12 +566,8 @@ mark_1(rounded_relu, solution=True)
 # :::
 
 
-# %% tags=["answer"]
-def corner_errors(u):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def mark_2(answer, **options):
     check_answer(
         answer,
@@ -530,22 +577,32 @@ def mark_2(answer, **options):
     )
 
 
+# %% tags=["answer"]
+def corner_errors(u):
+    return ...  # your answer
+
+
 mark_2(corner_errors)
 
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# At $\rho = 1$ the readout is $\operatorname{sign}(s T)$, which ignores $s$, and the error is $\frac4\pi \arccos u$. For any $\rho < 1$ the readout is continuous and odd, so it tends to 0 with $s$, and the error tends to 1.
-# The variance $1 - \rho^2 + \rho^2 s^2$ of $X$ vanishes at this corner, and $X$ sits right on the jump.
+# At $\rho = 1$ the readout is $\operatorname{sign}(s T)$, which ignores $s$, and the error is
+# $\frac4\pi \arccos u$. For any $\rho < 1$ the readout is continuous and odd, so it tends to 0 with
+# $s$, and the error tends to 1. The variance $1 - \rho^2 + \rho^2 s^2$ of $X$ vanishes at this
+# corner, and $X$ sits right on the jump.
 # :::
 
 # %% tags=["solution"]
+# The solution's code
 mark_2(lambda u: [4 / np.pi * np.arccos(u), 1], solution=True)
 
 # %% [markdown]
 # :::{admonition} Exercise 3
 # :class: exercise
-# Evaluate (441) for the linear teacher, $\sigma_\star(x) = x$, as `linear_error(alpha, test_alpha)`. Your answer is marked against the *kernel* formula (247) for $\mathcal K = \{1\}$. Why must the two agree?
+# Evaluate (441) for the linear teacher, $\sigma_\star(x) = x$, as
+# `linear_error(alpha, test_alpha)`. Your answer is marked against the *kernel* formula (247) for
+# $\mathcal K = \{1\}$. Why must the two agree?
 # :::
 #
 # :::{admonition} Hint
@@ -554,12 +611,8 @@ mark_2(lambda u: [4 / np.pi * np.arccos(u), 1], solution=True)
 # :::
 
 
-# %% tags=["answer"]
-def linear_error(alpha, test_alpha):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def mark_3(answer, **options):
     def kernel(alpha, test_alpha):
         return theorem(
@@ -569,16 +622,25 @@ def mark_3(answer, **options):
     check_answer(answer, kernel, at=[(0.4, 8), (2, 2), (14, 0.6)], **options)
 
 
+# %% tags=["answer"]
+def linear_error(alpha, test_alpha):
+    return ...  # your answer
+
+
 mark_3(linear_error)
 
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# With $\rho = \rho_\alpha$ and $u = \rho_{\at}$ we have $A_1 = \rho^2 / u$, and the error is $1 - u^2 + (\rho^2 / u - u)^2 = 1 - 2 \rho^2 + \rho^4 / u^2$. With $\eta = \rho^2 = \alpha / (1 + \alpha)$ and $1 / u^2 = 1 + 1 / \at$, this is
-# $(1 - \eta)^2 + \eta^2 / \at$. The best readout is linear in the limit, so Stage II has nothing to add to linear attention.
+# With $\rho = \rho_\alpha$ and $u = \rho_{\at}$ we have $A_1 = \rho^2 / u$, and the error is
+# $1 - u^2 + (\rho^2 / u - u)^2 = 1 - 2 \rho^2 + \rho^4 / u^2$. With
+# $\eta = \rho^2 = \alpha / (1 + \alpha)$ and $1 / u^2 = 1 + 1 / \at$, this is
+# $(1 - \eta)^2 + \eta^2 / \at$. The best readout is linear in the limit, so Stage II has nothing to
+# add to linear attention.
 # :::
 
 # %% tags=["solution"]
+# The solution's code
 mark_3(
     lambda alpha, test_alpha: (1 + alpha**2 / test_alpha) / (1 + alpha) ** 2,
     solution=True,

@@ -14,10 +14,12 @@
 # %% [markdown]
 # # The context concentrates
 #
-# The feature learner's score is $T = x_0^\top V$. Here $x_0$ is the query, and the summary $V = \frac1n \sum_\ell y_\ell x_\ell$ of $n$ demonstrations is a noisy estimate of the task. With
-# $n$ comparable to the dimension $d$, the noise in $V$ is as large as the signal and never averages out. **How can the error
-# still have a sharp limit?** Because only two numbers about $V$ matter, and those two do settle down. This page
-# shows it, (302)–(306) and (347)–(351), and [the next](concentration_proof.ipynb) proves it.
+# The feature learner's score is $T = x_0^\top V$. Here $x_0$ is the query, and the summary
+# $V = \frac1n \sum_\ell y_\ell x_\ell$ of $n$ demonstrations is a noisy estimate of the task. With
+# $n$ comparable to the dimension $d$, the noise in $V$ is as large as the signal and never averages
+# out. **How can the error still have a sharp limit?** Because only two numbers about $V$ matter,
+# and those two do settle down. This page shows it, (302)–(306) and (347)–(351), and [the
+# next](concentration_proof.ipynb) proves it.
 
 # %% tags=["hide-input"]
 from functools import cache
@@ -76,21 +78,26 @@ SEED = 0
 # T = R\, S, \qquad S = b^\top x_0, \qquad q = e^\top b. \tag{303–305}
 # $$
 #
-# The label depends on the query through $e^\top x_0$, and the score through $b^\top x_0$. These are two projections of one
-# uniform point, on directions with overlap $q$. So the context matters only through its length $R$ and its overlap $q$.
+# The label depends on the query through $e^\top x_0$, and the score through $b^\top x_0$. These are
+# two projections of one uniform point, on directions with overlap $q$. So the context matters only
+# through its length $R$ and its overlap $q$.
 #
-# We can guess both. Along $e$, the summary has the mean $\mu_d$, the teacher's linear coefficient on the sphere (293). In each of the other directions it has noise of variance about $v_d / n$, where $v_d = \E\, y^2$.
-# Each of these is random, but there are $d - 1$ of them, and their squares add up to nearly $d v_d / n$. By Pythagoras,
+# We can guess both. Along $e$, the summary has the mean $\mu_d$, the teacher's linear coefficient
+# on the sphere (293). In each of the other directions it has noise of variance about $v_d / n$,
+# where $v_d = \E\, y^2$. Each of these is random, but there are $d - 1$ of them, and their squares
+# add up to nearly $d v_d / n$. By Pythagoras,
 #
 # $$
 # R \approx B = \sqrt{\mu_d^2 + d v_d / n}, \qquad q \approx \rho = \mu_d / B. \tag{302}
 # $$
 #
-# We drop the paper's subscripts $d, n$, and write $A = R / B$ and $X = T / B = A S$ for the normalized length and score.
+# We drop the paper's subscripts $d, n$, and write $A = R / B$ and $X = T / B = A S$ for the
+# normalized length and score.
 #
 # :::{admonition} Lemma 2
 # :class: theorem
-# Under [Assumption 3](../d_statement.ipynb#the-statement), for each integer $r \ge 2$, all large $d$ and *every* $n \ge 1$,
+# Under [Assumption 3](../d_statement.ipynb#the-statement), for each integer $r \ge 2$, all large
+# $d$ and *every* $n \ge 1$,
 #
 # $$
 # \norm{A - 1}_r + \norm{q - \rho}_r \le C_r \big( n^{-1/2} + d^{-1/2} \big), \tag{306, 347}
@@ -105,16 +112,19 @@ SEED = 0
 #
 # To watch this at large $d$ we need a cheap way to draw $(R, q)$.
 #
-# **[exact]** Split an input as $x = g\, e + \sqrt{d - g^2}\; u$. Here $g$ has the law of $G_d$, one `coordinate` of the sphere, and $u$ is an independent, uniform unit vector
-# perpendicular to $e$. The part of $\sum_\ell y_\ell x_\ell$ along $e$ is the sum of the numbers $y_\ell g_\ell$. The part across $e$ is a random walk,
-# with steps of length $w = |y| \sqrt{d - g^2}$ in uniform directions. If the walk is at distance $z$ from the origin, one more step, at an angle $\theta$ to the outward direction, takes it to
+# **[exact]** Split an input as $x = g\, e + \sqrt{d - g^2}\; u$. Here $g$ has the law of $G_d$, one
+# `coordinate` of the sphere, and $u$ is an independent, uniform unit vector perpendicular to $e$.
+# The part of $\sum_\ell y_\ell x_\ell$ along $e$ is the sum of the numbers $y_\ell g_\ell$. The
+# part across $e$ is a random walk, with steps of length $w = |y| \sqrt{d - g^2}$ in uniform
+# directions. If the walk is at distance $z$ from the origin, one more step, at an angle $\theta$ to
+# the outward direction, takes it to
 #
 # $$
 # z_{\rm new}^2 = z^2 + w^2 + 2 z w \cos\theta .
 # $$
 #
-# Wherever the walk is, $\cos\theta$ is one coordinate of a uniform unit vector in $d - 1$ dimensions. So a demonstration costs two
-# scalar draws, at any $d$. Here is the walk.
+# Wherever the walk is, $\cos\theta$ is one coordinate of a uniform unit vector in $d - 1$
+# dimensions. So a demonstration costs two scalar draws, at any $d$. Here is the walk.
 
 
 # %%
@@ -139,7 +149,8 @@ def walk(rng, d, n, count):
 
 
 # %% [markdown]
-# We compare it with contexts built from whole inputs, through the first two moments of $A$ and $q$. Later pages import the same walk as `sample_contexts`.
+# We compare it with contexts built from whole inputs, through the first two moments of $A$ and $q$.
+# Later pages import the same walk as `sample_contexts`.
 
 
 # %% tags=["claim-E9"]
@@ -173,11 +184,13 @@ check_exact(
 # %% [markdown]
 # ## Watch it happen
 #
-# Each dot below is one context, placed by the components of $V / B$ along and across the task. Its distance from the
-# origin is $A$, and the cosine of its angle is $q$. The right panel shows the density of the score that results.
+# Each dot below is one context, placed by the components of $V / B$ along and across the task. Its
+# distance from the origin is $A$, and the cosine of its angle is $q$. The right panel shows the
+# density of the score that results.
 #
-# **Try it.** Raise $d$ and $n$ together, so that their ratio stays fixed. Does the cloud move towards the task, or only shrink?
-# Then keep $n = 4$ and raise $d$ alone. Which of length and angle settles, and what happens to the tails of the score?
+# **Try it.** Raise $d$ and $n$ together, so that their ratio stays fixed. Does the cloud move
+# towards the task, or only shrink? Then keep $n = 4$ and raise $d$ alone. Which of length and angle
+# settles, and what happens to the tails of the score?
 
 # %% tags=["hide-input"]
 SIZES = [4, 16, 64, 256, 1024]
@@ -229,8 +242,9 @@ Explorer(
 # %% [markdown]
 # ## The rate
 #
-# **[limit: $n, d \to \infty$]** If the lemma has the right rate, the left side of (347) divided by $n^{-1/2} + d^{-1/2}$ must not grow, in
-# whichever direction we increase the sizes. At a fixed ratio $n / d$ the left side should fall with exponent $-1/2$.
+# **[limit: $n, d \to \infty$]** If the lemma has the right rate, the left side of (347) divided by
+# $n^{-1/2} + d^{-1/2}$ must not grow, in whichever direction we increase the sizes. At a fixed
+# ratio $n / d$ the left side should fall with exponent $-1/2$.
 
 # %% tags=["claim-E9"]
 sizes, rng = [8, 32, 128, 512], np.random.default_rng([SEED, 3])
@@ -306,20 +320,23 @@ show(
 )
 
 # %% [markdown] tags=["derives-348-350"]
-# At $d = 8$ the dots dive far below the line as $n$ grows. The term $d^{-1/2}$ is not really needed, as an
-# [exercise](concentration_proof.ipynb#exercises) shows.
+# At $d = 8$ the dots dive far below the line as $n$ grows. The term $d^{-1/2}$ is not really
+# needed, as an [exercise](concentration_proof.ipynb#exercises) shows.
 #
 # ## Three consequences
 #
-# **[exact]** The query is independent of the context, and all directions look alike to it. So $S = b^\top x_0$ has the law of $G_d$, whatever
-# $b$ is. In other words *$S$ is independent of the context* (348), although it was defined through it. The score $X = A S$ is a spherical
-# coordinate times an independent factor near 1, and
+# **[exact]** The query is independent of the context, and all directions look alike to it. So
+# $S = b^\top x_0$ has the law of $G_d$, whatever $b$ is. In other words *$S$ is independent of the
+# context* (348), although it was defined through it. The score $X = A S$ is a spherical coordinate
+# times an independent factor near 1, and
 #
 # $$
 # \E (X - S)^2 = \E (A - 1)^2 \; \E S^2 = \E (A - 1)^2 \longrightarrow 0. \tag{349, 350}
 # $$
 #
-# We test both on the whole prompts drawn above. If $S$ is independent of the context, its second and fourth moments are those of $G_d$, 1 and $3d / (d + 2)$, among the longest and the shortest quarter of the summaries, and among the best and worst aligned.
+# We test both on the whole prompts drawn above. If $S$ is independent of the context, its second
+# and fourth moments are those of $G_d$, 1 and $3d / (d + 2)$, among the longest and the shortest
+# quarter of the summaries, and among the best and worst aligned.
 
 # %% tags=["claim-E13"]
 quarters = [f < np.quantile(f, 1 / 4) for f in (whole_A, -whole_A, whole_q, -whole_q)]
@@ -345,16 +362,22 @@ check_sampled(
 )
 
 # %% [markdown] tags=["derives-351"]
-# **[limit: $d \to \infty$, $n \ge d^{\,\varepsilon}$]** Here $\varepsilon$ is the exponent of Assumption 4. The third consequence is why the lemma bothers with every moment $r$. Call a context *bad* if $|A - 1| > d^{-\beta}$,
-# for a fixed $0 < \beta < \min(\varepsilon, 1) / 4$. Markov's inequality gives
+# **[limit: $d \to \infty$, $n \ge d^{\,\varepsilon}$]** Here $\varepsilon$ is the exponent of
+# Assumption 4. The third consequence is why the lemma bothers with every moment $r$. Call a context *bad*
+# if $|A - 1| > d^{-\beta}$, for a fixed $0 < \beta < \min(\varepsilon, 1) / 4$. Markov's inequality
+# gives
 #
 # $$
-# \mathbb P(\text{bad}) \le d^{\,\beta r}\, \E |A - 1|^r \le C_r\, d^{-r (\min(\varepsilon, 1)/2 - \beta)}. \tag{351}
+# \mathbb P(\text{bad}) \le d^{\,\beta r}\, \E |A - 1|^r \le C_r\, d^{-r (\min(\varepsilon,
+# 1)/2 - \beta)}. \tag{351}
 # $$
 #
-# We may take $r$ as large as we please, so bad contexts are rarer than *any* power of $d$. Later we shall meet functions that can be as large as a power of $d$ on bad contexts, and
-# this bound will let us ignore them. No experiment can confirm a statement about all powers, but the exponent should keep steepening. Nor can it tell one constant from another, so the check has no wrong formula to reject.
-# We take the paper's teacher, whose large labels make bad contexts common enough to count, with $n = d$ and $\beta = 0.2$.
+# We may take $r$ as large as we please, so bad contexts are rarer than *any* power of $d$. Later we
+# shall meet functions that can be as large as a power of $d$ on bad contexts, and this bound will
+# let us ignore them. No experiment can confirm a statement about all powers, but the exponent
+# should keep steepening. Nor can it tell one constant from another, so the check has no wrong
+# formula to reject. We take the paper's teacher, whose large labels make bad contexts common enough
+# to count, with $n = d$ and $\beta = 0.2$.
 
 # %% tags=["claim-E13", "no-rival"]
 dims, beta, rng = [4, 16, 64, 256], 0.2, np.random.default_rng([SEED, 4])
@@ -365,7 +388,7 @@ check_that(
     "The exponent steepens, past what $r = 2$ alone gives",
     np.all(np.diff(exponents) < 0) and exponents[-1] < -2 * (1 / 2 - beta),
     f"it reaches {exponents[-1]:.1f}, against {-2 * (1 / 2 - beta):.1f}",
-    eq=351,
+    partly={351: "its sign"},
 )
 
 # %% tags=["remove-input"]
@@ -376,36 +399,35 @@ table(
 )
 
 # %% [markdown]
-# It does steepen, but slowly. The constants in the lemma are large, and bad contexts become really rare only at
-# dimensions far beyond those of the paper's experiments.
+# It does steepen, but slowly. The constants in the lemma are large, and bad contexts become really
+# rare only at dimensions far beyond those of the paper's experiments.
 #
 # ## What to take along
 #
-# At large sizes the learner behaves as if someone had handed it a direction with overlap exactly $\rho$ with the task, and
-# it reads off the query's coordinate in that direction. Go on to [the proof of the lemma](concentration_proof.ipynb), or take it on trust and
-# [find the readout](best_readout.ipynb).
+# At large sizes the learner behaves as if someone had handed it a direction with overlap exactly
+# $\rho$ with the task, and it reads off the query's coordinate in that direction. Go on to [the
+# proof of the lemma](concentration_proof.ipynb), or take it on trust and [find the
+# readout](best_readout.ipynb).
 
 # %% [markdown]
 # ## Exercises
 #
 # :::{admonition} Exercise 1
 # :class: exercise
-# Suppose that each demonstration's label carries independent noise of variance $\Delta$. For the linear teacher, where does the overlap $q$ settle as $d \to \infty$ with $n = \alpha d$?
-# Write it as `noisy_overlap(alpha, noise)`.
+# Suppose that each demonstration's label carries independent noise of variance $\Delta$. For the
+# linear teacher, where does the overlap $q$ settle as $d \to \infty$ with $n = \alpha d$? Write it
+# as `noisy_overlap(alpha, noise)`.
 # :::
 #
 # :::{admonition} Hint
 # :class: hint dropdown
-# Repeat the argument for (302). Does the noise change the mean of $V$? What does it add to the variance in each direction?
+# Repeat the argument for (302). Does the noise change the mean of $V$? What does it add to the
+# variance in each direction?
 # :::
 
 
-# %% tags=["answer"]
-def noisy_overlap(alpha, noise):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def mark_1(answer, **options):
     def by_sampling(alpha, noise, d=200):
         rng = np.random.default_rng([SEED, 5])
@@ -417,37 +439,42 @@ def mark_1(answer, **options):
     check_answer(answer, by_sampling, at=[(2, 0.5), (1.5, 2.0)], rtol=0.03, **options)
 
 
+# %% tags=["answer"]
+def noisy_overlap(alpha, noise):
+    return ...  # your answer
+
+
 mark_1(noisy_overlap)
 
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# The mean along the task is still $\mu_d = 1$. Each direction has the variance $\E\, y^2 / n = (1 + \Delta) / n$, so $B^2 = 1 + (1 + \Delta) / \alpha$ and $\rho = 1 / B$.
-# Noise acts exactly like a context that is shorter by the factor $1 + \Delta$.
+# The mean along the task is still $\mu_d = 1$. Each direction has the variance
+# $\E\, y^2 / n = (1 + \Delta) / n$, so $B^2 = 1 + (1 + \Delta) / \alpha$ and $\rho = 1 / B$. Noise
+# acts exactly like a context that is shorter by the factor $1 + \Delta$.
 # :::
 
 # %% tags=["solution"]
+# The solution's code
 mark_1(lambda alpha, noise: (1 + (1 + noise) / alpha) ** -0.5, solution=True)
 
 # %% [markdown]
 # :::{admonition} Exercise 2
 # :class: exercise
-# The number $\rho$ is the correlation between the score $T$ and the teacher's input $e^\top x_0$, but only in the limit. Find that correlation exactly, at any $d$ and $n$, for the linear teacher.
+# The number $\rho$ is the correlation between the score $T$ and the teacher's input $e^\top x_0$,
+# but only in the limit. Find that correlation exactly, at any $d$ and $n$, for the linear teacher.
 # Write it as `exact_correlation(d, n)`.
 # :::
 #
 # :::{admonition} Hint
 # :class: hint dropdown
-# Average over the query first, which leaves $\E\, e^\top V$ and $\E \norm{V}^2$. For the second, take the trace of (296).
+# Average over the query first, which leaves $\E\, e^\top V$ and $\E \norm{V}^2$. For the second,
+# take the trace of (296).
 # :::
 
 
-# %% tags=["answer"]
-def exact_correlation(d, n):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def mark_2(answer, **options):
     def by_sampling(d, n):
         _, x, y = whole_prompts(np.random.default_rng([SEED, 6]), LINEAR, d, n, 200_000)
@@ -457,14 +484,22 @@ def mark_2(answer, **options):
     check_answer(answer, by_sampling, at=[(3, 2), (6, 3)], rtol=0.01, **options)
 
 
+# %% tags=["answer"]
+def exact_correlation(d, n):
+    return ...  # your answer
+
+
 mark_2(exact_correlation)
 
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# The covariance is $\E\, e^\top V = 1$, and the score's variance is $\E \norm{V}^2 = (n - 1 + d) / n$. So the correlation is $\sqrt{n / (n + d - 1)}$, where (302) has $\sqrt{n / (n + d)}$.
-# The paper's $B^2$ counts the signal's share of the $n$ diagonal terms twice, which makes no difference in the limit.
+# The covariance is $\E\, e^\top V = 1$, and the score's variance is
+# $\E \norm{V}^2 = (n - 1 + d) / n$. So the correlation is $\sqrt{n / (n + d - 1)}$, where (302) has
+# $\sqrt{n / (n + d)}$. The paper's $B^2$ counts the signal's share of the $n$ diagonal terms twice,
+# which makes no difference in the limit.
 # :::
 
 # %% tags=["solution"]
+# The solution's code
 mark_2(lambda d, n: np.sqrt(n / (n + d - 1)), solution=True)

@@ -14,14 +14,17 @@
 # %% [markdown]
 # # Why the context concentrates
 #
-# **Why does the length of a noisy vector hardly fluctuate?** This page proves [Lemma 2](concentration.ipynb), through (307)–(347).
+# **Why does the length of a noisy vector hardly fluctuate?** This page proves [Lemma
+# 2](concentration.ipynb), through (307)–(347).
 #
-# Recall that $R$ is the length of the summary $V = \frac1n \sum_\ell y_\ell x_\ell$, and $q$ its overlap with the task's direction $e$. The lemma says that $A = R / B$ is near 1 and
-# $q$ near $\rho = \mu_d / B$, where $B^2 = \mu_d^2 + d v_d / n$, $\mu_d = \E[y\, e^\top x]$ and $v_d = \E\, y^2$.
-# The plan is to write $R^2 - B^2$ as three fluctuating terms, bound each, and see that each is small beside $B^2$.
-# The angle then follows from the length.
+# Recall that $R$ is the length of the summary $V = \frac1n \sum_\ell y_\ell x_\ell$, and $q$ its
+# overlap with the task's direction $e$. The lemma says that $A = R / B$ is near 1 and $q$ near
+# $\rho = \mu_d / B$, where $B^2 = \mu_d^2 + d v_d / n$, $\mu_d = \E[y\, e^\top x]$ and
+# $v_d = \E\, y^2$. The plan is to write $R^2 - B^2$ as three fluctuating terms, bound each, and see
+# that each is small beside $B^2$. The angle then follows from the length.
 #
-# Everything is conditional on the task. We write $\norm{Z}_r = (\E |Z|^r)^{1/r}$, and $C_r$ or $C_m$ for a constant that depends on that order and on the teacher, but not on $d$ or $n$.
+# Everything is conditional on the task. We write $\norm{Z}_r = (\E |Z|^r)^{1/r}$, and $C_r$ or
+# $C_m$ for a constant that depends on that order and on the teacher, but not on $d$ or $n$.
 
 # %% tags=["hide-input"]
 from functools import cache
@@ -59,8 +62,9 @@ SEED = 0
 # %% [markdown] tags=["defines-307", "derives-308-313"]
 # ## Step 1: the noise of one demonstration
 #
-# **[exact]** Take the signal out of each term, $\eta_\ell = y_\ell x_\ell - \mu_d e$, so that $V = \mu_d e + \bar\eta$ with $\bar\eta$ the mean of $n$ independent,
-# centred vectors (307, 308). Each $\eta$ is *long, but small in every direction*:
+# **[exact]** Take the signal out of each term, $\eta_\ell = y_\ell x_\ell - \mu_d e$, so that
+# $V = \mu_d e + \bar\eta$ with $\bar\eta$ the mean of $n$ independent, centred vectors (307, 308).
+# Each $\eta$ is *long, but small in every direction*:
 #
 # $$
 # \begin{aligned}
@@ -69,13 +73,16 @@ SEED = 0
 # \end{aligned} \tag{309, 311}
 # $$
 #
-# The first holds because $\norm{x} = \sqrt d$. For the second, Cauchy–Schwarz separates $y$ from $u^\top x$ (310), and both have bounded moments by Lemma 1.
+# The first holds because $\norm{x} = \sqrt d$. For the second, Cauchy–Schwarz separates $y$ from
+# $u^\top x$ (310), and both have bounded moments by Lemma 1.
 #
-# Rotations about $e$ change nothing, so the covariance $\Gamma$ of $\eta$ has one eigenvalue along $e$ and one across it. With $t_d = \E[y^2 (e^\top x)^2]$, and the
-# second eigenvalue fixed by $\E[y^2 \norm{x}^2] = d v_d$,
+# Rotations about $e$ change nothing, so the covariance $\Gamma$ of $\eta$ has one eigenvalue along
+# $e$ and one across it. With $t_d = \E[y^2 (e^\top x)^2]$, and the second eigenvalue fixed by
+# $\E[y^2 \norm{x}^2] = d v_d$,
 #
 # $$
-# \Gamma = (t_d - \mu_d^2)\, e e^\top + \beta_d (I - e e^\top), \qquad \beta_d = \frac{d v_d - t_d}{d - 1}. \tag{312}
+# \Gamma = (t_d - \mu_d^2)\, e e^\top + \beta_d (I - e e^\top), \qquad \beta_d = \frac{d v_d -
+# t_d}{d - 1}. \tag{312}
 # $$
 #
 # Both eigenvalues are bounded, and $\Tr \Gamma = d v_d - \mu_d^2$ (313).
@@ -111,8 +118,11 @@ check_exact(
 )
 
 # %% [markdown]
-# The bounds (309) and (311) say that two scaled moments stay bounded as $d$ grows. For $m = 4$ and $u = e$ they should even converge, to their values for a standard normal $G$:
-# $\E \norm{\eta}^4 / d^2$ to $\E\, \sigma_\star(G)^4$, and $\E (e^\top \eta)^4$ to $\E (G \sigma_\star(G) - c_1)^4$, where $\sigma_\star$ is the teacher and $c_1$ the limit of $\mu_d$.
+# The bounds (309) and (311) say that two scaled moments stay bounded as $d$ grows. For $m = 4$ and
+# $u = e$ they should even converge, to their values for a standard normal $G$:
+# $\E \norm{\eta}^4 / d^2$ to $\E\, \sigma_\star(G)^4$, and $\E (e^\top \eta)^4$ to
+# $\E (G \sigma_\star(G) - c_1)^4$, where $\sigma_\star$ is the teacher and $c_1$ the limit of
+# $\mu_d$.
 
 
 # %% tags=["claim-E10"]
@@ -138,21 +148,27 @@ check_rate(
 )
 
 # %% [markdown] tags=["quotes-314", "quotes-317", "derives-315-316", "derives-318-319"]
-# To pass from one term to a sum we quote Rosenthal's inequality. For independent centred terms $\xi_\ell$, numbers or vectors, and $r \ge 2$,
+# To pass from one term to a sum we quote Rosenthal's inequality. For independent centred terms
+# $\xi_\ell$, numbers or vectors, and $r \ge 2$,
 #
 # $$
-# \Big\lVert \sum_\ell \xi_\ell \Big\rVert_r \le C_r \Big[ \Big( \sum_\ell \E |\xi_\ell|^2 \Big)^{1/2} + \Big( \sum_\ell \E |\xi_\ell|^r \Big)^{1/r} \Big]. \tag{314, 317}
+# \Big\lVert \sum_\ell \xi_\ell \Big\rVert_r \le C_r \Big[ \Big( \sum_\ell \E |\xi_\ell|^2
+# \Big)^{1/2} + \Big( \sum_\ell \E |\xi_\ell|^r \Big)^{1/r} \Big]. \tag{314, 317}
 # $$
 #
-# A sum is large either because many terms add up as in the central limit theorem, or because one term is large. The first part grows like $n^{1/2}$ and the second only
-# like $n^{1/r}$. Put $\xi = e^\top \eta$, whose moments are bounded (315), and then $\xi = \eta$, whose moments are powers of $\sqrt d$ (318). In every moment, sums grow as the variance suggests:
+# A sum is large either because many terms add up as in the central limit theorem, or because one
+# term is large. The first part grows like $n^{1/2}$ and the second only like $n^{1/r}$. Put
+# $\xi = e^\top \eta$, whose moments are bounded (315), and then $\xi = \eta$, whose moments are
+# powers of $\sqrt d$ (318). In every moment, sums grow as the variance suggests:
 #
 # $$
 # \norm{U}_r \le \frac{C_r}{\sqrt n} \ \text{ for } U = e^\top \bar\eta, \qquad
 # \Big\lVert \sum_{\ell \le k} \eta_\ell \Big\rVert_r \le C_r \sqrt{k d}. \tag{316, 319}
 # $$
 #
-# At $r = 4$ you can see the two parts by expanding the power: $\E (\sum \xi)^4 = 3 n (n - 1) (\E \xi^2)^2 + n \E \xi^4$. For vectors, $(\Tr \Gamma)^2 + 2 \Tr \Gamma^2$ takes the place of $3 (\E \xi^2)^2$.
+# At $r = 4$ you can see the two parts by expanding the power:
+# $\E (\sum \xi)^4 = 3 n (n - 1) (\E \xi^2)^2 + n \E \xi^4$. For vectors,
+# $(\Tr \Gamma)^2 + 2 \Tr \Gamma^2$ takes the place of $3 (\E \xi^2)^2$.
 
 # %%
 sizes, lengths, rng = [8, 32, 128], [2, 8, 32, 128, 512], np.random.default_rng([SEED, 2])
@@ -220,23 +236,32 @@ show(
 # **[exact]** Expand the square, and separate equal from unequal indices:
 #
 # $$
-# \norm{\bar\eta}^2 - \E \norm{\bar\eta}^2 = \underbrace{\frac1{n^2} \sum_\ell \big( \norm{\eta_\ell}^2 - \Tr \Gamma \big)}_{D_n}
+# \norm{\bar\eta}^2 - \E \norm{\bar\eta}^2 = \underbrace{\frac1{n^2} \sum_\ell \big(
+# \norm{\eta_\ell}^2 - \Tr \Gamma \big)}_{D_n}
 # + \underbrace{\frac2{n^2} \sum_{i < j} \eta_i^\top \eta_j}_{C_n}. \tag{320}
 # $$
 #
-# The diagonal part $D_n$ is a sum of $n$ independent terms of size $d$. Rosenthal gives $\norm{D_n}_r \le C_r (d / n^{3/2} + d / n^{2 - 1/r})$ (321).
+# The diagonal part $D_n$ is a sum of $n$ independent terms of size $d$. Rosenthal gives
+# $\norm{D_n}_r \le C_r (d / n^{3/2} + d / n^{2 - 1/r})$ (321).
 #
-# The cross part $C_n$ is the heart of the lemma. Its terms are not independent. But reveal the demonstrations one at a time. With $S_j = \eta_1 + \dots + \eta_j$, the $j$-th adds
-# $M_j = S_{j-1}^\top \eta_j$, which has mean zero given the past. Such a sum is called a martingale, and Rosenthal's inequality holds for
-# it too, with the variances taken given the past (322). How large is $M_j$? Given the past, it is a fixed vector of length about $\sqrt{j d}$, times *one projection* of $\eta_j$.
-# That projection is of order 1, not $\sqrt d$. Two long random vectors are nearly perpendicular, and this is what saves a factor $\sqrt d$:
+# The cross part $C_n$ is the heart of the lemma. Its terms are not independent. But reveal the
+# demonstrations one at a time. With $S_j = \eta_1 + \dots + \eta_j$, the $j$-th adds
+# $M_j = S_{j-1}^\top \eta_j$, which has mean zero given the past. Such a sum is called a
+# martingale, and Rosenthal's inequality holds for it too, with the variances taken given the past
+# (322). How large is $M_j$? Given the past, it is a fixed vector of length about $\sqrt{j d}$,
+# times *one projection* of $\eta_j$. That projection is of order 1, not $\sqrt d$. Two long random
+# vectors are nearly perpendicular, and this is what saves a factor $\sqrt d$:
 #
 # $$
-# \E[M_j^2 \mid \text{past}] = S_{j-1}^\top \Gamma S_{j-1} \le C \norm{S_{j-1}}^2, \qquad \norm{M_j}_r \le C_r \sqrt{j d}. \tag{323, 328}
+# \E[M_j^2 \mid \text{past}] = S_{j-1}^\top \Gamma S_{j-1} \le C \norm{S_{j-1}}^2, \qquad
+# \norm{M_j}_r \le C_r \sqrt{j d}. \tag{323, 328}
 # $$
 #
-# The second bound is (311) given the past (327), followed by (319). Now take Rosenthal's two parts in turn. By the triangle inequality (324) and (319), the variances add up to at most $C_r \sum_j j d \le C_r\, d n^2$ (325),
-# whose root is of order $n \sqrt d$ (326). The single-term part is $(\sum_j (j d)^{r/2})^{1/r} \le \sqrt d\, n^{1/2 + 1/r}$, which is no larger (329). Multiplying by $2 / n^2$,
+# The second bound is (311) given the past (327), followed by (319). Now take Rosenthal's two parts
+# in turn. By the triangle inequality (324) and (319), the variances add up to at most
+# $C_r \sum_j j d \le C_r\, d n^2$ (325), whose root is of order $n \sqrt d$ (326). The single-term
+# part is $(\sum_j (j d)^{r/2})^{1/r} \le \sqrt d\, n^{1/2 + 1/r}$, which is no larger (329).
+# Multiplying by $2 / n^2$,
 #
 # $$
 # \norm{C_n}_r \le C_r \frac{\sqrt d}{n}. \tag{330}
@@ -271,8 +296,10 @@ check_sampled(
 )
 
 # %% [markdown]
-# Now the rates. At $r = 2$ we can be exact. The steps are uncorrelated and $\E M_j^2 = (j - 1) \Tr \Gamma^2$, so $\Var C_n = 2 (n - 1) \Tr \Gamma^2 / n^3$. The variances of $D_n$, and of the
-# term $2 \mu_d U$ that the next step needs, are those of means of independent terms.
+# Now the rates. At $r = 2$ we can be exact. The steps are uncorrelated and
+# $\E M_j^2 = (j - 1) \Tr \Gamma^2$, so $\Var C_n = 2 (n - 1) \Tr \Gamma^2 / n^3$. The variances of
+# $D_n$, and of the term $2 \mu_d U$ that the next step needs, are those of means of independent
+# terms.
 
 
 # %% tags=["claim-E11"]
@@ -307,8 +334,9 @@ check_sampled(
 )
 
 # %% [markdown]
-# At $r = 4$ the lemma gives no constant, so we fit one. It must then serve for $d$ from 8 to 128 and $n$ from 32 to 512, over which the terms change by orders of magnitude.
-# Shorter contexts are left out, because there a single context with large labels can dominate a sampled fourth moment.
+# At $r = 4$ the lemma gives no constant, so we fit one. It must then serve for $d$ from 8 to 128
+# and $n$ from 32 to 512, over which the terms change by orders of magnitude. Shorter contexts are
+# left out, because there a single context with large labels can dominate a sampled fourth moment.
 
 # %% tags=["claim-E11"]
 longer = [(d, n) for d in sizes for n in lengths[2:]]
@@ -341,23 +369,27 @@ for name, norm, eq, rate, rivals in [
 # %% [markdown] tags=["derives-332-339"]
 # ## Step 3: the length
 #
-# **[exact]** Square $V = \mu_d e + \bar\eta$, and use $\E \norm{\bar\eta}^2 = \Tr \Gamma / n$ (332, 333):
+# **[exact]** Square $V = \mu_d e + \bar\eta$, and use $\E \norm{\bar\eta}^2 = \Tr \Gamma / n$ (332,
+# 333):
 #
 # $$
 # R^2 - B^2 = 2 \mu_d U + D_n + C_n - \mu_d^2 / n. \tag{334}
 # $$
 #
-# When $n \ll d$, the terms $D_n$ and $C_n$ can be huge. But so is $B^2$, which is at least $c\, (1 + d/n)$ because $\mu_d$ stays away from zero (335).
-# Dividing each bound by $1 + d/n$ gives five terms (336), and each is small:
+# When $n \ll d$, the terms $D_n$ and $C_n$ can be huge. But so is $B^2$, which is at least
+# $c\, (1 + d/n)$ because $\mu_d$ stays away from zero (335). Dividing each bound by $1 + d/n$ gives
+# five terms (336), and each is small:
 #
 # $$
 # \begin{aligned}
-# \frac{\max \big( n^{-1/2},\ d / n^{3/2},\ d / n^{2 - 1/r},\ 1/n \big)}{1 + d/n} &\le \frac1{\sqrt n}, \cr
+# \frac{\max \big( n^{-1/2},\ d / n^{3/2},\ d / n^{2 - 1/r},\ 1/n \big)}{1 + d/n} &\le
+# \frac1{\sqrt n}, \cr
 # \frac{\sqrt d / n}{1 + d/n} &\le \frac1{\sqrt d}.
 # \end{aligned} \tag{337}
 # $$
 #
-# That bounds $A^2 - 1$ (338), and $|A - 1| = |A^2 - 1| / (A + 1) \le |A^2 - 1|$ bounds $A - 1$ (339).
+# That bounds $A^2 - 1$ (338), and $|A - 1| = |A^2 - 1| / (A + 1) \le |A^2 - 1|$ bounds $A - 1$
+# (339).
 
 # %% tags=["claim-E12"]
 B, rho = scale_and_correlation(TEACHER, D, L)
@@ -442,14 +474,16 @@ show(
 # q - \rho = \frac{U}{A B} + \rho \Big( \frac1A - 1 \Big). \tag{341}
 # $$
 #
-# We already control $U$ and $A - 1$. The one danger is a small denominator. If $A \ge 1/2$ there is none (342), and
+# We already control $U$ and $A - 1$. The one danger is a small denominator. If $A \ge 1/2$ there is
+# none (342), and
 #
 # $$
 # |q - \rho| \le 2 |U| / B + 2 |A - 1|. \tag{343}
 # $$
 #
-# If $A < 1/2$, we use only $|q - \rho| \le 2$. On this event $|A - 1| > 1/2$, so $|q - \rho| \le 4 |A - 1|$ (345). Either way $q - \rho$ inherits the rate of $U$ and $A - 1$
-# (344, 346). Adding the two bounds gives (347), and its $r$-th power is (306), **which proves Lemma 2**.
+# If $A < 1/2$, we use only $|q - \rho| \le 2$. On this event $|A - 1| > 1/2$, so
+# $|q - \rho| \le 4 |A - 1|$ (345). Either way $q - \rho$ inherits the rate of $U$ and $A - 1$ (344,
+# 346). Adding the two bounds gives (347), and its $r$-th power is (306), **which proves Lemma 2**.
 
 # %% tags=["claim-E12"]
 A, q = R / B, V[:, 0] / R
@@ -485,15 +519,17 @@ check_rate(
 )
 
 # %% [markdown]
-# The bound on the short contexts is very generous, and that costs nothing. With the context under control, we can [find the readout](best_readout.ipynb).
+# The bound on the short contexts is very generous, and that costs nothing. With the context under
+# control, we can [find the readout](best_readout.ipynb).
 
 # %% [markdown]
 # ## Exercises
 #
 # :::{admonition} Exercise 1
 # :class: exercise
-# Lemma 2 has the rate $n^{-1/2} + d^{-1/2}$. Find the one term of the proof through which $d^{-1/2}$ enters, and show that the lemma holds with $n^{-1/2}$ alone.
-# Write the largest value that this term of (337) takes over all $d > 0$ as `largest_term(n)`.
+# Lemma 2 has the rate $n^{-1/2} + d^{-1/2}$. Find the one term of the proof through which
+# $d^{-1/2}$ enters, and show that the lemma holds with $n^{-1/2}$ alone. Write the largest value
+# that this term of (337) takes over all $d > 0$ as `largest_term(n)`.
 # :::
 #
 # :::{admonition} Hint
@@ -502,12 +538,8 @@ check_rate(
 # :::
 
 
-# %% tags=["answer"]
-def largest_term(n):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def mark_1(answer, **options):
     d = np.geomspace(1e-2, 1e6, 20_001)
     check_answer(
@@ -519,36 +551,41 @@ def mark_1(answer, **options):
     )
 
 
+# %% tags=["answer"]
+def largest_term(n):
+    return ...  # your answer
+
+
 mark_1(largest_term)
 
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# It is the cross term, $\sqrt d / (n + d)$. Since $n + d \ge 2 \sqrt{n d}$, it is at most $1 / (2 \sqrt n)$, with equality at $d = n$. All later steps only pass the rate along.
-# So a long context concentrates even in a low dimension.
+# It is the cross term, $\sqrt d / (n + d)$. Since $n + d \ge 2 \sqrt{n d}$, it is at most
+# $1 / (2 \sqrt n)$, with equality at $d = n$. All later steps only pass the rate along. So a long
+# context concentrates even in a low dimension.
 # :::
 
 # %% tags=["solution"]
+# The solution's code
 mark_1(lambda n: 1 / (2 * np.sqrt(n)), solution=True)
 
 # %% [markdown]
 # :::{admonition} Exercise 2
 # :class: exercise
-# Keep $d$ fixed and let $n \to \infty$. For the linear teacher, find the limit of $n \Var A^2$, as `scaled_variance(d)`.
+# Keep $d$ fixed and let $n \to \infty$. For the linear teacher, find the limit of $n \Var A^2$, as
+# `scaled_variance(d)`.
 # :::
 #
 # :::{admonition} Hint
 # :class: hint dropdown
-# Only one of the three terms of (334) has a variance of order $1 / n$. You need $\E (e^\top x)^4 = 3d / (d + 2)$.
+# Only one of the three terms of (334) has a variance of order $1 / n$. You need
+# $\E (e^\top x)^4 = 3d / (d + 2)$.
 # :::
 
 
-# %% tags=["answer"]
-def scaled_variance(d):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def mark_2(answer, **options):
     def by_sampling(d, n=400):
         return n * np.var(
@@ -559,14 +596,21 @@ def mark_2(answer, **options):
     check_answer(answer, by_sampling, at=[3, 6], rtol=0.1, **options)
 
 
+# %% tags=["answer"]
+def scaled_variance(d):
+    return ...  # your answer
+
+
 mark_2(scaled_variance)
 
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# $\Var D_n$ and $\Var C_n$ fall like $n^{-3}$ and $n^{-2}$, which leaves $2 \mu_d U$, of variance $4 \mu_d^2 (t_d - \mu_d^2) / n$. Here $\mu_d = 1$, $B \to 1$ and $t_d = 3d / (d + 2)$,
-# so the limit is $8 (d - 1) / (d + 2)$.
+# $\Var D_n$ and $\Var C_n$ fall like $n^{-3}$ and $n^{-2}$, which leaves $2 \mu_d U$, of variance
+# $4 \mu_d^2 (t_d - \mu_d^2) / n$. Here $\mu_d = 1$, $B \to 1$ and $t_d = 3d / (d + 2)$, so the
+# limit is $8 (d - 1) / (d + 2)$.
 # :::
 
 # %% tags=["solution"]
+# The solution's code
 mark_2(lambda d: 8 * (d - 1) / (d + 2), solution=True)

@@ -14,13 +14,14 @@
 # %% [markdown]
 # # The sphere is nearly Gaussian
 #
-# The theorem speaks of Gaussians and [Hermite polynomials](../primer/hermite.ipynb), but the inputs live on a sphere. **In what
-# sense may we swap one for the other?** Lemma 1, (253)–(273), gives three answers, and every later
-# page uses at least one of them.
+# The theorem speaks of Gaussians and [Hermite polynomials](../primer/hermite.ipynb), but the inputs
+# live on a sphere. **In what sense may we swap one for the other?** Lemma 1, (253)–(273), gives
+# three answers, and every later page uses at least one of them.
 #
-# Throughout, $x$ is a uniform point on the sphere of radius $\sqrt d$, and $G_d$ is one of its coordinates. The Gegenbauer
-# polynomials $P_{k,d}$ are orthonormal for $G_d$, as the Hermite polynomials $H_k$ are for a standard normal $G$. There are $D_{k,d}$
-# spherical harmonics of degree $k$. The teacher $\sigma_\star$ has the second moment $v_d$ and the coefficients
+# Throughout, $x$ is a uniform point on the sphere of radius $\sqrt d$, and $G_d$ is one of its
+# coordinates. The Gegenbauer polynomials $P_{k,d}$ are orthonormal for $G_d$, as the Hermite
+# polynomials $H_k$ are for a standard normal $G$. There are $D_{k,d}$ spherical harmonics of degree
+# $k$. The teacher $\sigma_\star$ has the second moment $v_d$ and the coefficients
 # $c_{k,d} = \E[\sigma_\star(G_d) P_{k,d}(G_d)]$ on the sphere, against 1 and $c_k$ for a Gaussian.
 
 # %% tags=["hide-input"]
@@ -56,36 +57,42 @@ SEED = 0
 # %% [markdown] tags=["defines-253-254", "derives-255", "derives-262"]
 # :::{admonition} Lemma 1
 # :class: theorem
-# Let $Q_{k,d}(q) = P_{k,d}(\sqrt d\, q) / \sqrt{D_{k,d}}$, which is $P_{k,d}$ rescaled so that $Q_{k,d}(1) = 1$ (253).
+# Let $Q_{k,d}(q) = P_{k,d}(\sqrt d\, q) / \sqrt{D_{k,d}}$, which is $P_{k,d}$ rescaled so that
+# $Q_{k,d}(1) = 1$ (253).
 #
-# **(i) Projection.** Let $g = e^\top x$ and $s = b^\top x$, for unit vectors $e$ and $b$ whose *overlap* is $e^\top b = q$ (254). Then
+# **(i) Projection.** Let $g = e^\top x$ and $s = b^\top x$, for unit vectors $e$ and $b$ whose *overlap*
+# is $e^\top b = q$ (254). Then
 #
 # $$
 # \E[P_{k,d}(g) \mid s] = Q_{k,d}(q)\, P_{k,d}(s), \qquad |Q_{k,d}(q)| \le 1. \tag{255}
 # $$
 #
-# **(ii) Polynomials.** For each $k$, $Q_{k,d}(q) \to q^k$ uniformly on $[-1, 1]$ (256). The $P_{k,d}$ and their
-# derivatives obey bounds that do not depend on $d$ (257, 258).
+# **(ii) Polynomials.** For each $k$, $Q_{k,d}(q) \to q^k$ uniformly on $[-1, 1]$ (256). The
+# $P_{k,d}$ and their derivatives obey bounds that do not depend on $d$ (257, 258).
 #
-# **(iii) The teacher.** Under [Assumption 3](../d_statement.ipynb#the-statement), $v_d \to 1$ and $c_{k,d} \to c_k$ (259, 260). Moreover
+# **(iii) The teacher.** Under [Assumption 3](../d_statement.ipynb#the-statement), $v_d \to 1$ and
+# $c_{k,d} \to c_k$ (259, 260). Moreover
 #
 # $$
-# \sum_k |c_{k,d}^2 - c_k^2| \to 0, \qquad \lim_{M \to \infty} \limsup_{d \to \infty} \sum_{k > M} c_{k,d}^2 = 0. \tag{261}
+# \sum_k |c_{k,d}^2 - c_k^2| \to 0, \qquad \lim_{M \to \infty} \limsup_{d \to \infty} \sum_{k >
+# M} c_{k,d}^2 = 0. \tag{261}
 # $$
 # :::
 #
 # ## Looking along the wrong direction damps each degree
 #
-# Think of $e$ as the task and $b$ as a learner's estimate of it. The label depends on $g$, but the learner
-# sees only $s$. Part (i) says what survives: every degree keeps its shape, and is multiplied by a number.
+# Think of $e$ as the task and $b$ as a learner's estimate of it. The label depends on $g$, but the
+# learner sees only $s$. Part (i) says what survives: every degree keeps its shape, and is
+# multiplied by a number.
 #
-# **[exact]** To condition on $s$ is to average over all rotations that fix $b$. Rotations map harmonics of degree
-# $k$ to harmonics of degree $k$, so the average is such a harmonic, and it depends on $x$ only
-# through $s$. The only ones like that are multiples of $P_{k,d}(s)$. To find the multiple, put $x = \sqrt d\, b$, where $g = \sqrt d\, q$
-# with certainty. Finally, averaging cannot increase a second moment, which gives $Q_{k,d}^2 \le 1$ (262).
+# **[exact]** To condition on $s$ is to average over all rotations that fix $b$. Rotations map
+# harmonics of degree $k$ to harmonics of degree $k$, so the average is such a harmonic, and it
+# depends on $x$ only through $s$. The only ones like that are multiples of $P_{k,d}(s)$. To find
+# the multiple, put $x = \sqrt d\, b$, where $g = \sqrt d\, q$ with certainty. Finally, averaging
+# cannot increase a second moment, which gives $Q_{k,d}^2 \le 1$ (262).
 #
-# To check it we do the average by quadrature. Given $s$, the rest of $x$ is uniform on a smaller sphere, so
-# $g = q s + \sqrt{(1 - q^2)(d - s^2)/(d - 1)}\; G_{d-1}$.
+# To check it we do the average by quadrature. Given $s$, the rest of $x$ is uniform on a smaller
+# sphere, so $g = q s + \sqrt{(1 - q^2)(d - s^2)/(d - 1)}\; G_{d-1}$.
 
 
 # %% tags=["claim-E1"]
@@ -118,19 +125,22 @@ check_bound(
 )
 
 # %% [markdown] tags=["derives-256-258"]
-# **[limit: $d \to \infty$]** For Gaussians with correlation $q$ the same statement is Mehler's identity,
-# $\E[H_k(g) \mid s] = q^k H_k(s)$. Part (ii) says that the sphere's version tends to it. To see why, we quote the
-# three-term recurrence of the Gegenbauer polynomials, which starts from $Q_0 = 1$ and $Q_1 = q$:
+# **[limit: $d \to \infty$]** For Gaussians with correlation $q$ the same statement is Mehler's
+# identity, $\E[H_k(g) \mid s] = q^k H_k(s)$. Part (ii) says that the sphere's version tends to it.
+# To see why, we quote the three-term recurrence of the Gegenbauer polynomials, which starts from
+# $Q_0 = 1$ and $Q_1 = q$:
 #
 # $$
 # Q_{k+1,d}(q) = q\, Q_{k,d}(q) + \frac{k}{k + d - 2} \big( q\, Q_{k,d}(q) - Q_{k-1,d}(q) \big).
 # $$
 #
-# By part (i) the bracket is at most 2. So each step multiplies by $q$ and errs by at most $2k / (k + d - 2)$, for all $q$ at once. That is (256), with the rate $1/d$.
+# By part (i) the bracket is at most 2. So each step multiplies by $q$ and errs by at most
+# $2k / (k + d - 2)$, for all $q$ at once. That is (256), with the rate $1/d$.
 #
-# Now put $q = t / \sqrt d$ and multiply by $d^{(k+1)/2}$. In the limit, $p_k(t) = d^{k/2} Q_{k,d}(t / \sqrt d)$ obeys $p_{k+1} = t\, p_k - k\, p_{k-1}$, the
-# recurrence of $\sqrt{k!}\, H_k$. As $D_{k,d} / d^k \to 1 / k!$, each coefficient of $P_{k,d}$ tends to that of $H_k$. Coefficients that converge are bounded,
-# which is all that (257) and (258) say.
+# Now put $q = t / \sqrt d$ and multiply by $d^{(k+1)/2}$. In the limit,
+# $p_k(t) = d^{k/2} Q_{k,d}(t / \sqrt d)$ obeys $p_{k+1} = t\, p_k - k\, p_{k-1}$, the recurrence of
+# $\sqrt{k!}\, H_k$. As $D_{k,d} / d^k \to 1 / k!$, each coefficient of $P_{k,d}$ tends to that of
+# $H_k$. Coefficients that converge are bounded, which is all that (257) and (258) say.
 
 # %% tags=["claim-E2"]
 q, t = np.linspace(-1, 1, 201), np.linspace(-3, 3, 61)
@@ -186,24 +196,30 @@ show(
 # %% [markdown] tags=["derives-263-267"]
 # ## One Gaussian bounds every sphere
 #
-# The teacher may jump, so convergence in distribution is too weak to give part (iii). We need the densities
-# to converge, under a common bound.
+# The teacher may jump, so convergence in distribution is too weak to give part (iii). We need the
+# densities to converge, under a common bound.
 #
-# **[exact]** The slice of the sphere at height $t$ is a sphere of radius $\sqrt{d - t^2}$, whose area goes like $(d - t^2)^{(d-2)/2}$. The surface is tilted there, so a step $dt$ covers a strip of width $dt \sqrt{d / (d - t^2)}$.
-# Multiplying the two and normalizing gives the density of $G_d$,
-#
-# $$
-# p_d(t) = \frac{\Gamma(d/2)}{\sqrt{\pi d}\; \Gamma((d-1)/2)} \Big( 1 - \frac{t^2}{d} \Big)^{(d-3)/2}, \qquad |t| \le \sqrt d. \tag{263}
-# $$
-#
-# At each $t$ this tends to the Gaussian density $\phi(t)$ (264). Since $1 - u \le e^{-u}$ and $t^2 \le d$,
+# **[exact]** The slice of the sphere at height $t$ is a sphere of radius $\sqrt{d - t^2}$, whose
+# area goes like $(d - t^2)^{(d-2)/2}$. The surface is tilted there, so a step $dt$ covers a strip
+# of width $dt \sqrt{d / (d - t^2)}$. Multiplying the two and normalizing gives the density of
+# $G_d$,
 #
 # $$
-# \Big( 1 - \frac{t^2}{d} \Big)^{(d-3)/2} \le e^{-t^2/2 + 3 t^2 / (2d)} \le e^{3/2} e^{-t^2/2}. \tag{266}
+# p_d(t) = \frac{\Gamma(d/2)}{\sqrt{\pi d}\; \Gamma((d-1)/2)} \Big( 1 - \frac{t^2}{d}
+# \Big)^{(d-3)/2}, \qquad |t| \le \sqrt d. \tag{263}
 # $$
 #
-# The constant in front of (263) rises towards $1 / \sqrt{2\pi}$, so $p_d \le e^{3/2} \phi$ for all $d \ge 3$ (265). Whatever is integrable for a Gaussian is integrable on all spheres,
-# with a uniform bound. That covers every moment of a teacher of polynomial growth (267).
+# At each $t$ this tends to the Gaussian density $\phi(t)$ (264). Since $1 - u \le e^{-u}$ and
+# $t^2 \le d$,
+#
+# $$
+# \Big( 1 - \frac{t^2}{d} \Big)^{(d-3)/2} \le e^{-t^2/2 + 3 t^2 / (2d)} \le e^{3/2}
+# e^{-t^2/2}. \tag{266}
+# $$
+#
+# The constant in front of (263) rises towards $1 / \sqrt{2\pi}$, so $p_d \le e^{3/2} \phi$ for all
+# $d \ge 3$ (265). Whatever is integrable for a Gaussian is integrable on all spheres, with a
+# uniform bound. That covers every moment of a teacher of polynomial growth (267).
 
 
 # %% tags=["claim-E3"]
@@ -292,18 +308,23 @@ show(
 # %% [markdown] tags=["derives-259-261", "derives-268-273"]
 # ## No variance escapes to high degrees
 #
-# **[limit: $d \to \infty$]** Both $v_d = \int \sigma_\star^2\, p_d$ and $c_{k,d} = \int \sigma_\star P_{k,d}\, p_d$ have integrands that converge at
-# each point and lie below a polynomial times $\phi$. Dominated convergence gives $v_d \to 1$ and $c_{k,d} \to c_k$ (268–271).
+# **[limit: $d \to \infty$]** Both $v_d = \int \sigma_\star^2\, p_d$ and
+# $c_{k,d} = \int \sigma_\star P_{k,d}\, p_d$ have integrands that converge at each point and lie
+# below a polynomial times $\phi$. Dominated convergence gives $v_d \to 1$ and $c_{k,d} \to c_k$
+# (268–271).
 #
 # That handles one degree at a time, but the proof will sum over all of them. Could some variance
-# drift to ever higher degrees as $d$ grows? Parseval's identity forbids it, because the total is known:
+# drift to ever higher degrees as $d$ grows? Parseval's identity forbids it, because the total is
+# known:
 #
 # $$
-# \sum_{k > M} c_{k,d}^2 = v_d - \sum_{k \le M} c_{k,d}^2 \;\longrightarrow\; 1 - \sum_{k \le M} c_k^2 = \sum_{k > M} c_k^2. \tag{272}
+# \sum_{k > M} c_{k,d}^2 = v_d - \sum_{k \le M} c_{k,d}^2 \;\longrightarrow\; 1 - \sum_{k \le
+# M} c_k^2 = \sum_{k > M} c_k^2. \tag{272}
 # $$
 #
-# The right side is small for large $M$. Splitting $\sum_k |c_{k,d}^2 - c_k^2|$ into finitely many terms and two small
-# tails (273) finishes the lemma. We test Parseval's identity on a polynomial, for which the sum ends, and the limits on the teachers of the settings.
+# The right side is small for large $M$. Splitting $\sum_k |c_{k,d}^2 - c_k^2|$ into finitely many
+# terms and two small tails (273) finishes the lemma. We test Parseval's identity on a polynomial,
+# for which the sum ends, and the limits on the teachers of the settings.
 
 # %% tags=["claim-E4"]
 quartic = Teacher.from_hermite({1: 1, 4: 1}, normalize=True)
@@ -370,21 +391,33 @@ show(
 # ## What to take along
 #
 # Part (i) turns any correlation between the label and a function of $s$ into a sum over degrees.
-# Parts (ii) and (iii) let us take $d \to \infty$ inside that sum: cut it at $M$, pass to the limit in each term, and
-# let $M$ grow. First, though, comes [the half of the theorem](attention.ipynb) that needs only finitely many degrees.
+# Parts (ii) and (iii) let us take $d \to \infty$ inside that sum: cut it at $M$, pass to the limit
+# in each term, and let $M$ grow. First, though, comes [the half of the theorem](attention.ipynb)
+# that needs only finitely many degrees.
 
 # %% [markdown]
 # ## Exercises
 #
 # :::{admonition} Exercise 1
 # :class: exercise
-# Find $Q_{2,d}(q)$ without the recurrence, from the meaning that (255) gives it. Write it as `second_damping(d, q)`.
+# Find $Q_{2,d}(q)$ without the recurrence, from the meaning that (255) gives it. Write it as
+# `second_damping(d, q)`.
 # :::
 #
 # :::{admonition} Hint
 # :class: hint dropdown
-# $P_{2,d}(t)$ is a multiple of $t^2 - 1$. Square $g = q s + \sqrt{(1 - q^2)(d - s^2)/(d - 1)}\; G_{d-1}$, and average over $G_{d-1}$, which has mean 0 and variance 1.
+# $P_{2,d}(t)$ is a multiple of $t^2 - 1$. Square
+# $g = q s + \sqrt{(1 - q^2)(d - s^2)/(d - 1)}\; G_{d-1}$, and average over $G_{d-1}$, which has
+# mean 0 and variance 1.
 # :::
+
+
+# %% tags=["hide-input"]
+# How the answer is marked
+def mark_1(answer, **options):
+    check_answer(
+        answer, lambda d, q: Q(2, d, q), at=[(4, 0.3), (9, -0.8), (50, 0.0)], **options
+    )
 
 
 # %% tags=["answer"]
@@ -392,40 +425,46 @@ def second_damping(d, q):
     return ...  # your answer
 
 
-# %% tags=["hide-input"]
-def mark_1(answer, **options):
-    check_answer(
-        answer, lambda d, q: Q(2, d, q), at=[(4, 0.3), (9, -0.8), (50, 0.0)], **options
-    )
-
-
 mark_1(second_damping)
 
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# The cross term averages to zero, so $\E[g^2 \mid s] = q^2 s^2 + (1 - q^2)(d - s^2) / (d - 1)$. Subtracting 1 and collecting terms,
+# The cross term averages to zero, so $\E[g^2 \mid s] = q^2 s^2 + (1 - q^2)(d - s^2) / (d - 1)$.
+# Subtracting 1 and collecting terms,
 #
 # $$
 # \E[g^2 - 1 \mid s] = \frac{d q^2 - 1}{d - 1}\, (s^2 - 1).
 # $$
 #
-# The factor is $Q_{2,d}(q)$. It is negative at $q = 0$: on a sphere, one large coordinate leaves less room for the others.
+# The factor is $Q_{2,d}(q)$. It is negative at $q = 0$: on a sphere, one large coordinate leaves
+# less room for the others.
 # :::
 
 # %% tags=["solution"]
+# The solution's code
 mark_1(lambda d, q: (d * q**2 - 1) / (d - 1), solution=True)
 
 # %% [markdown]
 # :::{admonition} Exercise 2
 # :class: exercise
-# The paper's teacher (24) is $\frac{\sqrt3}{2} t + \frac{\sqrt2}{4} (t^2 - 1)$. Derive its second moment $v_d$ on the sphere, as `second_moment(d)`.
+# The paper's teacher (24) is $\frac{\sqrt3}{2} t + \frac{\sqrt2}{4} (t^2 - 1)$. Derive its second
+# moment $v_d$ on the sphere, as `second_moment(d)`.
 # :::
 #
 # :::{admonition} Hint
 # :class: hint dropdown
-# You need $\E\, G_d^4$. A standard Gaussian vector is $r x / \sqrt d$, with a length $r$ that is independent of $x$ and has $\E\, r^4 = d (d + 2)$.
+# You need $\E\, G_d^4$. A standard Gaussian vector is $r x / \sqrt d$, with a length $r$ that is
+# independent of $x$ and has $\E\, r^4 = d (d + 2)$.
 # :::
+
+
+# %% tags=["hide-input"]
+# How the answer is marked
+def mark_2(answer, **options):
+    check_answer(
+        answer, lambda d: sphere_moments(PAPER, d)[1], at=[3, 16, 100], **options
+    )
 
 
 # %% tags=["answer"]
@@ -433,19 +472,13 @@ def second_moment(d):
     return ...  # your answer
 
 
-# %% tags=["hide-input"]
-def mark_2(answer, **options):
-    check_answer(
-        answer, lambda d: sphere_moments(PAPER, d)[1], at=[3, 16, 100], **options
-    )
-
-
 mark_2(second_moment)
 
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# One coordinate of the Gaussian vector has fourth moment $3 = \E\, r^4\; \E\, G_d^4 / d^2$, so $\E\, G_d^4 = 3d / (d + 2)$. Odd moments vanish, and
+# One coordinate of the Gaussian vector has fourth moment $3 = \E\, r^4\; \E\, G_d^4 / d^2$, so
+# $\E\, G_d^4 = 3d / (d + 2)$. Odd moments vanish, and
 #
 # $$
 # v_d = \frac34 + \frac18 \Big( \frac{3d}{d + 2} - 1 \Big) = 1 - \frac{3}{4 (d + 2)}.
@@ -455,4 +488,5 @@ mark_2(second_moment)
 # :::
 
 # %% tags=["solution"]
+# The solution's code
 mark_2(lambda d: 1 - 3 / (4 * (d + 2)), solution=True)

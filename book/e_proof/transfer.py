@@ -14,9 +14,12 @@
 # %% [markdown]
 # # From training lengths to test lengths
 #
-# We know that [the trained readout](best_readout.ipynb) $g$ is close to the smoothed teacher $\Phi_\rho$, on average over *training* scores. But a test context of length $\Lt$ is not a training context of length $L$. Its normalized
-# score $X_{\Lt} = A S$, a length $A \approx 1$ times a coordinate $S$ of the query, reaches the readout stretched by a factor $s$ (353), and lands in other places.
-# **Is the readout still right where the test looks?** Lemma 5 says that it is, and then the test error becomes a Gaussian integral, (388)–(412).
+# We know that [the trained readout](best_readout.ipynb) $g$ is close to the smoothed teacher
+# $\Phi_\rho$, on average over *training* scores. But a test context of length $\Lt$ is not a
+# training context of length $L$. Its normalized score $X_{\Lt} = A S$, a length $A \approx 1$ times
+# a coordinate $S$ of the query, reaches the readout stretched by a factor $s$ (353), and lands in
+# other places. **Is the readout still right where the test looks?** Lemma 5 says that it is, and
+# then the test error becomes a Gaussian integral, (388)–(412).
 
 # %% tags=["hide-input"]
 import matplotlib.pyplot as plt
@@ -64,10 +67,14 @@ SEED = 0
 # %% [markdown] tags=["derives-388"]
 # ## What could go wrong
 #
-# Call the law of the training score $P$, and that of the stretched test score $Q$. They are close to $\mathcal N(0, 1)$ and $\mathcal N(0, s^2)$, and $s^2$ lies between 1 and $L / \Lt$ (432), so Assumption 4 keeps it between two positive constants (388).
-# Let $f = g - \Phi_\rho$ be the readout's defect. We have $\E_P f^2 \to 0$, and want $\E_Q f^2 \to 0$.
+# Call the law of the training score $P$, and that of the stretched test score $Q$. They are close
+# to $\mathcal N(0, 1)$ and $\mathcal N(0, s^2)$, and $s^2$ lies between 1 and $L / \Lt$ (432), so
+# Assumption 4 keeps it between two positive constants (388). Let $f = g - \Phi_\rho$ be the
+# readout's defect. We have $\E_P f^2 \to 0$, and want $\E_Q f^2 \to 0$.
 #
-# That does not follow by itself. If $s > 1$, the ratio of the densities is unbounded. Let $f$ be a step that starts at a far point $t$, just tall enough that $\E_Q f^2 = 1$. Training hardly sees it.
+# That does not follow by itself. If $s > 1$, the ratio of the densities is unbounded. Let $f$ be a
+# step that starts at a far point $t$, just tall enough that $\E_Q f^2 = 1$. Training hardly sees
+# it.
 
 # %% tags=["claim-E18"]
 starts = np.array([2, 4, 6, 8]) * STRETCH / 1.5
@@ -95,38 +102,56 @@ table(
 )
 
 # %% [markdown] tags=["derives-389-390", "quotes-391", "derives-392-402"]
-# The last column gives it away. To hide from the second moment, the step must be so tall that a higher moment explodes. Forbid that, and nothing can hide.
+# The last column gives it away. To hide from the second moment, the step must be so tall that a
+# higher moment explodes. Forbid that, and nothing can hide.
 #
 # :::{admonition} Lemma 5
 # :class: theorem
-# Suppose that $\E_P f_d^2 \to 0$, that each moment $\E_P |f_d|^m$ stays bounded, and that $|f_d|$ is at most a fixed power of $d$ wherever scores can fall. Then $\E_Q f_d^2 \to 0$ (389).
+# Suppose that $\E_P f_d^2 \to 0$, that each moment $\E_P |f_d|^m$ stays bounded, and that $|f_d|$
+# is at most a fixed power of $d$ wherever scores can fall. Then $\E_Q f_d^2 \to 0$ (389).
 # :::
 #
 # ## The proof, in three regions
 #
-# **[limit: $d \to \infty$]** Fix small exponents $\beta$, as in (351), and $\tau < \beta / 2$, and sort the test prompts into three kinds.
+# **[limit: $d \to \infty$]** Fix small exponents $\beta$, as in (351), and $\tau < \beta / 2$, and
+# sort the test prompts into three kinds.
 #
-# **Good context, moderate score.** Here $|A - 1| \le d^{-\beta}$ and the score obeys $|x| \le d^{\,\tau}$, and the densities of $P$ and $Q$, which in this section we call $p$ and $q$, are Gaussian up to a factor $1 + o(1)$ (391).
-# Change the measure, and apply Hölder's inequality with exponents $1/r + 1/r' = 1$:
-#
-# $$
-# \int f^2 q = \int f^2\, \frac qp\, p \le \Big( \int \Big( \frac qp \Big)^r p \Big)^{1/r} \Big( \int |f|^{2r'} p \Big)^{1/r'}. \tag{396, 397}
-# $$
-#
-# For Gaussians, $(q/p)^r p = s^{-r} \exp\big( -\frac{x^2}{2} (1 - r + r / s^2) \big) / \sqrt{2\pi}$. So the first integral is $s^{1-r} \big( s^2 - r (s^2 - 1) \big)^{-1/2}$, finite exactly when $r (s^2 - 1) < s^2$. However large the stretch, some $r > 1$ satisfies this (392).
-# The price of an $r$ close to 1 is a large $r'$. But the $2r'$-th moment of $f$ lies between the second, which vanishes, and a still higher one, which is bounded. Hölder's inequality once more gives, for $m > 2r'$,
+# **Good context, moderate score.** Here $|A - 1| \le d^{-\beta}$ and the score obeys
+# $|x| \le d^{\,\tau}$, and the densities of $P$ and $Q$, which in this section we call $p$ and $q$,
+# are Gaussian up to a factor $1 + o(1)$ (391). Change the measure, and apply Hölder's inequality
+# with exponents $1/r + 1/r' = 1$:
 #
 # $$
-# \E_P |f|^{2r'} \le \big( \E_P f^2 \big)^{\frac{m - 2r'}{m - 2}} \big( \E_P |f|^m \big)^{\frac{2r' - 2}{m - 2}}. \tag{393}
+# \int f^2 q = \int f^2\, \frac qp\, p \le \Big( \int \Big( \frac qp \Big)^r p \Big)^{1/r}
+# \Big( \int |f|^{2r'} p \Big)^{1/r'}. \tag{396, 397}
 # $$
 #
-# So it vanishes too (394), also among good contexts alone (395), and so does this region's share (398).
+# For Gaussians,
+# $(q/p)^r p = s^{-r} \exp\big( -\frac{x^2}{2} (1 - r + r / s^2) \big) / \sqrt{2\pi}$. So the first
+# integral is $s^{1-r} \big( s^2 - r (s^2 - 1) \big)^{-1/2}$, finite exactly when
+# $r (s^2 - 1) < s^2$. However large the stretch, some $r > 1$ satisfies this (392). The price of an
+# $r$ close to 1 is a large $r'$. But the $2r'$-th moment of $f$ lies between the second, which
+# vanishes, and a still higher one, which is bounded. Hölder's inequality once more gives, for
+# $m > 2r'$,
 #
-# **Good context, huge score.** This needs $|S| > c\, d^{\,\tau}$, which has probability at most $C e^{-c' d^{2\tau}}$ by Gaussian domination (399). That beats the power of $d$ that bounds $f^2$ (400).
+# $$
+# \E_P |f|^{2r'} \le \big( \E_P f^2 \big)^{\frac{m - 2r'}{m - 2}} \big( \E_P |f|^m
+# \big)^{\frac{2r' - 2}{m - 2}}. \tag{393}
+# $$
 #
-# **Bad context.** Its probability is below any power of $d$ (390), which again beats the bound on $f^2$ (401). Adding the three regions proves the lemma (402).
+# So it vanishes too (394), also among good contexts alone (395), and so does this region's share
+# (398).
 #
-# We test the first region on the Gaussians and the steps above. An inequality is best tested where it is an equality, which pins its exponents down. For (397) that is $f^2 = (q/p)^{r-1}$, and for (393) it is any step.
+# **Good context, huge score.** This needs $|S| > c\, d^{\,\tau}$, which has probability at most
+# $C e^{-c' d^{2\tau}}$ by Gaussian domination (399). That beats the power of $d$ that bounds $f^2$
+# (400).
+#
+# **Bad context.** Its probability is below any power of $d$ (390), which again beats the bound on
+# $f^2$ (401). Adding the three regions proves the lemma (402).
+#
+# We test the first region on the Gaussians and the steps above. An inequality is best tested where
+# it is an equality, which pins its exponents down. For (397) that is $f^2 = (q/p)^{r-1}$, and for
+# (393) it is any step.
 
 
 # %% tags=["claim-E18"]
@@ -218,14 +243,17 @@ show(
 # %% [markdown] tags=["defines-403", "derives-404-405"]
 # ## The readout qualifies
 #
-# The defect $f = g - \Phi_\rho$ (403) meets all three conditions. The first is (387). For the second, $g$ is a conditional mean of the label, so by Jensen's inequality its
-# moments are at most the label's (404), and $\Phi_\rho$ grows only polynomially. The third is the crude bound (354). Hence
+# The defect $f = g - \Phi_\rho$ (403) meets all three conditions. The first is (387). For the
+# second, $g$ is a conditional mean of the label, so by Jensen's inequality its moments are at most
+# the label's (404), and $\Phi_\rho$ grows only polynomially. The third is the crude bound (354).
+# Hence
 #
 # $$
 # \E \big( g(s X_{\Lt}) - \Phi_\rho(s X_{\Lt}) \big)^2 \longrightarrow 0. \tag{405}
 # $$
 #
-# We measure this for test contexts half as long as the training contexts, as long, and twice as long.
+# We measure this for test contexts half as long as the training contexts, as long, and twice as
+# long.
 
 
 # %% tags=["claim-E18"]
@@ -274,8 +302,11 @@ check_rate(
 # %% [markdown] tags=["derives-406-412"]
 # ## The test error is a Gaussian integral
 #
-# **[limit: $d \to \infty$]** By (405) and Cauchy–Schwarz, we may replace $g$ by $\Phi_\rho$ in the test error (406). The unknown function is now gone, and what is left is the risk of an explicit
-# readout $F(t) = \Phi_\rho(s t)$. We computed such a risk for the upper bound, and the same steps apply, now with the test overlap $u = \rho_{d,\Lt}$ (407–409). With $Z$ standard normal, $c_k$ the Hermite coefficients of the teacher $\sigma_\star$, and $y_0$ the query's label,
+# **[limit: $d \to \infty$]** By (405) and Cauchy–Schwarz, we may replace $g$ by $\Phi_\rho$ in the
+# test error (406). The unknown function is now gone, and what is left is the risk of an explicit
+# readout $F(t) = \Phi_\rho(s t)$. We computed such a risk for the upper bound, and the same steps
+# apply, now with the test overlap $u = \rho_{d,\Lt}$ (407–409). With $Z$ standard normal, $c_k$ the
+# Hermite coefficients of the teacher $\sigma_\star$, and $y_0$ the query's label,
 #
 # $$
 # \begin{aligned}
@@ -284,13 +315,16 @@ check_rate(
 # \end{aligned} \tag{407, 410}
 # $$
 #
-# **[exact]** Mehler's identity recognizes the last sum as $\E[\sigma_\star(G) F(T)]$, where $T = u G + \sqrt{1 - u^2}\, Z$ is a noisy measurement of another standard normal $G$ (411). Putting the square back together,
+# **[exact]** Mehler's identity recognizes the last sum as $\E[\sigma_\star(G) F(T)]$, where
+# $T = u G + \sqrt{1 - u^2}\, Z$ is a noisy measurement of another standard normal $G$ (411).
+# Putting the square back together,
 #
 # $$
 # \mathcal E^{\rm feature} = \E \big( \sigma_\star(G) - \Phi_\rho(s T) \big)^2 + o(1). \tag{412}
 # $$
 #
-# The sphere, the context and the attention matrix have all disappeared. We check (411) for ReLU, as a sum against a double integral.
+# The sphere, the context and the attention matrix have all disappeared. We check (411) for ReLU, as
+# a sum against a double integral.
 
 # %% tags=["claim-E19"]
 rho, u, s = 0.85, 0.65, 1.3
@@ -317,7 +351,9 @@ check_exact(
 )
 
 # %% [markdown]
-# For (412), `feature_error` trains and tests as above, twenty times over so as to give a standard error, and `channel_error` is the Gaussian integral. We `extrapolate` both in $1/d$, as on the previous page.
+# For (412), `feature_error` trains and tests as above, twenty times over so as to give a standard
+# error, and `channel_error` is the Gaussian integral. We `extrapolate` both in $1/d$, as on the
+# previous page.
 
 # %% tags=["claim-E19"]
 rng, far, measured, channel, unstretched = (
@@ -380,7 +416,9 @@ show(
 )
 
 # %% [markdown]
-# All these errors went through the rescaled form (353) and the formula (368). One run on whole prompts, with a readout fitted by least squares to the raw score, confirms that nothing was lost on the way.
+# All these errors went through the rescaled form (353) and the formula (368). One run on whole
+# prompts, with a readout fitted by least squares to the raw score, confirms that nothing was lost
+# on the way.
 
 # %% tags=["claim-E14", "claim-E19"]
 rng, d = np.random.default_rng([SEED, 3]), dims[0]
@@ -404,28 +442,28 @@ check_sampled(
 )
 
 # %% [markdown]
-# The three numbers $\rho$, $u$ and $s$ in (412) still depend on $d$. [The last page](channel.ipynb) replaces them by their limits.
+# The three numbers $\rho$, $u$ and $s$ in (412) still depend on $d$. [The last page](channel.ipynb)
+# replaces them by their limits.
 
 # %% [markdown]
 # ## Exercises
 #
 # :::{admonition} Exercise 1
 # :class: exercise
-# Which moment gives the step away? For a stretch $s > 1$, find the order $m$ above which $\E_P |f|^m$ grows without bound as the step's start $t \to \infty$. Write it as `critical_moment(s)`.
+# Which moment gives the step away? For a stretch $s > 1$, find the order $m$ above which
+# $\E_P |f|^m$ grows without bound as the step's start $t \to \infty$. Write it as
+# `critical_moment(s)`.
 # :::
 #
 # :::{admonition} Hint
 # :class: hint dropdown
-# The Gaussian tail is $\mathbb P(Z > t) = e^{-t^2/2}$, up to a factor that is only a power of $t$. The step's squared height is $1 / \mathbb P(s Z > t)$.
+# The Gaussian tail is $\mathbb P(Z > t) = e^{-t^2/2}$, up to a factor that is only a power of $t$.
+# The step's squared height is $1 / \mathbb P(s Z > t)$.
 # :::
 
 
-# %% tags=["answer"]
-def critical_moment(s):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def mark_1(answer, **options):
     def by_search(s, t=1e4):
         return brentq(lambda m: log_ndtr(-t) - m / 2 * log_ndtr(-t / s), 0, 1000)
@@ -433,35 +471,42 @@ def mark_1(answer, **options):
     check_answer(answer, by_search, at=[1.2, 2, 3], rtol=1e-4, **options)
 
 
+# %% tags=["answer"]
+def critical_moment(s):
+    return ...  # your answer
+
+
 mark_1(critical_moment)
 
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# The logarithm of $\E_P |f|^m$ is about $\frac{m}{2} \frac{t^2}{2 s^2} - \frac{t^2}{2}$, which grows when $m > 2 s^2$. Hölder's argument needs exactly this much: $r < s^2 / (s^2 - 1)$ means $2r' > 2 s^2$. So that step of the proof cannot be improved.
+# The logarithm of $\E_P |f|^m$ is about $\frac{m}{2} \frac{t^2}{2 s^2} - \frac{t^2}{2}$, which
+# grows when $m > 2 s^2$. Hölder's argument needs exactly this much: $r < s^2 / (s^2 - 1)$ means
+# $2r' > 2 s^2$. So that step of the proof cannot be improved.
 # :::
 
 # %% tags=["solution"]
+# The solution's code
 mark_1(lambda s: 2 * s**2, solution=True)
 
 # %% [markdown]
 # :::{admonition} Exercise 2
 # :class: exercise
-# How unequal may the lengths be if we want to use Cauchy–Schwarz, that is, $r = 2$? For the linear teacher in the limit, find the largest $L / \Lt$ as a function of $\alpha = L / d$. Write it as `largest_ratio(alpha)`.
+# How unequal may the lengths be if we want to use Cauchy–Schwarz, that is, $r = 2$? For the linear
+# teacher in the limit, find the largest $L / \Lt$ as a function of $\alpha = L / d$. Write it as
+# `largest_ratio(alpha)`.
 # :::
 #
 # :::{admonition} Hint
 # :class: hint dropdown
-# The integral (392) is finite at $r = 2$ if $s^2 < 2$. With $c_1 = 1$ and $\at = \Lt / d$, the stretch is $s^2 = (1 + 1 / \at) / (1 + 1 / \alpha)$.
+# The integral (392) is finite at $r = 2$ if $s^2 < 2$. With $c_1 = 1$ and $\at = \Lt / d$, the
+# stretch is $s^2 = (1 + 1 / \at) / (1 + 1 / \alpha)$.
 # :::
 
 
-# %% tags=["answer"]
-def largest_ratio(alpha):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def mark_2(answer, **options):
     def by_search(alpha):
         rho = limit_correlation(LINEAR, alpha)
@@ -474,13 +519,21 @@ def mark_2(answer, **options):
     check_answer(answer, by_search, at=[0.5, 2, 32], **options)
 
 
+# %% tags=["answer"]
+def largest_ratio(alpha):
+    return ...  # your answer
+
+
 mark_2(largest_ratio)
 
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# Multiplying through by $\alpha$ gives $s^2 = (\alpha + L / \Lt) / (\alpha + 1)$, which is below 2 when $L / \Lt < \alpha + 2$. Assumption 4 allows any fixed ratio at any $\alpha$, so the proof needs Hölder.
+# Multiplying through by $\alpha$ gives $s^2 = (\alpha + L / \Lt) / (\alpha + 1)$, which is below 2
+# when $L / \Lt < \alpha + 2$. Assumption 4 allows any fixed ratio at any $\alpha$, so the proof
+# needs Hölder.
 # :::
 
 # %% tags=["solution"]
+# The solution's code
 mark_2(lambda alpha: alpha + 2, solution=True)

@@ -11,9 +11,10 @@
 # %% [markdown]
 # # Gaussian integrals and deltas
 #
-# Almost every integral in this book is Gaussian, or is made so. **How does one average the exponential of a quadratic, and how does one bring a
-# constraint or a square into that form?** Four short rules do it all. We write $\mathcal N(\mu, v)$ for the normal law with mean $\mu$ and variance $v$,
-# $z$ for a standard normal number, and $\E$ for an average.
+# Almost every integral in this book is Gaussian, or is made so. **How does one average the
+# exponential of a quadratic, and how does one bring a constraint or a square into that form?** Four
+# short rules do it all. We write $\mathcal N(\mu, v)$ for the normal law with mean $\mu$ and
+# variance $v$, $z$ for a standard normal number, and $\E$ for an average.
 
 # %% tags=["hide-input"]
 import matplotlib.pyplot as plt
@@ -34,18 +35,21 @@ SEED = 0
 # %% [markdown]
 # ## Complete the square
 #
-# **[exact]** Take a *curvature* $a > 0$ and a *field* $h$. Then $-\frac a2 w^2 + hw = -\frac a2 (w - h/a)^2 + h^2/2a$. Shifting $w$ leaves the plain bell
-# curve, whose area is $\sqrt{2\pi/a}$:
+# **[exact]** Take a *curvature* $a > 0$ and a *field* $h$. Then
+# $-\frac a2 w^2 + hw = -\frac a2 (w - h/a)^2 + h^2/2a$. Shifting $w$ leaves the plain bell curve,
+# whose area is $\sqrt{2\pi/a}$:
 #
 # $$
 # \int \mathrm dw\, e^{-\frac a2 w^2 + hw} = \sqrt{\frac{2\pi}a}\; e^{h^2/2a} . \tag{P1}
 # $$
 #
-# Read as a weight on $w$, the integrand is $\mathcal N(h/a,\, 1/a)$. For a vector $w \in \mathbb R^n$ and a symmetric positive definite matrix $A$, rotate to the
-# eigenvectors of $A$. That leaves $n$ copies of (P1), whose product is
+# Read as a weight on $w$, the integrand is $\mathcal N(h/a,\, 1/a)$. For a vector
+# $w \in \mathbb R^n$ and a symmetric positive definite matrix $A$, rotate to the eigenvectors of
+# $A$. That leaves $n$ copies of (P1), whose product is
 #
 # $$
-# \int \mathrm dw\, e^{-\frac12 w^\top A w + h^\top w} = \sqrt{\frac{(2\pi)^n}{\det A}}\; e^{\frac12 h^\top A^{-1} h} . \tag{P2}
+# \int \mathrm dw\, e^{-\frac12 w^\top A w + h^\top w} = \sqrt{\frac{(2\pi)^n}{\det A}}\;
+# e^{\frac12 h^\top A^{-1} h} . \tag{P2}
 # $$
 #
 # We try it with $n = 2$, by adding up the integrand on a grid.
@@ -74,17 +78,21 @@ check_exact(
 # e^{t^2/2} = \E\, e^{tz} . \tag{P3}
 # $$
 #
-# This is the *Hubbard–Stratonovich* transformation. It looks like a step backwards, but let $t = w_1 + \dots + w_n$. On the left every $w$ is multiplied by
-# every other. On the right, for fixed $z$, the exponential is a product of $n$ separate factors. *Variables that interact through a square are independent,
-# given one shared Gaussian.*
+# This is the *Hubbard–Stratonovich* transformation. It looks like a step backwards, but let
+# $t = w_1 + \dots + w_n$. On the left every $w$ is multiplied by every other. On the right, for
+# fixed $z$, the exponential is a product of $n$ separate factors. *Variables that interact through
+# a square are independent, given one shared Gaussian.*
 #
-# The same idea builds correlated variables. If $z, \eta_1, \dots, \eta_n$ are independent standard normals, then
+# The same idea builds correlated variables. If $z, \eta_1, \dots, \eta_n$ are independent standard
+# normals, then
 #
 # $$
-# u_r = \sqrt q\, z + \sqrt v\, \eta_r \quad\text{has}\quad \E\, u_r u_s = q + v\, \delta_{rs}, \tag{P4}
+# u_r = \sqrt q\, z + \sqrt v\, \eta_r \quad\text{has}\quad \E\, u_r u_s = q + v\,
+# \delta_{rs}, \tag{P4}
 # $$
 #
-# where $\delta_{rs}$ is 1 if $r = s$ and 0 otherwise. A centred Gaussian vector is fixed by its covariance, so *any* with this covariance can be written so.
+# where $\delta_{rs}$ is 1 if $r = s$ and 0 otherwise. A centred Gaussian vector is fixed by its
+# covariance, so *any* with this covariance can be written so.
 
 # %%
 z, weights = gaussian_rule()  # weights @ f(z) is the average of f
@@ -111,16 +119,17 @@ check_sampled(
 # %% [markdown]
 # ## Integrate by parts
 #
-# **[exact]** The normal density $\varphi$ obeys $\varphi'(z) = -z\,\varphi(z)$. So for a function $f$ that does not grow too fast,
-# $\int z f \varphi = -\int f \varphi' = \int f' \varphi$, or
+# **[exact]** The normal density $\varphi$ obeys $\varphi'(z) = -z\,\varphi(z)$. So for a function
+# $f$ that does not grow too fast, $\int z f \varphi = -\int f \varphi' = \int f' \varphi$, or
 #
 # $$
 # \E[z f(z)] = \E[f'(z)] . \tag{P5}
 # $$
 #
-# This is *Stein's lemma*. With $f = z^3$ it gives $\E z^4 = 3$. For a vector $x \sim \mathcal N(0, I)$ and a fixed vector $a$, apply it to each coordinate:
-# $\E[x f(a^\top x)] = a\, \E[f'(a^\top x)]$. *Inputs, weighted by any function of their projection on $a$, point along $a$ on average.* That is how
-# attention will find a task.
+# This is *Stein's lemma*. With $f = z^3$ it gives $\E z^4 = 3$. For a vector
+# $x \sim \mathcal N(0, I)$ and a fixed vector $a$, apply it to each coordinate:
+# $\E[x f(a^\top x)] = a\, \E[f'(a^\top x)]$. *Inputs, weighted by any function of their projection
+# on $a$, point along $a$ on average.* That is how attention will find a task.
 
 # %%
 rng = np.random.default_rng([SEED, 2])
@@ -138,13 +147,17 @@ check_sampled(
 # %% [markdown]
 # ## Impose a constraint
 #
-# The *delta function* $\delta(t)$ is a bump at $t = 0$, of area 1 and vanishing width. Its one use is $\int \mathrm dt\, \delta(t - t_0) f(t) = f(t_0)$. So
-# multiplying by $1 = \int \mathrm dm\, \delta(m - M(w))$ changes nothing, but lets us write $m$ wherever a function $M(w)$ stood.
+# The *delta function* $\delta(t)$ is a bump at $t = 0$, of area 1 and vanishing width. Its one use
+# is $\int \mathrm dt\, \delta(t - t_0) f(t) = f(t_0)$. So multiplying by
+# $1 = \int \mathrm dm\, \delta(m - M(w))$ changes nothing, but lets us write $m$ wherever a
+# function $M(w)$ stood.
 #
-# **[exact]** A bump is awkward to average, and an exponential is easy. (P1) holds for a complex field too. Put $h = \mathrm it$ and $a = \epsilon$:
+# **[exact]** A bump is awkward to average, and an exponential is easy. (P1) holds for a complex
+# field too. Put $h = \mathrm it$ and $a = \epsilon$:
 #
 # $$
-# \int \frac{\mathrm dk}{2\pi}\, e^{\mathrm ikt - \epsilon k^2/2} = \frac{e^{-t^2/2\epsilon}}{\sqrt{2\pi\epsilon}} .
+# \int \frac{\mathrm dk}{2\pi}\, e^{\mathrm ikt - \epsilon k^2/2} =
+# \frac{e^{-t^2/2\epsilon}}{\sqrt{2\pi\epsilon}} .
 # $$
 #
 # The right side is a bump of area 1 and width $\sqrt\epsilon$. As $\epsilon \to 0$,
@@ -186,29 +199,28 @@ show(
 )
 
 # %% [markdown]
-# The price of (P6) is one more variable, $k$, for each constraint. The [next page](laplace.ipynb) shows how to be rid of it again.
+# The price of (P6) is one more variable, $k$, for each constraint. The [next page](laplace.ipynb)
+# shows how to be rid of it again.
 
 # %% [markdown]
 # ## Exercises
 #
 # :::{admonition} Exercise 1
 # :class: exercise
-# A guess $u$ is blurred by Gaussian jitter of variance $\chi$, and scored against $y$. Find $J = \E\, e^{-\frac12 (y - u - \sqrt\chi\, z)^2}$, and write it as
-# `blurred(gap, chi)`, where `gap` is $y - u$. This integral is the heart of the [replica calculation](warm_up.ipynb).
+# A guess $u$ is blurred by Gaussian jitter of variance $\chi$, and scored against $y$. Find
+# $J = \E\, e^{-\frac12 (y - u - \sqrt\chi\, z)^2}$, and write it as `blurred(gap, chi)`, where
+# `gap` is $y - u$. This integral is the heart of the [replica calculation](warm_up.ipynb).
 # :::
 #
 # :::{admonition} Hint
 # :class: hint dropdown
-# Write the average as an integral with the density $e^{-z^2/2}/\sqrt{2\pi}$, collect the powers of $z$, and use (P1).
+# Write the average as an integral with the density $e^{-z^2/2}/\sqrt{2\pi}$, collect the powers of
+# $z$, and use (P1).
 # :::
 
 
-# %% tags=["answer"]
-def blurred(gap, chi):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def mark_1(answer, **options):
     def by_quadrature(gap, chi):
         return weights @ np.exp(-((gap - np.sqrt(chi) * z) ** 2) / 2)
@@ -216,22 +228,31 @@ def mark_1(answer, **options):
     check_answer(answer, by_quadrature, at=[(1.2, 0.5), (-0.4, 3.0)], **options)
 
 
+# %% tags=["answer"]
+def blurred(gap, chi):
+    return ...  # your answer
+
+
 mark_1(blurred)
 
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# With $g = y - u$, the exponent is $-\frac12 (1 + \chi) z^2 + g\sqrt\chi\, z - \frac12 g^2$. By (P1) with $a = 1 + \chi$ and $h = g\sqrt\chi$,
-# $J = (1 + \chi)^{-1/2} \exp\big[\frac{g^2\chi}{2(1 + \chi)} - \frac{g^2}2\big] = (1 + \chi)^{-1/2}\, e^{-g^2/2(1 + \chi)}$. Jitter softens the loss by the factor $1 + \chi$.
+# With $g = y - u$, the exponent is $-\frac12 (1 + \chi) z^2 + g\sqrt\chi\, z - \frac12 g^2$. By
+# (P1) with $a = 1 + \chi$ and $h = g\sqrt\chi$,
+# $J = (1 + \chi)^{-1/2} \exp\big[\frac{g^2\chi}{2(1 + \chi)} - \frac{g^2}2\big] = (1 + \chi)^{-1/2}\, e^{-g^2/2(1 + \chi)}$.
+# Jitter softens the loss by the factor $1 + \chi$.
 # :::
 
 # %% tags=["solution"]
+# The solution's code
 mark_1(lambda g, chi: np.exp(-(g**2) / (2 * (1 + chi))) / np.sqrt(1 + chi), solution=True)
 
 # %% [markdown]
 # :::{admonition} Exercise 2
 # :class: exercise
-# Two standard normals $z$ and $z'$ have correlation $\rho$. Find $\E[z^2 z'^2]$, and write it as `fourth_moment(rho)`.
+# Two standard normals $z$ and $z'$ have correlation $\rho$. Find $\E[z^2 z'^2]$, and write it as
+# `fourth_moment(rho)`.
 # :::
 #
 # :::{admonition} Hint
@@ -240,12 +261,8 @@ mark_1(lambda g, chi: np.exp(-(g**2) / (2 * (1 + chi))) / np.sqrt(1 + chi), solu
 # :::
 
 
-# %% tags=["answer"]
-def fourth_moment(rho):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def mark_2(answer, **options):
     def by_sampling(rho):
         rng = np.random.default_rng(0)
@@ -257,14 +274,21 @@ def mark_2(answer, **options):
     check_answer(answer, by_sampling, at=[0.3, 0.8], rtol=0.02, **options)
 
 
+# %% tags=["answer"]
+def fourth_moment(rho):
+    return ...  # your answer
+
+
 mark_2(fourth_moment)
 
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# The cross term is odd in $\eta$ and vanishes, which leaves $\rho^2\, \E z^4 + (1 - \rho^2) = 1 + 2\rho^2$. It is the sum over the three ways to pair up four factors,
-# a rule known as Wick's theorem.
+# The cross term is odd in $\eta$ and vanishes, which leaves
+# $\rho^2\, \E z^4 + (1 - \rho^2) = 1 + 2\rho^2$. It is the sum over the three ways to pair up four
+# factors, a rule known as Wick's theorem.
 # :::
 
 # %% tags=["solution"]
+# The solution's code
 mark_2(lambda rho: 1 + 2 * rho**2, solution=True)

@@ -11,8 +11,9 @@
 # %% [markdown]
 # # Hermite polynomials
 #
-# The paper's teacher passes a Gaussian number $z$ through a nonlinear function $\sigma$. **If we know $z$ only roughly, how much of $\sigma(z)$ can we predict?**
-# The answer is simple once $\sigma$ is split into the right pieces, as a sound is split into pure tones.
+# The paper's teacher passes a Gaussian number $z$ through a nonlinear function $\sigma$. **If we
+# know $z$ only roughly, how much of $\sigma(z)$ can we predict?** The answer is simple once
+# $\sigma$ is split into the right pieces, as a sound is split into pure tones.
 
 # %% tags=["hide-input"]
 from math import factorial
@@ -36,14 +37,17 @@ SEED = 0
 # %% [markdown]
 # ## The pieces
 #
-# **[exact]** Define polynomials $H_k$ as the coefficients of one power series, their *generating function*:
+# **[exact]** Define polynomials $H_k$ as the coefficients of one power series, their *generating
+# function*:
 #
 # $$
 # e^{tz - t^2/2} = \sum_{k \ge 0} \frac{t^k}{\sqrt{k!}}\, H_k(z) . \tag{P10}
 # $$
 #
-# Expanding the left side gives $H_0 = 1$, $H_1 = z$, $H_2 = (z^2 - 1)/\sqrt2$ and $H_3 = (z^3 - 3z)/\sqrt6$. Its derivative in $t$ is $z - t$ times itself.
-# Comparing the coefficients of $t^k$ in that identity gives each polynomial from the two before it: $\sqrt{k + 1}\, H_{k+1} = z H_k - \sqrt k\, H_{k-1}$.
+# Expanding the left side gives $H_0 = 1$, $H_1 = z$, $H_2 = (z^2 - 1)/\sqrt2$ and
+# $H_3 = (z^3 - 3z)/\sqrt6$. Its derivative in $t$ is $z - t$ times itself. Comparing the
+# coefficients of $t^k$ in that identity gives each polynomial from the two before it:
+# $\sqrt{k + 1}\, H_{k+1} = z H_k - \sqrt k\, H_{k-1}$.
 
 
 # %%
@@ -58,14 +62,16 @@ def hermites(z):
 # %% [markdown]
 # ## They do not mix
 #
-# **[exact]** Let $z$ and $z'$ be standard normals with correlation $\rho$. Then $sz + tz'$ is normal with variance $s^2 + t^2 + 2\rho st$, so by
-# [(P3)](gaussian_integrals.ipynb) the product of two generating functions has the average
+# **[exact]** Let $z$ and $z'$ be standard normals with correlation $\rho$. Then $sz + tz'$ is
+# normal with variance $s^2 + t^2 + 2\rho st$, so by [(P3)](gaussian_integrals.ipynb) the product of
+# two generating functions has the average
 #
 # $$
 # \E\big[e^{sz - s^2/2}\, e^{tz' - t^2/2}\big] = e^{\rho st} = \sum_k \frac{\rho^k s^k t^k}{k!} .
 # $$
 #
-# By (P10) the left side is $\sum_{j,k} s^j t^k\, \E[H_j(z) H_k(z')]/\sqrt{j!\,k!}$. The right side has only equal powers of $s$ and $t$. So
+# By (P10) the left side is $\sum_{j,k} s^j t^k\, \E[H_j(z) H_k(z')]/\sqrt{j!\,k!}$. The right side
+# has only equal powers of $s$ and $t$. So
 #
 # $$
 # \E[H_j(z)\, H_k(z')] = \delta_{jk}\, \rho^k . \tag{P11}
@@ -90,24 +96,28 @@ check_exact(
 # %% [markdown]
 # ## Expanding a teacher
 #
-# **[exact]** Any function with $\E\, \sigma(z)^2 < \infty$ is a sum of these pieces; we take that completeness on trust. By orthonormality,
+# **[exact]** Any function with $\E\, \sigma(z)^2 < \infty$ is a sum of these pieces; we take that
+# completeness on trust. By orthonormality,
 #
 # $$
-# \sigma = \sum_k c_k H_k, \qquad c_k = \E[\sigma(z) H_k(z)], \qquad \E\, \sigma(z)^2 = \sum_k c_k^2 . \tag{P12}
+# \sigma = \sum_k c_k H_k, \qquad c_k = \E[\sigma(z) H_k(z)], \qquad \E\, \sigma(z)^2 = \sum_k
+# c_k^2 . \tag{P12}
 # $$
 #
-# The $c_k$ are the *Hermite coefficients*, and $c_k^2$ is the share of the variance in degree $k$. The paper's teachers have $c_0 = 0$ and $\sum_k c_k^2 = 1$, and it also
-# writes $\mu_1$ for $c_1$.
+# The $c_k$ are the *Hermite coefficients*, and $c_k^2$ is the share of the variance in degree $k$.
+# The paper's teachers have $c_0 = 0$ and $\sum_k c_k^2 = 1$, and it also writes $\mu_1$ for $c_1$.
 #
-# Now the question. Knowing $z'$, the best prediction of $\sigma(z)$ is its conditional mean. That is a function of $z'$, and its coefficients are
-# $\E\big[\E[\sigma(z) \mid z']\, H_k(z')\big] = \E[\sigma(z) H_k(z')] = \rho^k c_k$, by (P12) and (P11).
-# The variance that it explains is $\sum_k c_k^2 \rho^{2k}$, which leaves the error
+# Now the question. Knowing $z'$, the best prediction of $\sigma(z)$ is its conditional mean. That
+# is a function of $z'$, and its coefficients are
+# $\E\big[\E[\sigma(z) \mid z']\, H_k(z')\big] = \E[\sigma(z) H_k(z')] = \rho^k c_k$, by (P12) and
+# (P11). The variance that it explains is $\sum_k c_k^2 \rho^{2k}$, which leaves the error
 #
 # $$
 # \E\big(\sigma(z) - \E[\sigma(z) \mid z']\big)^2 = 1 - \sum_k c_k^2\, \rho^{2k} . \tag{P13}
 # $$
 #
-# *Blurring kills high degrees first.* This will return as the paper's (22), the error of its *feature learner*, where $\rho^2$ is called $r_\alpha$.
+# *Blurring kills high degrees first.* This will return as the paper's (22), the error of its *feature
+# learner*, where $\rho^2$ is called $r_\alpha$.
 
 # %%
 points, weights = gaussian_rule(TEACHER.kinks)
@@ -159,14 +169,16 @@ show(
 )
 
 # %% [markdown]
-# The paper's inputs lie on a sphere, where the same part is played by Gegenbauer polynomials. They [tend to the $H_k$](../a_kernel/teacher.ipynb) as the dimension grows.
+# The paper's inputs lie on a sphere, where the same part is played by Gegenbauer polynomials. They
+# [tend to the $H_k$](../a_kernel/teacher.ipynb) as the dimension grows.
 
 # %% [markdown]
 # ## Exercises
 #
 # :::{admonition} Exercise 1
 # :class: exercise
-# Find the Hermite coefficients of $e^{tz}$, and write them as `coefficient(t, k)`. You may use `factorial`.
+# Find the Hermite coefficients of $e^{tz}$, and write them as `coefficient(t, k)`. You may use
+# `factorial`.
 # :::
 #
 # :::{admonition} Hint
@@ -175,17 +187,18 @@ show(
 # :::
 
 
-# %% tags=["answer"]
-def coefficient(t, k):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def mark_1(answer, **options):
     def by_quadrature(t, k):
         return hermites(points)[k] @ (weights * np.exp(t * points))
 
     check_answer(answer, by_quadrature, at=[(0.5, 0), (0.5, 1), (1.5, 4)], **options)
+
+
+# %% tags=["answer"]
+def coefficient(t, k):
+    return ...  # your answer
 
 
 mark_1(coefficient)
@@ -197,12 +210,14 @@ mark_1(coefficient)
 # :::
 
 # %% tags=["solution"]
+# The solution's code
 mark_1(lambda t, k: np.exp(t**2 / 2) * t**k / np.sqrt(factorial(k)), solution=True)
 
 # %% [markdown]
 # :::{admonition} Exercise 2
 # :class: exercise
-# What share of the variance of $\operatorname{sign}(z)$ lies in degree 1, and what share in degree 3? Give the pair as `shares`.
+# What share of the variance of $\operatorname{sign}(z)$ lies in degree 1, and what share in degree
+# 3? Give the pair as `shares`.
 # :::
 #
 # :::{admonition} Hint
@@ -210,15 +225,17 @@ mark_1(lambda t, k: np.exp(t**2 / 2) * t**k / np.sqrt(factorial(k)), solution=Tr
 # You need $\E|z| = \sqrt{2/\pi}$ and $\E|z|^3 = 2\sqrt{2/\pi}$.
 # :::
 
-# %% tags=["answer"]
-shares = ...  # your answer, such as (0.5, 0.25)
-
 
 # %% tags=["hide-input"]
+# How the answer is marked
 def mark_2(answer, **options):
     check_answer(
         answer, [SIGN.hermite(1) ** 2, SIGN.hermite(3) ** 2], rtol=5e-3, **options
     )
+
+
+# %% tags=["answer"]
+shares = ...  # your answer, such as (0.5, 0.25)
 
 
 mark_2(shares)
@@ -226,9 +243,10 @@ mark_2(shares)
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# $c_1 = \E|z|$, and $c_3 = (\E|z|^3 - 3\,\E|z|)/\sqrt6 = -\sqrt{2/\pi}/\sqrt6$. The shares are $2/\pi$ and $1/3\pi$. A quarter of the variance is still left: a jump
-# needs many degrees.
+# $c_1 = \E|z|$, and $c_3 = (\E|z|^3 - 3\,\E|z|)/\sqrt6 = -\sqrt{2/\pi}/\sqrt6$. The shares are
+# $2/\pi$ and $1/3\pi$. A quarter of the variance is still left: a jump needs many degrees.
 # :::
 
 # %% tags=["solution"]
+# The solution's code
 mark_2((2 / np.pi, 1 / (3 * np.pi)), solution=True)

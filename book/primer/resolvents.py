@@ -11,8 +11,10 @@
 # %% [markdown]
 # # Resolvents and the Marchenko–Pastur law
 #
-# Draw $N = \gamma p$ vectors $x^1, \dots, x^N$ from $\mathcal N(0, I_p)$, and form $S = \frac1p \sum_t x^t x^{t\top}$. On average $S = \gamma I$. But with only $\gamma$ vectors per
-# dimension, no single draw is near its average. **How are the eigenvalues of $S$ spread?** We never find an eigenvector. We ask only what one more vector would do.
+# Draw $N = \gamma p$ vectors $x^1, \dots, x^N$ from $\mathcal N(0, I_p)$, and form
+# $S = \frac1p \sum_t x^t x^{t\top}$. On average $S = \gamma I$. But with only $\gamma$ vectors per
+# dimension, no single draw is near its average. **How are the eigenvalues of $S$ spread?** We never
+# find an eigenvector. We ask only what one more vector would do.
 
 # %% tags=["hide-input"]
 import matplotlib.pyplot as plt
@@ -34,24 +36,28 @@ SEED = 0
 # %% [markdown]
 # ## The resolvent
 #
-# For a number $\lambda > 0$, the *resolvent* of $S$ is the matrix $G = (S + \lambda I)^{-1}$. If $S$ has the eigenvalues $s_i$, the mean of its diagonal is
+# For a number $\lambda > 0$, the *resolvent* of $S$ is the matrix $G = (S + \lambda I)^{-1}$. If
+# $S$ has the eigenvalues $s_i$, the mean of its diagonal is
 #
 # $$
 # \chi(\lambda) = \frac1p \Tr G = \frac1p \sum_i \frac1{s_i + \lambda} .
 # $$
 #
-# This one function holds the whole spectrum, as it has a pole at each $-s_i$. It is also just what ridge regression needs. Two facts will give it.
+# This one function holds the whole spectrum, as it has a pole at each $-s_i$. It is also just what
+# ridge regression needs. Two facts will give it.
 #
 # ## Fact 1: adding one vector
 #
-# **[exact]** For a symmetric invertible matrix $A$ and a vector $u$, the *Sherman–Morrison formula* is
+# **[exact]** For a symmetric invertible matrix $A$ and a vector $u$, the *Sherman–Morrison formula*
+# is
 #
 # $$
 # (A + uu^\top)^{-1} = A^{-1} - \frac{A^{-1} uu^\top A^{-1}}{1 + u^\top A^{-1} u} . \tag{P16}
 # $$
 #
-# To see it, call the number $u^\top A^{-1} u$ by the name $b$, and multiply the right side by $A + uu^\top$. That gives
-# $I + uu^\top A^{-1} \big[1 - \frac1{1 + b} - \frac b{1 + b}\big]$, and the bracket is zero. Multiplying (P16) by $u$ gives the form that we use:
+# To see it, call the number $u^\top A^{-1} u$ by the name $b$, and multiply the right side by
+# $A + uu^\top$. That gives $I + uu^\top A^{-1} \big[1 - \frac1{1 + b} - \frac b{1 + b}\big]$, and
+# the bracket is zero. Multiplying (P16) by $u$ gives the form that we use:
 #
 # $$
 # (A + uu^\top)^{-1} u = \frac{A^{-1} u}{1 + u^\top A^{-1} u} . \tag{P17}
@@ -72,8 +78,10 @@ check_exact(
 # %% [markdown]
 # ## Fact 2: a quadratic form is a trace
 #
-# **[limit: $p \to \infty$]** Let $B$ be a symmetric matrix with bounded eigenvalues $b_i$, and let $x \sim \mathcal N(0, I_p)$ be *independent* of it. In the eigenbasis of $B$,
-# $x^\top B x/p = \frac1p \sum_i b_i x_i^2$, an average of $p$ independent terms. Its mean is $\Tr B/p$, and its variance $2 \sum_i b_i^2/p^2$ vanishes like $1/p$. So
+# **[limit: $p \to \infty$]** Let $B$ be a symmetric matrix with bounded eigenvalues $b_i$, and let
+# $x \sim \mathcal N(0, I_p)$ be *independent* of it. In the eigenbasis of $B$,
+# $x^\top B x/p = \frac1p \sum_i b_i x_i^2$, an average of $p$ independent terms. Its mean is
+# $\Tr B/p$, and its variance $2 \sum_i b_i^2/p^2$ vanishes like $1/p$. So
 #
 # $$
 # x^\top B x/p \approx \Tr B/p . \tag{P18}
@@ -87,20 +95,26 @@ check_exact(
 # \frac1p \sum_{t=1}^N \frac{x^{t\top} G x^t}p + \lambda\chi = 1 .
 # $$
 #
-# We may not use (P18) on $x^{t\top} G x^t$, since $G$ was built from $x^t$. So let $G_t$ be the resolvent without that vector. By (P17) with $u = x^t/\sqrt p$,
+# We may not use (P18) on $x^{t\top} G x^t$, since $G$ was built from $x^t$. So let $G_t$ be the
+# resolvent without that vector. By (P17) with $u = x^t/\sqrt p$,
 #
 # $$
 # \frac{x^{t\top} G x^t}p = \frac{b_t}{1 + b_t}, \qquad b_t = \frac{x^{t\top} G_t\, x^t}p .
 # $$
 #
-# **[limit: $p \to \infty$]** Now (P18) applies, and $b_t \approx \Tr G_t/p$. By (P16), one vector changes the trace of $G$ by at most $1/\lambda$, so this is $\chi$, up to $1/(\lambda p)$. All $N = \gamma p$ terms are alike:
+# **[limit: $p \to \infty$]** Now (P18) applies, and $b_t \approx \Tr G_t/p$. By (P16), one vector
+# changes the trace of $G$ by at most $1/\lambda$, so this is $\chi$, up to $1/(\lambda p)$. All
+# $N = \gamma p$ terms are alike:
 #
 # $$
 # \frac{\gamma\chi}{1 + \chi} + \lambda\chi = 1, \qquad\text{so}\qquad
-# \chi = \frac{\sqrt{(\lambda + \gamma - 1)^2 + 4\lambda} - (\lambda + \gamma - 1)}{2\lambda} . \tag{P19}
+# \chi = \frac{\sqrt{(\lambda + \gamma - 1)^2 + 4\lambda} - (\lambda + \gamma - 1)}{2\lambda}
+# . \tag{P19}
 # $$
 #
-# The second form is the positive root of the quadratic $\lambda\chi^2 + (\lambda + \gamma - 1)\chi - 1 = 0$. It holds for a *single* draw of $S$, which is called *self-averaging*.
+# The second form is the positive root of the quadratic
+# $\lambda\chi^2 + (\lambda + \gamma - 1)\chi - 1 = 0$. It holds for a *single* draw of $S$, which
+# is called *self-averaging*.
 
 
 # %%
@@ -135,17 +149,22 @@ check_rate(
 # %% [markdown]
 # ## From $\chi$ to the spectrum
 #
-# **[exact]** Put $\lambda = -s - \mathrm i\epsilon$. Then $\frac1\pi \operatorname{Im} \frac1{s_i + \lambda} = \frac{\epsilon/\pi}{(s_i - s)^2 + \epsilon^2}$, a bump of area 1 and width $\epsilon$ at $s_i$. So
-# $\frac1\pi \operatorname{Im} \chi$ is the histogram of the eigenvalues, and as $\epsilon \to 0$ their density $\varrho(s)$.
+# **[exact]** Put $\lambda = -s - \mathrm i\epsilon$. Then
+# $\frac1\pi \operatorname{Im} \frac1{s_i + \lambda} = \frac{\epsilon/\pi}{(s_i - s)^2 + \epsilon^2}$,
+# a bump of area 1 and width $\epsilon$ at $s_i$. So $\frac1\pi \operatorname{Im} \chi$ is the
+# histogram of the eigenvalues, and as $\epsilon \to 0$ their density $\varrho(s)$.
 #
-# **[limit: $p \to \infty$]** In (P19), at $\lambda = -s$, only the square root can be imaginary. That happens where $(\gamma - 1 - s)^2 < 4s$, which is between two edges $s_\pm$:
+# **[limit: $p \to \infty$]** In (P19), at $\lambda = -s$, only the square root can be imaginary.
+# That happens where $(\gamma - 1 - s)^2 < 4s$, which is between two edges $s_\pm$:
 #
 # $$
-# \varrho(s) = \frac{\sqrt{(s_+ - s)(s - s_-)}}{2\pi s}, \qquad s_\pm = (1 \pm \sqrt\gamma)^2 . \tag{P20}
+# \varrho(s) = \frac{\sqrt{(s_+ - s)(s - s_-)}}{2\pi s}, \qquad s_\pm = (1 \pm \sqrt\gamma)^2
+# . \tag{P20}
 # $$
 #
-# This is the *Marchenko–Pastur law*. For $\gamma < 1$ there are too few vectors to span the space, and a share $1 - \gamma$ of the eigenvalues is exactly zero besides. The paper's (45) is the same law for
-# $S/\gamma$, which has mean 1.
+# This is the *Marchenko–Pastur law*. For $\gamma < 1$ there are too few vectors to span the space,
+# and a share $1 - \gamma$ of the eigenvalues is exactly zero besides. The paper's (45) is the same
+# law for $S/\gamma$, which has mean 1.
 
 
 # %%
@@ -190,15 +209,17 @@ show(
 )
 
 # %% [markdown]
-# At $\gamma = 1$ the lower edge touches zero. Many eigenvalues are then tiny but not zero, and as $\lambda \to 0$ the resolvent magnifies any noise in their directions.
-# That is the cause of every peak in this book's learning curves.
+# At $\gamma = 1$ the lower edge touches zero. Many eigenvalues are then tiny but not zero, and as
+# $\lambda \to 0$ the resolvent magnifies any noise in their directions. That is the cause of every
+# peak in this book's learning curves.
 
 # %% [markdown]
 # ## Exercises
 #
 # :::{admonition} Exercise 1
 # :class: exercise
-# Find $\frac1p \Tr G^2$ in terms of $\chi$, $\gamma$ and $\lambda$, and write it as `second_trace(shift, ratio)`. You may call `chi_of`.
+# Find $\frac1p \Tr G^2$ in terms of $\chi$, $\gamma$ and $\lambda$, and write it as
+# `second_trace(shift, ratio)`. You may call `chi_of`.
 # :::
 #
 # :::{admonition} Hint
@@ -207,12 +228,8 @@ show(
 # :::
 
 
-# %% tags=["answer"]
-def second_trace(shift, ratio):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def mark_1(answer, **options):
     def by_sampling(shift, ratio):
         return np.mean(
@@ -222,16 +239,23 @@ def mark_1(answer, **options):
     check_answer(answer, by_sampling, at=[(0.3, 2), (1.0, 0.5)], rtol=0.03, **options)
 
 
+# %% tags=["answer"]
+def second_trace(shift, ratio):
+    return ...  # your answer
+
+
 mark_1(second_trace)
 
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# Differentiating gives $\big[\gamma/(1 + \chi)^2 + \lambda\big]\chi' + \chi = 0$. So $\frac1p \Tr G^2 = \chi\big/\big[\lambda + \gamma/(1 + \chi)^2\big]$.
+# Differentiating gives $\big[\gamma/(1 + \chi)^2 + \lambda\big]\chi' + \chi = 0$. So
+# $\frac1p \Tr G^2 = \chi\big/\big[\lambda + \gamma/(1 + \chi)^2\big]$.
 # :::
 
 
 # %% tags=["solution"]
+# The solution's code
 def solution_1(shift, ratio):
     chi = chi_of(shift, ratio)
     return chi / (shift + ratio / (1 + chi) ** 2)
@@ -242,21 +266,19 @@ mark_1(solution_1, solution=True)
 # %% [markdown]
 # :::{admonition} Exercise 2
 # :class: exercise
-# Now half of the vectors enter $S$ with the weight $c$, as $c\, x^t x^{t\top}/p$. Derive the equation for $\chi$, solve it by iteration, and write that as `weighted_chi(shift, ratio, c)`.
+# Now half of the vectors enter $S$ with the weight $c$, as $c\, x^t x^{t\top}/p$. Derive the
+# equation for $\chi$, solve it by iteration, and write that as `weighted_chi(shift, ratio, c)`.
 # :::
 #
 # :::{admonition} Hint
 # :class: hint dropdown
-# Repeat the derivation with $u = \sqrt c\, x^t/\sqrt p$ for those vectors. Bring the result to the form $\chi = 1/(\lambda + \dots)$, and apply that a hundred times.
+# Repeat the derivation with $u = \sqrt c\, x^t/\sqrt p$ for those vectors. Bring the result to the
+# form $\chi = 1/(\lambda + \dots)$, and apply that a hundred times.
 # :::
 
 
-# %% tags=["answer"]
-def weighted_chi(shift, ratio, c):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def mark_2(answer, **options):
     def by_sampling(shift, ratio, c, p=400):
         x = np.random.default_rng(0).standard_normal((round(ratio * p), p))
@@ -268,16 +290,24 @@ def mark_2(answer, **options):
     )
 
 
+# %% tags=["answer"]
+def weighted_chi(shift, ratio, c):
+    return ...  # your answer
+
+
 mark_2(weighted_chi)
 
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# A vector of weight $c$ contributes $c\chi/(1 + c\chi)$. So $1/\chi = \lambda + \frac\gamma2 \big[\frac1{1 + \chi} + \frac c{1 + c\chi}\big]$. There is no longer a neat root, but the method is unchanged.
+# A vector of weight $c$ contributes $c\chi/(1 + c\chi)$. So
+# $1/\chi = \lambda + \frac\gamma2 \big[\frac1{1 + \chi} + \frac c{1 + c\chi}\big]$. There is no
+# longer a neat root, but the method is unchanged.
 # :::
 
 
 # %% tags=["solution"]
+# The solution's code
 def solution_2(shift, ratio, c):
     chi = 1.0
     for _ in range(100):

@@ -10,17 +10,19 @@
 # %% [markdown]
 # # A warm-up: replicas for ridge regression
 #
-# We solve ridge regression once more. [The cavity method](cavity.ipynb) needed an idea; the replica method is a routine. A teacher
-# vector $w_\star \in \mathbb R^p$ with $|w_\star|^2 = p$ labels $N = \gamma p$ Gaussian inputs,
-# $y = w_\star^\top x/\sqrt p + \sqrt\Delta\,\varepsilon$, with $\varepsilon$ standard normal. With a ridge $\lambda > 0$, we minimise
+# We solve ridge regression once more. [The cavity method](cavity.ipynb) needed an idea; the replica
+# method is a routine. A teacher vector $w_\star \in \mathbb R^p$ with $|w_\star|^2 = p$ labels
+# $N = \gamma p$ Gaussian inputs, $y = w_\star^\top x/\sqrt p + \sqrt\Delta\,\varepsilon$, with
+# $\varepsilon$ standard normal. With a ridge $\lambda > 0$, we minimise
 #
 # $$
-# \mathcal L(w) = \frac12 \sum_{t=1}^N \Big(y^t - \frac{w^\top x^t}{\sqrt p}\Big)^2 + \frac\lambda2 |w|^2 .
+# \mathcal L(w) = \frac12 \sum_{t=1}^N \Big(y^t - \frac{w^\top x^t}{\sqrt p}\Big)^2 +
+# \frac\lambda2 |w|^2 .
 # $$
 #
-# **What is the test error of the minimiser, when $p$ is large?** On a fresh, noiseless example it is
-# $1 - 2m + q$, where $m = w^\top w_\star/p$ and $q = |w|^2/p$. So we need only two numbers about $w$,
-# its *overlaps*. The six steps below find them without ever finding $w$, and Appendix B
+# **What is the test error of the minimiser, when $p$ is large?** On a fresh, noiseless example it
+# is $1 - 2m + q$, where $m = w^\top w_\star/p$ and $q = |w|^2/p$. So we need only two numbers about
+# $w$, its *overlaps*. The six steps below find them without ever finding $w$, and Appendix B
 # repeats the same six.
 
 # %% tags=["hide-input"]
@@ -62,37 +64,38 @@ SEED = 0
 # %% [markdown]
 # ## 1. Turn the minimum into an integral
 #
-# **[exact]** A minimum is hard to average over data; an integral is easier. Give each $w$ the weight
-# $e^{-\beta \mathcal L(w)}$. As the *inverse temperature* $\beta$ grows, all the weight gathers at the
-# minimiser, by [Laplace's method](laplace.ipynb):
+# **[exact]** A minimum is hard to average over data; an integral is easier. Give each $w$ the
+# weight $e^{-\beta \mathcal L(w)}$. As the *inverse temperature* $\beta$ grows, all the weight
+# gathers at the minimiser, by [Laplace's method](laplace.ipynb):
 #
 # $$
 # Z = \int \mathrm dw\, e^{-\beta\mathcal L(w)}, \qquad
 # f = -\lim_{\beta\to\infty} \frac{\log Z}{\beta p} = \frac{\min \mathcal L}{p}.
 # $$
 #
-# We call $f$ the *free energy*. We want its average over data sets, for the sake of the overlaps that
-# will turn up on the way.
+# We call $f$ the *free energy*. We want its average over data sets, for the sake of the overlaps
+# that will turn up on the way.
 #
 # ## 2. Trade the logarithm for a power
 #
-# **[exact]** The logarithm stands between the average and the data. But $Z^n = 1 + n\log Z + O(n^2)$, so
+# **[exact]** The logarithm stands between the average and the data. But
+# $Z^n = 1 + n\log Z + O(n^2)$, so
 #
 # $$
 # \E \log Z = \lim_{n\to0} \frac1n \log \E Z^n .
 # $$
 #
-# For a whole number $n$, the power $Z^n$ is an integral over $n$ *replicas* $w^1, \dots, w^n$: learners
-# that all see the same data. The examples are independent, so the average factorises into one
-# number $\phi$ for each:
+# For a whole number $n$, the power $Z^n$ is an integral over $n$ *replicas* $w^1, \dots, w^n$:
+# learners that all see the same data. The examples are independent, so the average factorises into
+# one number $\phi$ for each:
 #
 # $$
 # \E Z^n = \int \prod_r \mathrm dw^r\, e^{-\frac{\beta\lambda}2 \sum_r |w^r|^2}\, \phi^N, \qquad
 # \phi = \E_{x,y}\, e^{-\frac\beta2 \sum_r (y - w^{r\top} x/\sqrt p)^2}.
 # $$
 #
-# **[ansatz: continuation in $n$]** We shall work this out for whole $n$, and then put $n \to 0$ into the
-# formula. That is the *replica trick*, and the reason the method is not a proof.
+# **[ansatz: continuation in $n$]** We shall work this out for whole $n$, and then put $n \to 0$
+# into the formula. That is the *replica trick*, and the reason the method is not a proof.
 #
 # Both identities, which are (124) and (125) of the paper, can be checked where everything can be
 # listed: one weight, three examples, and four possible values of an example.
@@ -141,21 +144,29 @@ check_rate(
 #
 # ## 4. Count the weights that have given overlaps
 #
-# **[exact]** We would like to integrate over the overlaps in place of the weights. This takes three moves, each of which the
-# [primer](laplace.ipynb) makes for a single overlap.
+# **[exact]** We would like to integrate over the overlaps in place of the weights. This takes three
+# moves, each of which the [primer](laplace.ipynb) makes for a single overlap.
 #
-# *Name the overlaps.* For each replica, multiply by $1 = p \int \mathrm dm^r\, \delta(p\, m^r - w^{r\top} w_\star)$, and likewise for each $Q^{rs}$ with $r \le s$. Now $\phi$ may be
-# written as $\phi(m, Q)$, and taken outside the integral over the weights. Factors such as this $p$ grow too slowly to matter in $\frac1p \log$, and we drop them.
+# *Name the overlaps.* For each replica, multiply by
+# $1 = p \int \mathrm dm^r\, \delta(p\, m^r - w^{r\top} w_\star)$, and likewise for each $Q^{rs}$
+# with $r \le s$. Now $\phi$ may be written as $\phi(m, Q)$, and taken outside the integral over the
+# weights. Factors such as this $p$ grow too slowly to matter in $\frac1p \log$, and we drop them.
 #
-# *Write each delta as an exponential.* By [(P6)](gaussian_integrals.ipynb), $\delta(t) \propto \int \mathrm d\hat m\, e^{-\hat m t}$, where $\hat m$ runs along the imaginary axis. So each overlap gains a
-# partner with a hat, its *conjugate*. We scale the $\hat Q^{rr}$ by one half, so that the sum over $r \le s$ becomes half the sum over all $r$ and $s$. The deltas are then
+# *Write each delta as an exponential.* By [(P6)](gaussian_integrals.ipynb),
+# $\delta(t) \propto \int \mathrm d\hat m\, e^{-\hat m t}$, where $\hat m$ runs along the imaginary
+# axis. So each overlap gains a partner with a hat, its *conjugate*. We scale the $\hat Q^{rr}$ by
+# one half, so that the sum over $r \le s$ becomes half the sum over all $r$ and $s$. The deltas are
+# then
 #
 # $$
-# \exp\Big[-\sum_r \hat m^r \big(p\, m^r - w^{r\top} w_\star\big) - \tfrac12 \sum_{r,s} \hat Q^{rs} \big(p\, Q^{rs} - w^{r\top} w^s\big)\Big] .
+# \exp\Big[-\sum_r \hat m^r \big(p\, m^r - w^{r\top} w_\star\big) - \tfrac12 \sum_{r,s} \hat
+# Q^{rs} \big(p\, Q^{rs} - w^{r\top} w^s\big)\Big] .
 # $$
 #
-# *Separate the coordinates.* Rotate $w_\star$ to $(1, \dots, 1)$, which changes neither the overlaps nor the ridge term. Every term that still holds the weights, the ridge included, is a sum over the $p$ coordinates. So their integral is the $p$-th
-# power of an integral $I$ over one coordinate of each replica. With $\phi^N = e^{p\gamma \log\phi}$,
+# *Separate the coordinates.* Rotate $w_\star$ to $(1, \dots, 1)$, which changes neither the
+# overlaps nor the ridge term. Every term that still holds the weights, the ridge included, is a sum
+# over the $p$ coordinates. So their integral is the $p$-th power of an integral $I$ over one
+# coordinate of each replica. With $\phi^N = e^{p\gamma \log\phi}$,
 #
 # $$
 # \begin{aligned}
@@ -163,20 +174,23 @@ check_rate(
 # \exp p\Big[\underbrace{\gamma \log\phi}_{\text{data}}
 # \underbrace{{}- \sum_r \hat m^r m^r - \tfrac12 \sum_{r,s} \hat Q^{rs} Q^{rs}}_{\text{coupling}}
 # + \underbrace{\log I}_{\text{weights}}\Big], \cr
-# I &= \int_{\mathbb R^n} \mathrm dw\, \exp\Big[\sum_r \big(\hat m^r w^r - \tfrac{\beta\lambda}2 (w^r)^2\big)
+# I &= \int_{\mathbb R^n} \mathrm dw\, \exp\Big[\sum_r \big(\hat m^r w^r -
+# \tfrac{\beta\lambda}2 (w^r)^2\big)
 # + \tfrac12 \sum_{r,s} \hat Q^{rs} w^r w^s\Big].
 # \end{aligned}
 # $$
 #
-# **[limit: $p \to \infty$]** The exponent is $p$ times a function of finitely many variables. So $\frac1p \log \E Z^n$ is the value of that function at a saddle point, where all its
-# derivatives vanish and the conjugates are real. By steps 1 and 2, the free energy $f$ is this value divided by $-n\beta$.
+# **[limit: $p \to \infty$]** The exponent is $p$ times a function of finitely many variables. So
+# $\frac1p \log \E Z^n$ is the value of that function at a saddle point, where all its derivatives
+# vanish and the conjugates are real. By steps 1 and 2, the free energy $f$ is this value divided by
+# $-n\beta$.
 #
 # ## 5. Suppose that the replicas are alike
 #
 # **[ansatz: replica symmetry]** Nothing tells one replica from another, so we look for a stationary
 # point that does not either. At low temperature each replica is the minimiser plus its own small
-# jitter, with variance of order $1/\beta$. The jitter adds to a replica's overlap with itself, and not
-# to its overlap with another:
+# jitter, with variance of order $1/\beta$. The jitter adds to a replica's overlap with itself, and
+# not to its overlap with another:
 #
 # $$
 # m^r = m, \quad Q^{rs} = q + \frac\chi\beta \delta_{rs}, \qquad
@@ -187,45 +201,59 @@ check_rate(
 # conjugates are those that keep every term finite. Now $n$ is merely a parameter, and each of the
 # three terms, divided by $-n\beta$, has a limit as $n \to 0$ and then $\beta \to \infty$.
 #
-# **Data.** By [(P4)](gaussian_integrals.ipynb), fields with this covariance can be written $u^r = u_0 + \sqrt{\chi/\beta}\,\eta_r$, with independent standard normals $\eta_r$.
-# The shared part $u_0$ is normal too, with $\E u_0^2 = q$ and $\E\, g u_0 = m$. Given $u_0$ and $y$, the replicas are independent, and each gives the same factor. So $\phi = \E[J^n]$, with
+# **Data.** By [(P4)](gaussian_integrals.ipynb), fields with this covariance can be written
+# $u^r = u_0 + \sqrt{\chi/\beta}\,\eta_r$, with independent standard normals $\eta_r$. The shared
+# part $u_0$ is normal too, with $\E u_0^2 = q$ and $\E\, g u_0 = m$. Given $u_0$ and $y$, the
+# replicas are independent, and each gives the same factor. So $\phi = \E[J^n]$, with
 #
 # $$
-# J = \E_\eta\, e^{-\frac\beta2 (y - u_0 - \sqrt{\chi/\beta}\,\eta)^2} = \frac1{\sqrt{1 + \chi}} \exp\Big[-\frac{\beta\,(y - u_0)^2}{2(1 + \chi)}\Big] ,
+# J = \E_\eta\, e^{-\frac\beta2 (y - u_0 - \sqrt{\chi/\beta}\,\eta)^2} = \frac1{\sqrt{1 +
+# \chi}} \exp\Big[-\frac{\beta\,(y - u_0)^2}{2(1 + \chi)}\Big] ,
 # $$
 #
-# by completing the square. For small $n$ we have $J^n \approx 1 + n \log J$, and hence $\log\phi \approx n\, \E \log J$. The square root adds only a term of order $1/\beta$ to $f$. And as
-# $y = g + \sqrt\Delta\,\varepsilon$, the mean of $(y - u_0)^2$ is $1 + \Delta - 2m + q$:
+# by completing the square. For small $n$ we have $J^n \approx 1 + n \log J$, and hence
+# $\log\phi \approx n\, \E \log J$. The square root adds only a term of order $1/\beta$ to $f$. And
+# as $y = g + \sqrt\Delta\,\varepsilon$, the mean of $(y - u_0)^2$ is $1 + \Delta - 2m + q$:
 #
 # $$
-# f_1 = \frac{\gamma\,(1 + \Delta - 2m + q)}{2(1 + \chi)} = \gamma\, \E \min_v \Big[\frac{(y - v)^2}2 + \frac{(v - u_0)^2}{2\chi}\Big] .
+# f_1 = \frac{\gamma\,(1 + \Delta - 2m + q)}{2(1 + \chi)} = \gamma\, \E \min_v \Big[\frac{(y -
+# v)^2}2 + \frac{(v - u_0)^2}{2\chi}\Big] .
 # $$
 #
-# The second form comes from doing $J$ by Laplace's method in $v = u^r$. It holds for any loss, and says that the loss drags a field away from $u_0$ against a spring of softness $\chi$.
+# The second form comes from doing $J$ by Laplace's method in $v = u^r$. It holds for any loss, and
+# says that the loss drags a field away from $u_0$ against a spring of softness $\chi$.
 #
-# **Coupling.** The single sum is $n\beta\, \hat m m$. The double sum has $n$ diagonal terms and $n(n - 1)$ others:
+# **Coupling.** The single sum is $n\beta\, \hat m m$. The double sum has $n$ diagonal terms and
+# $n(n - 1)$ others:
 #
 # $$
 # \begin{aligned}
-# \sum_{r,s} \hat Q^{rs} Q^{rs} &= n\,(\beta^2 \hat q - \beta\hat\chi)\Big(q + \frac\chi\beta\Big) + n(n - 1)\, \beta^2 \hat q q \cr
+# \sum_{r,s} \hat Q^{rs} Q^{rs} &= n\,(\beta^2 \hat q - \beta\hat\chi)\Big(q +
+# \frac\chi\beta\Big) + n(n - 1)\, \beta^2 \hat q q \cr
 # &= n^2\beta^2\, \hat q q + n\beta\,(\hat q\chi - \hat\chi q) - n\, \hat\chi\chi .
 # \end{aligned}
 # $$
 #
-# Divided by $n\beta$, the first term vanishes as $n \to 0$, and then the last as $\beta \to \infty$. So
+# Divided by $n\beta$, the first term vanishes as $n \to 0$, and then the last as
+# $\beta \to \infty$. So
 #
 # $$
 # f_2 = \hat m m - \tfrac12 \hat\chi q + \tfrac12 \hat q \chi .
 # $$
 #
-# **Weights.** The exponent of $I$ is now $\sum_r \beta\big[\hat m w^r - \frac12 (\lambda + \hat\chi)(w^r)^2\big] + \frac12\beta^2\hat q\,(\sum_r w^r)^2$. The replicas touch only through the last square. The identity
-# $e^{t^2/2} = \E\, e^{tz}$ replaces it by $\beta\sqrt{\hat q}\, z \sum_r w^r$, with a standard normal $z$ that they all share. Given $z$ they are independent, so $I = \E[K^n]$, with
+# **Weights.** The exponent of $I$ is now
+# $\sum_r \beta\big[\hat m w^r - \frac12 (\lambda + \hat\chi)(w^r)^2\big] + \frac12\beta^2\hat q\,(\sum_r w^r)^2$.
+# The replicas touch only through the last square. The identity $e^{t^2/2} = \E\, e^{tz}$ replaces
+# it by $\beta\sqrt{\hat q}\, z \sum_r w^r$, with a standard normal $z$ that they all share. Given
+# $z$ they are independent, so $I = \E[K^n]$, with
 #
 # $$
-# K = \int \mathrm dw\, \exp\Big(-\beta\Big[\frac{\lambda + \hat\chi}2 w^2 - (\hat m + \sqrt{\hat q}\, z)\, w\Big]\Big) .
+# K = \int \mathrm dw\, \exp\Big(-\beta\Big[\frac{\lambda + \hat\chi}2 w^2 - (\hat m +
+# \sqrt{\hat q}\, z)\, w\Big]\Big) .
 # $$
 #
-# Again $\log I \approx n\, \E \log K$, and at large $\beta$ the integral is set by the minimum of the bracket:
+# Again $\log I \approx n\, \E \log K$, and at large $\beta$ the integral is set by the minimum of
+# the bracket:
 #
 # $$
 # f_3 = \E \min_w \Big[\frac{\lambda + \hat\chi}2 w^2 - (\hat m + \sqrt{\hat q}\, z)\, w\Big]
@@ -237,21 +265,30 @@ check_rate(
 #
 # ## 6. Make the free energy stationary
 #
-# **[exact]** Set the six derivatives of $f = f_1 + f_2 + f_3$ to zero. The derivative in each variable
-# gives an equation for its partner, since $f_2$ pairs them up. For instance, $\partial f/\partial m = -\gamma/(1 + \chi) + \hat m$. These are the *state equations*:
+# **[exact]** Set the six derivatives of $f = f_1 + f_2 + f_3$ to zero. The derivative in each
+# variable gives an equation for its partner, since $f_2$ pairs them up. For instance,
+# $\partial f/\partial m = -\gamma/(1 + \chi) + \hat m$. These are the *state equations*:
 #
 # $$
 # \begin{aligned}
-# \partial_m&: & \hat m &= \frac\gamma{1 + \chi}, & \partial_{\hat m}&: & m &= \frac{\hat m}{\lambda + \hat\chi}, \cr
-# \partial_q&: & \hat\chi &= \frac\gamma{1 + \chi}, & \partial_{\hat\chi}&: & q &= \frac{\hat m^2 + \hat q}{(\lambda + \hat\chi)^2}, \cr
-# \partial_\chi&: & \hat q &= \frac{\gamma\,(1 + \Delta - 2m + q)}{(1 + \chi)^2}, \quad & \partial_{\hat q}&: & \chi &= \frac1{\lambda + \hat\chi} .
+# \partial_m&: & \hat m &= \frac\gamma{1 + \chi}, & \partial_{\hat m}&: & m &= \frac{\hat
+# m}{\lambda + \hat\chi}, \cr
+# \partial_q&: & \hat\chi &= \frac\gamma{1 + \chi}, & \partial_{\hat\chi}&: & q &= \frac{\hat
+# m^2 + \hat q}{(\lambda + \hat\chi)^2}, \cr
+# \partial_\chi&: & \hat q &= \frac{\gamma\,(1 + \Delta - 2m + q)}{(1 + \chi)^2}, \quad &
+# \partial_{\hat q}&: & \chi &= \frac1{\lambda + \hat\chi} .
 # \end{aligned}
 # $$
 #
-# They are (P24) of the cavity method, term for term. There we saw what the conjugates are: $\hat\chi$ is the curvature that the data give one weight, and $\hat q$ the variance of the random force on it.
+# They are (P24) of the cavity method, term for term. There we saw what the conjugates are:
+# $\hat\chi$ is the curvature that the data give one weight, and $\hat q$ the variance of the random
+# force on it.
 #
-# To solve them, put $\hat\chi$ into the last equation. That gives $\lambda\chi^2 + (\lambda + \gamma - 1)\chi = 1$. Next, $m = \hat m\chi = \gamma\chi/(1 + \chi)$. Last, $q = m^2 + \chi^2\hat q$, so the error
-# $\mathcal E = 1 - 2m + q$ obeys $\mathcal E = (1 - m)^2 + (\mathcal E + \Delta)\, m^2/\gamma$, which is linear. SymPy confirms that this makes $f$ stationary.
+# To solve them, put $\hat\chi$ into the last equation. That gives
+# $\lambda\chi^2 + (\lambda + \gamma - 1)\chi = 1$. Next, $m = \hat m\chi = \gamma\chi/(1 + \chi)$.
+# Last, $q = m^2 + \chi^2\hat q$, so the error $\mathcal E = 1 - 2m + q$ obeys
+# $\mathcal E = (1 - m)^2 + (\mathcal E + \Delta)\, m^2/\gamma$, which is linear. SymPy confirms
+# that this makes $f$ stationary.
 
 
 # %%
@@ -300,9 +337,9 @@ check_symbolic(
 # ## Does it work?
 #
 # Two steps were assumed, so we compare with real ridge regression. The theory claims more than an
-# average: a *single* data set should come ever closer to it as $p$ grows. We test the error, the free
-# energy as the least loss, and $\chi$ as the mean inverse curvature of the loss. The gap is the
-# root mean square over forty data sets, and should fall like $p^{-1/2}$.
+# average: a *single* data set should come ever closer to it as $p$ grows. We test the error, the
+# free energy as the least loss, and $\chi$ as the mean inverse curvature of the loss. The gap is
+# the root mean square over forty data sets, and should fall like $p^{-1/2}$.
 
 
 # %%
@@ -356,9 +393,11 @@ show(
 )
 
 # %% [markdown]
-# With a small ridge the error peaks at $\gamma = 1$ and then falls a second time, which is called *double descent*. The peak is where the minimum is flattest in the directions that the data touch. There the
-# denominator $1 - m^2/\gamma$ of the error nearly vanishes: noise in the weights causes errors, and
-# errors cause more noise in the weights. We shall meet this loop again, as the test of replica symmetry.
+# With a small ridge the error peaks at $\gamma = 1$ and then falls a second time, which is called *double
+# descent*. The peak is where the minimum is flattest in the directions that the data touch. There
+# the denominator $1 - m^2/\gamma$ of the error nearly vanishes: noise in the weights causes errors,
+# and errors cause more noise in the weights. We shall meet this loop again, as the test of replica
+# symmetry.
 #
 # **Try it.** Which ridge gives the lowest curve, and how does it depend on the noise?
 
@@ -400,29 +439,28 @@ Explorer(
 # | Loss on an example | $\frac12(y - v)^2$ | $\frac12(y - \sigma_0(v))^2$, perhaps not convex |
 # | Unknowns | 6 | 10 |
 #
-# [Appendix B](../b_feature/gaussian_fields.ipynb) takes these steps for the feature learner. But first [solve a model of your own](your_turn.ipynb).
+# [Appendix B](../b_feature/gaussian_fields.ipynb) takes these steps for the feature learner. But
+# first [solve a model of your own](your_turn.ipynb).
 
 # %% [markdown]
 # ## Exercises
 #
 # :::{admonition} Exercise 1
 # :class: exercise
-# Let the teacher be nonlinear, $y = \sigma(g)$ without noise, where $\E\, \sigma(g)^2 = 1$ and $\E[g\, \sigma(g)] = \mu$. Redo the data term, and write it as `data_term(ratio, mu, m, q, chi)`.
+# Let the teacher be nonlinear, $y = \sigma(g)$ without noise, where $\E\, \sigma(g)^2 = 1$ and
+# $\E[g\, \sigma(g)] = \mu$. Redo the data term, and write it as `data_term(ratio, mu, m, q, chi)`.
 # Which linear problem has the same free energy?
 # :::
 #
 # :::{admonition} Hint
 # :class: hint dropdown
-# Only the mean of $(y - u_0)^2$ changes. Write $u_0 = mg + \sqrt{q - m^2}\, z$, with $z$ independent of $g$.
+# Only the mean of $(y - u_0)^2$ changes. Write $u_0 = mg + \sqrt{q - m^2}\, z$, with $z$
+# independent of $g$.
 # :::
 
 
-# %% tags=["answer"]
-def data_term(ratio, mu, m, q, chi):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def mark_1(answer, **options):
     def for_a_sign(ratio, mu, m, q, chi):
         g, weights = gaussian_rule([0])
@@ -439,16 +477,23 @@ def mark_1(answer, **options):
     check_answer(answer, for_a_sign, at=cases, **options)
 
 
+# %% tags=["answer"]
+def data_term(ratio, mu, m, q, chi):
+    return ...  # your answer
+
+
 mark_1(data_term)
 
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# $\E[y\, u_0] = \mu m$, so $f_1 = \gamma\,(1 - 2\mu m + q)/2(1 + \chi)$. A linear teacher $\mu\, w_\star$ with the noise $\Delta = 1 - \mu^2$ gives the same. To a linear student, the nonlinear part of a
-# teacher is noise. The paper uses this at every turn.
+# $\E[y\, u_0] = \mu m$, so $f_1 = \gamma\,(1 - 2\mu m + q)/2(1 + \chi)$. A linear teacher
+# $\mu\, w_\star$ with the noise $\Delta = 1 - \mu^2$ gives the same. To a linear student, the
+# nonlinear part of a teacher is noise. The paper uses this at every turn.
 # :::
 
 # %% tags=["solution"]
+# The solution's code
 mark_1(
     lambda ratio, mu, m, q, chi: ratio * (1 - 2 * mu * m + q) / (2 + 2 * chi),
     solution=True,
@@ -457,22 +502,20 @@ mark_1(
 # %% [markdown]
 # :::{admonition} Exercise 2
 # :class: exercise
-# The free energy knows more than the overlaps. Find the mean square residual on the training set, $\frac1N \sum_t (y^t - w^\top x^t/\sqrt p)^2$, and write it as `training_error(ratio, noise, ridge)`.
-# You may call `replica_theory`.
+# The free energy knows more than the overlaps. Find the mean square residual on the training set,
+# $\frac1N \sum_t (y^t - w^\top x^t/\sqrt p)^2$, and write it as
+# `training_error(ratio, noise, ridge)`. You may call `replica_theory`.
 # :::
 #
 # :::{admonition} Hint
 # :class: hint dropdown
-# In the second form of $f_1$, the minimiser $v$ is the trained prediction for an example. Find $y - v$.
+# In the second form of $f_1$, the minimiser $v$ is the trained prediction for an example. Find
+# $y - v$.
 # :::
 
 
-# %% tags=["answer"]
-def training_error(ratio, noise, ridge):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def mark_2(answer, **options):
     def from_the_least_loss(ratio, noise, ridge):
         values = replica_theory(ratio, noise, ridge)[1]
@@ -483,16 +526,23 @@ def mark_2(answer, **options):
     )
 
 
+# %% tags=["answer"]
+def training_error(ratio, noise, ridge):
+    return ...  # your answer
+
+
 mark_2(training_error)
 
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# The minimiser has $y - v = (y - u_0)/(1 + \chi)$. So the training error is $(\mathcal E + \Delta)/(1 + \chi)^2$, which is (P22) of the cavity method.
+# The minimiser has $y - v = (y - u_0)/(1 + \chi)$. So the training error is
+# $(\mathcal E + \Delta)/(1 + \chi)^2$, which is (P22) of the cavity method.
 # :::
 
 
 # %% tags=["solution"]
+# The solution's code
 def solution_2(ratio, noise, ridge):
     error, values = replica_theory(ratio, noise, ridge)
     return (error + noise) / (1 + values[2]) ** 2

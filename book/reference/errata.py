@@ -12,10 +12,12 @@
 # %% [markdown]
 # # Errata and limits of scope
 #
-# Where would a reader who follows the paper to the letter go wrong? We found thirteen such places, and none overturns a main result.
-# Each entry gives what the paper says, a cell that reproduces what we find, and what to do about it.
+# Where would a reader who follows the paper to the letter go wrong? We found thirteen such places,
+# and none overturns a main result. Each entry gives what the paper says, a cell that reproduces
+# what we find, and what to do about it.
 #
-# Three are **[errors in the paper](#errors-in-the-paper)**: a statement or a step that is wrong as printed.
+# Three are **[errors in the paper](#errors-in-the-paper)**: a statement or a step that is wrong as
+# printed.
 #
 # | | Place | Kind | In short |
 # |---|---|---|---|
@@ -23,7 +25,8 @@
 # | X3 | Section 4.2 | wrong cause | The kernel's win at long contexts comes from finite $N$ |
 # | X9 | Lemma 6 | gap in a proof | Two constants are chosen in the wrong order; the lemma is true |
 #
-# Ten are **[notes on reading it](#notes-on-reading-the-paper)**. There the paper is right, and the note marks where a formula or a sentence stops applying.
+# Ten are **[notes on reading it](#notes-on-reading-the-paper)**. There the paper is right, and the
+# note marks where a formula or a sentence stops applying.
 #
 # | | Place | Kind | In short |
 # |---|---|---|---|
@@ -38,13 +41,16 @@
 # | X12 | Section 4.1 | reading | The three-digit errors are measured, not predicted |
 # | X13 | Result 1 | scope | Its curves are drawn in a scaling other than the stated one |
 #
-# The entries are about fixed cases. Unless one says otherwise, it uses the settings of the paper's Section 4: the teacher (24), $d = 32$,
-# $N_0 = 24$, $L = \tilde L = 1024$, $\Delta = 0.01$ and $\lambda = 10^{-3}$, with $\alpha = L/d$ and $\tilde\alpha = \tilde L/d$. The symbols are those of the equations cited, and are listed under [Notation](notation.md).
+# The entries are about fixed cases. Unless one says otherwise, it uses the settings of the paper's
+# Section 4: the teacher (24), $d = 32$, $N_0 = 24$, $L = \tilde L = 1024$, $\Delta = 0.01$ and
+# $\lambda = 10^{-3}$, with $\alpha = L/d$ and $\tilde\alpha = \tilde L/d$. The symbols are those of
+# the equations cited, and are listed under [Notation](notation.md).
 #
-# So that no finding rests on the package's solver alone, most replica values on this page come from a
-# second one, `iclnb.book.by_hand.spectra`, whose method [the results page](../results/main_results.ipynb#what-the-theory-says) writes out. Its
-# `kernel_theory` and `feature_theory` use the paper's limiting spectra or, given a seed, the
-# spectrum of a real pool. In the first case they should agree with the package.
+# So that no finding rests on the package's solver alone, most replica values on this page come from
+# a second one, `iclnb.book.by_hand.spectra`, whose method [the results
+# page](../results/main_results.ipynb#what-the-theory-says) writes out. Its `kernel_theory` and
+# `feature_theory` use the paper's limiting spectra or, given a seed, the spectrum of a real pool.
+# In the first case they should agree with the package.
 
 # %% tags=["hide-input"]
 import matplotlib.pyplot as plt
@@ -109,8 +115,9 @@ check_exact("Errors and order parameters, by the two solvers", by_package, by_ha
 #
 # **We find** that it fails for ordinary teachers. The terms of the inner series $A_\ell$ grow
 # like $[r_\alpha(s^2 - 1)]^m$ times the teacher's Hermite coefficients, which for a ReLU decay
-# only as a power. Here $s = \rho_\alpha/\rho_{\tilde\alpha}$ is the size of a test score over that of a training score, and $r_\alpha = \rho_\alpha^2$. So the series diverges once $r_\alpha(s^2 - 1) > 1$, as happens when test
-# contexts are much shorter than training contexts.
+# only as a power. Here $s = \rho_\alpha/\rho_{\tilde\alpha}$ is the size of a test score over that
+# of a training score, and $r_\alpha = \rho_\alpha^2$. So the series diverges once
+# $r_\alpha(s^2 - 1) > 1$, as happens when test contexts are much shorter than training contexts.
 #
 # There is also a trap for the programmer. Cutting the teacher off at a finite degree converges
 # only under the stricter condition $r_\alpha(2s^2 - 1) < 1$, even where every $A_\ell$ is finite.
@@ -206,7 +213,8 @@ table(series, columns, ["", "g", ".2f", ".3g", ".3g", ".3g", ".5f"])
 # ### X3. Theorem 1 does not explain the kernel's win at long contexts
 #
 # **The paper** observes in Figure 3(c, d) that the kernel learner can win when both contexts are
-# long, and refers to Theorem 1: a complete basis reconstructs the teacher with smaller fluctuations.
+# long, and refers to Theorem 1: a complete basis reconstructs the teacher with smaller
+# fluctuations.
 #
 # **We find** the same win, in $\EG$, but Theorem 1 predicts the opposite order. The cause is that
 # Figure 3 has finitely many prompts and fewer tasks than dimensions. A context summary is the task
@@ -258,8 +266,8 @@ show(
 )
 
 # %% [markdown]
-# Trained Stage-I matrices show the mechanism. With 6 tasks at $d = 8$, we split $W$ by whether it reads
-# the context inside or outside the span of the pool.
+# Trained Stage-I matrices show the mechanism. With 6 tasks at $d = 8$, we split $W$ by whether it
+# reads the context inside or outside the span of the pool.
 
 # %%
 norms = []
@@ -290,7 +298,8 @@ table(
 # **We find** that this last step does not follow, because $R$ grows as $\eta$ shrinks. The
 # constant in (417) is the largest ratio of the densities of $\mathcal N(0, 2v)$ and
 # $\mathcal N(0, v)$ on $[-R, R]$, namely $C_R = e^{R^2/4v}/\sqrt 2$. It grows as fast as the tail
-# decays. Here $v$ is the variance of the limit. With $v = 1$ and a function of linear growth, $p = 1$, the bound gets worse:
+# decays. Here $v$ is the variance of the limit. With $v = 1$ and a function of linear growth,
+# $p = 1$, the bound gets worse:
 
 
 # %%
@@ -334,12 +343,13 @@ table(
 # **The paper** concludes from Figure 3(b) that the kernel learner has a generalization advantage
 # only at low $N$, where the feature learner suffers from its interpolation peak (Section 4.2).
 #
-# That describes the figure, whose range of $N_0$ the paper's text does not give. Ours goes down to two tasks, and may well reach below it.
+# That describes the figure, whose range of $N_0$ the paper's text does not give. Ours goes down to
+# two tasks, and may well reach below it.
 #
-# **We find** there a second region, at very small pools, which persists as $N \to \infty$. There neither
-# learner has seen enough directions to be of much use on a fresh task. But the feature learner
-# does worse: its readout is tuned to the large scores of known tasks, and turns the small scores
-# of fresh tasks into a bias. Its error can exceed 1, the error of always predicting zero.
+# **We find** there a second region, at very small pools, which persists as $N \to \infty$. There
+# neither learner has seen enough directions to be of much use on a fresh task. But the feature
+# learner does worse: its readout is tuned to the large scores of known tasks, and turns the small
+# scores of fresh tasks into a bias. Its error can exceed 1, the error of always predicting zero.
 
 # %%
 pools = np.array([2, 4, 8, 12, 16, 24])
@@ -370,7 +380,8 @@ table(np.c_[pools, tiny_pools], [f"{EG} at $N_0$", *columns], ["g", *[".4f"] * 4
 # %% [markdown]
 # At $N = \infty$ the two tie near $N_0 = 8$. Training shows the same order. We take two tasks at
 # $d = 24$ and $N \approx 35 d^2$, far past the feature learner's peak, and compare the learners
-# prompt by prompt. In much smaller dimensions two tasks are no longer a tiny pool, and the gap closes.
+# prompt by prompt. In much smaller dimensions two tasks are no longer a tiny pool, and the gap
+# closes.
 
 # %%
 two_tasks = Problem(d=24, n_tasks=2, n_prompts=20_000, context=192)
@@ -451,13 +462,16 @@ table(rows, columns, ["", "", "", "g", ".3f", ".3f"])
 # **The paper** remarks that the feature learner's error (21) need not fall as $\tilde L$ grows.
 #
 # **We find** that this is true, but that among teachers of degree 2 it takes an almost purely
-# quadratic one, and the effect is small. For $\sigma_\star = c_1 H_1 + c_2 H_2$, the test length enters (21) only
-# through $s^2 = r_\alpha/r_{\tilde\alpha}$, which falls to $r_\alpha$ as $\tilde L$ grows. So the error rises with $\tilde L$
-# where its derivative in $s^2$ is negative. The coefficients (208) are $A_0 = c_2 r_\alpha (s^2-1)/\sqrt2$, $A_1 = c_1 \rho_\alpha s$ and $A_2 = c_2 r_\alpha s^2$.
-# In (21) the products of these with $c_\ell \rho_{\tilde\alpha}^\ell$ do not depend on $s$, which leaves the derivative of $\sum_\ell A_\ell^2$:
+# quadratic one, and the effect is small. For $\sigma_\star = c_1 H_1 + c_2 H_2$, the test length
+# enters (21) only through $s^2 = r_\alpha/r_{\tilde\alpha}$, which falls to $r_\alpha$ as
+# $\tilde L$ grows. So the error rises with $\tilde L$ where its derivative in $s^2$ is negative.
+# The coefficients (208) are $A_0 = c_2 r_\alpha (s^2-1)/\sqrt2$, $A_1 = c_1 \rho_\alpha s$ and
+# $A_2 = c_2 r_\alpha s^2$. In (21) the products of these with $c_\ell \rho_{\tilde\alpha}^\ell$ do
+# not depend on $s$, which leaves the derivative of $\sum_\ell A_\ell^2$:
 #
 # $$
-# \frac{\partial \mathcal E}{\partial (s^2)} = r_\alpha \big( c_1^2 + c_2^2\, r_\alpha\, (3s^2 - 1) \big).
+# \frac{\partial \mathcal E}{\partial (s^2)} = r_\alpha \big( c_1^2 + c_2^2\, r_\alpha\, (3s^2 -
+# 1) \big).
 # $$
 
 
@@ -580,7 +594,8 @@ def pool_average_of_B(tasks):
 
 
 # %% [markdown]
-# With $M$ for the pool's average of $\E[y h]\,\E[y h]^\top$, the error is quadratic in $W$, and the best $W$ solves one linear system.
+# With $M$ for the pool's average of $\E[y h]\,\E[y h]^\top$, the error is quadratic in $W$, and the
+# best $W$ solves one linear system.
 
 
 # %%
@@ -721,14 +736,16 @@ check_that(
 # $$
 # \Lambda = \frac{\gamma}{\kappa}\,
 # \E\!\left[\left(\frac{\partial v^\star/\partial u_0 - 1}{d_\chi}\right)^{2}\right]
-# \int \left(\frac{\mu_1^2 s + (1 + \Delta)/\alpha}{\lambda + \hat\chi_{\bar Q} + \hat\chi_Q s}\right)^{2} \nu_\kappa(\mathrm ds) < 1 .
+# \int \left(\frac{\mu_1^2 s + (1 + \Delta)/\alpha}{\lambda + \hat\chi_{\bar Q} + \hat\chi_Q
+# s}\right)^{2} \nu_\kappa(\mathrm ds) < 1 .
 # $$
 #
-# Here $\gamma = N/(d N_0)$, $\kappa = N_0/d$, $\nu_\kappa$ is the law (45) of the eigenvalues $s$ of $S_F$, and $\ell$ below is the first term of the scalar problem.
-# We solve (121) for $\tanh$ at $\alpha = 4$ and $\kappa = 2$, and evaluate $\Lambda$ away from the
-# jumps, which can only add to it. The solver below finds all global minima at once. A stationary
-# point satisfies $u_0 = v + d_\chi\,\partial_v\ell$, and flattening this curve until it is
-# monotone (Maxwell's construction) leaves just the global ones.
+# Here $\gamma = N/(d N_0)$, $\kappa = N_0/d$, $\nu_\kappa$ is the law (45) of the eigenvalues $s$
+# of $S_F$, and $\ell$ below is the first term of the scalar problem. We solve (121) for $\tanh$ at
+# $\alpha = 4$ and $\kappa = 2$, and evaluate $\Lambda$ away from the jumps, which can only add to
+# it. The solver below finds all global minima at once. A stationary point satisfies
+# $u_0 = v + d_\chi\,\partial_v\ell$, and flattening this curve until it is monotone (Maxwell's
+# construction) leaves just the global ones.
 
 # %%
 v_grid = np.sinh(np.linspace(-4, 4, 1001))
@@ -830,16 +847,17 @@ table(rows, columns, ["g", ".2f", ".1f", ".3f"])
 # $\Lambda$ climbs steeply to 1 near $\gamma = 2$, where the jumps also begin to carry weight. That
 # is $N = 4d^2$, well past the interpolation peak of the identity.
 #
-# **What to do.** Take the global minimum, and evaluate $\Lambda$ with every solution. `predict` does
-# both. It adds the jumps' part to $\Lambda$ as a margin, and refuses to answer once the sum reaches 1,
-# as it does here at $\gamma = 1.9$. Far below the peak the sum can fall under 1 again, and `predict` answers.
+# **What to do.** Take the global minimum, and evaluate $\Lambda$ with every solution. `predict`
+# does both. It adds the jumps' part to $\Lambda$ as a margin, and refuses to answer once the sum
+# reaches 1, as it does here at $\gamma = 1.9$. Far below the peak the sum can fall under 1 again,
+# and `predict` answers.
 
 # %% [markdown] tags=["erratum-X11", "concerns-217-218"]
 # ### X11. The crossover at 5/3 is a limit
 #
-# **The paper** derives in (218) that the kernel learner memorizes better when $\kappa = N_0/d < 5/3$, for
-# $N = \infty$, $\Delta = 0$ and $\alpha \to \infty$. It calls the resulting $N_0 \simeq 40$
-# consistent with Figure 6, whose curves cross between 24 and 48.
+# **The paper** derives in (218) that the kernel learner memorizes better when
+# $\kappa = N_0/d < 5/3$, for $N = \infty$, $\Delta = 0$ and $\alpha \to \infty$. It calls the
+# resulting $N_0 \simeq 40$ consistent with Figure 6, whose curves cross between 24 and 48.
 #
 # **We find** that both statements hold, but that 40 is not where the figure's own curves cross.
 # The finite context matters little. The finite $N$ matters more, because it costs the kernel
@@ -959,16 +977,17 @@ table(
 
 # %% [markdown]
 # Two things may puzzle a reader. At $N = 1.2 \times 10^6$ both quoted $\EG$ lie below their limits
-# for $N \to \infty$. That is an effect of $d = 32$, such as X8, and the finite-size theory has it too.
+# for $N \to \infty$. That is an effect of $d = 32$, such as X8, and the finite-size theory has it
+# too.
 #
 # The other is the feature learner's $\EM$, which is about 0.01 above both theories at either $N$.
 # They assume the ideal readout (12), while the experiment fits a network to $N' = 1024$ prompts.
-# [The finite-size chapter](../beyond/paper_runs.ipynb) shows that such a fit can give the excess. So few
-# prompts do not explain it alone, but a network that is overtrained or poorly initialised can, and
-# the paper does not give those settings, so this is a likely cause and not a proven one.
+# [The finite-size chapter](../beyond/paper_runs.ipynb) shows that such a fit can give the excess.
+# So few prompts do not explain it alone, but a network that is overtrained or poorly initialised
+# can, and the paper does not give those settings, so this is a likely cause and not a proven one.
 #
-# At the left end of Figure 2, $N'$ also exceeds $N$. The assumption $N'/N \to 0$ made after (13) does
-# not hold there, and the feature learner has seen several times as many prompts as its rivals.
+# At the left end of Figure 2, $N'$ also exceeds $N$. The assumption $N'/N \to 0$ made after (13)
+# does not hold there, and the feature learner has seen several times as many prompts as its rivals.
 #
 # **What to do.** Test a solver against the four five-digit limits, and a simulation against the
 # eight measurements only to within the scatter between runs.
@@ -999,4 +1018,5 @@ check_close(
 # %% [markdown]
 # **What to do.** Read Result 1 as a formula at finite sizes, and form every ratio from the raw
 # $d$, $N_0$, $N$ and $L$. That is why `Problem` takes no ratios. [Notation](notation.md) lists the
-# other symbols with two meanings, and [Appendix A](../a_kernel/appendix_a.ipynb) derives the overlaps.
+# other symbols with two meanings, and [Appendix A](../a_kernel/appendix_a.ipynb) derives the
+# overlaps.

@@ -12,9 +12,11 @@
 # %% [markdown]
 # # How long a context?
 #
-# **Give both learners unlimited prompts and tasks. How many demonstrations does each still need?** Nothing can be memorized now, so
-# $\err_M = \err_G$, and all that is left is the method that each has learned. This page covers (20)–(23), the one part of the paper that is proved; Appendices
-# [D](../d_statement.ipynb) and [E](../e_proof/appendix_e.ipynb) give the precise statement and the proof.
+# **Give both learners unlimited prompts and tasks. How many demonstrations does each still need?**
+# Nothing can be memorized now, so $\err_M = \err_G$, and all that is left is the method that each
+# has learned. This page covers (20)–(23), the one part of the paper that is proved; Appendices
+# [D](../d_statement.ipynb) and [E](../e_proof/appendix_e.ipynb) give the precise statement and the
+# proof.
 
 # %% tags=["hide-input"]
 from functools import cache
@@ -50,7 +52,8 @@ show(
 )
 
 # %% [markdown]
-# The figure is the paper's. We will try its formulas on a richer teacher, so that every term of them matters.
+# The figure is the paper's. We will try its formulas on a richer teacher, so that every term of
+# them matters.
 
 # %% tags=["settings"]
 COEFFICIENTS = {1: 0.8, 2: 0.5, 3: -0.3, 4: 0.2}  # c_k, which the next cell normalises
@@ -75,14 +78,21 @@ def by_package(learner, L, L_test=None, **changes):
 # %% [markdown] tags=["quotes-20"]
 # ## Theorem 1
 #
-# Write the teacher in [Hermite polynomials](../setting.ipynb#the-teacher-on-the-sphere), $\sigma_\star = \sum_k c_k H_k$, and let $\alpha = L/d$ and $\tilde\alpha = \tilde L/d$. There is no label noise and no ridge.
+# Write the teacher in [Hermite polynomials](../setting.ipynb#the-teacher-on-the-sphere),
+# $\sigma_\star = \sum_k c_k H_k$, and let $\alpha = L/d$ and $\tilde\alpha = \tilde L/d$. There is
+# no label noise and no ridge.
 #
-# **The kernel learner** treats each of its degrees $k \in \mathcal K$ as a separate problem. The context estimates the task's $D_{k,d}$ coordinates of degree $k$, whose total signal is $c_k^2$, with a total noise of $D_{k,d}/L$.
-# Multiplying that estimate by $\eta$ leaves the error $c_k^2 (1-\eta)^2 + \eta^2 D_{k,d}/L$, which is least when $\eta$ is the signal's share, $\eta_k = c_k^2 / (c_k^2 + D_{k,d}/L)$. Training picks that factor, and the test uses it with its own length.
-# **[limit: $d \to \infty$]** With $\nu_{\rm out}$ for the variance in the degrees that the learner lacks,
+# **The kernel learner** treats each of its degrees $k \in \mathcal K$ as a separate problem. The
+# context estimates the task's $D_{k,d}$ coordinates of degree $k$, whose total signal is $c_k^2$,
+# with a total noise of $D_{k,d}/L$. Multiplying that estimate by $\eta$ leaves the error
+# $c_k^2 (1-\eta)^2 + \eta^2 D_{k,d}/L$, which is least when $\eta$ is the signal's share,
+# $\eta_k = c_k^2 / (c_k^2 + D_{k,d}/L)$. Training picks that factor, and the test uses it with its
+# own length. **[limit: $d \to \infty$]** With $\nu_{\rm out}$ for the variance in the degrees that
+# the learner lacks,
 #
 # $$
-# \err^{\rm kernel} = \nu_{\rm out} + \sum_{k \in \mathcal K} \Big[ c_k^2\,(1-\eta_k)^2 + \frac{D_{k,d}}{\tilde L}\,\eta_k^2 \Big]. \tag{20}
+# \err^{\rm kernel} = \nu_{\rm out} + \sum_{k \in \mathcal K} \Big[ c_k^2\,(1-\eta_k)^2 +
+# \frac{D_{k,d}}{\tilde L}\,\eta_k^2 \Big]. \tag{20}
 # $$
 
 
@@ -101,21 +111,30 @@ found, formula = by_package(kernel, train, test), kernel_error(DIM, train, test)
 check_exact("`predict` for the kernel learner", found, formula, eq=20, wrong=rivals)
 
 # %% [markdown] tags=["quotes-21"]
-# **The feature learner** estimates only degree 1. Its score has the correlation $\rho_\alpha = c_1/\sqrt{c_1^2 + 1/\alpha}$ with the teacher's input, and we write $r_\alpha = \rho_\alpha^2$. A Hermite polynomial of degree $k$ inherits the
-# $k$-th power of a correlation. So the best readout of the standardised score has the coefficients $c_k \rho_\alpha^k$, and one estimate serves every degree.
+# **The feature learner** estimates only degree 1. Its score has the correlation
+# $\rho_\alpha = c_1/\sqrt{c_1^2 + 1/\alpha}$ with the teacher's input, and we write
+# $r_\alpha = \rho_\alpha^2$. A Hermite polynomial of degree $k$ inherits the $k$-th power of a
+# correlation. So the best readout of the standardised score has the coefficients
+# $c_k \rho_\alpha^k$, and one estimate serves every degree.
 #
-# A test score is $z = \rho_\alpha/\rho_{\tilde\alpha}$ times as large as those of training; the paper calls this $s_{\alpha,\tilde\alpha}$. The readout, stretched by that factor, has other Hermite coefficients $A_\ell$. **[limit: $d \to \infty$]**
+# A test score is $z = \rho_\alpha/\rho_{\tilde\alpha}$ times as large as those of training; the
+# paper calls this $s_{\alpha,\tilde\alpha}$. The readout, stretched by that factor, has other
+# Hermite coefficients $A_\ell$. **[limit: $d \to \infty$]**
 #
 # $$
-# \err^{\rm feature} = 1 - \sum_{k \ge 1} c_k^2\, r_{\tilde\alpha}^{\,k} + \sum_{\ell \ge 0} \big(A_\ell - c_\ell\, \rho_{\tilde\alpha}^{\,\ell}\big)^2, \tag{21}
+# \err^{\rm feature} = 1 - \sum_{k \ge 1} c_k^2\, r_{\tilde\alpha}^{\,k} + \sum_{\ell \ge 0}
+# \big(A_\ell - c_\ell\, \rho_{\tilde\alpha}^{\,\ell}\big)^2, \tag{21}
 # $$
 #
 # $$
-# A_\ell = \sum_{m \ge 0} c_{\ell+2m}\, \rho_\alpha^{\ell+2m} \sqrt{\frac{(\ell+2m)!}{\ell!}}\; \frac{z^\ell}{m!} \Big(\frac{z^2-1}{2}\Big)^m .
+# A_\ell = \sum_{m \ge 0} c_{\ell+2m}\, \rho_\alpha^{\ell+2m}
+# \sqrt{\frac{(\ell+2m)!}{\ell!}}\; \frac{z^\ell}{m!} \Big(\frac{z^2-1}{2}\Big)^m .
 # $$
 #
-# The first two terms are the error of the best readout for the test. The last, the *mismatch*, is the price of one that was trained at another length. When $L = \tilde L$ we have $z = 1$, only $m = 0$ is left, and the mismatch vanishes.
-# `predict` reaches this error another way, by quadrature, which also works for teachers whose series diverges (X1).
+# The first two terms are the error of the best readout for the test. The last, the *mismatch*, is
+# the price of one that was trained at another length. When $L = \tilde L$ we have $z = 1$, only
+# $m = 0$ is left, and the mismatch vanishes. `predict` reaches this error another way, by
+# quadrature, which also works for teachers whose series diverges (X1).
 
 
 # %% tags=["claim-M8"]
@@ -139,16 +158,22 @@ check_exact("`predict` for the feature learner", found, formula, eq=21, wrong=ri
 # %% [markdown] tags=["derives-22-23"]
 # ## The staircase
 #
-# Put $L = \tilde L = \alpha\, d^s$, where $\alpha$ is a fixed factor. At equal lengths, degree $k$ of (20) simplifies to $c_k^2/(1 + c_k^2 L/D_{k,d})$. Since $D_{k,d} \approx d^k/k!$, the ratio $L/D_{k,d}$ is close to $\alpha\, k!\, d^{\,s-k}$.
-# It tends to infinity if $s > k$, so that the degree is learned, and to 0 if $s < k$, so that it is lost. The feature learner's $r = c_1^2/(c_1^2 + d/L)$ goes from 0 to 1 at $s = 1$, once for all degrees.
-# **[limit: $d \to \infty$]** With $\mathbf 1_{s \in \mathcal K}$ equal to 1 if $s$ is one of the learner's degrees, and otherwise 0,
+# Put $L = \tilde L = \alpha\, d^s$, where $\alpha$ is a fixed factor. At equal lengths, degree $k$
+# of (20) simplifies to $c_k^2/(1 + c_k^2 L/D_{k,d})$. Since $D_{k,d} \approx d^k/k!$, the ratio
+# $L/D_{k,d}$ is close to $\alpha\, k!\, d^{\,s-k}$. It tends to infinity if $s > k$, so that the
+# degree is learned, and to 0 if $s < k$, so that it is lost. The feature learner's
+# $r = c_1^2/(c_1^2 + d/L)$ goes from 0 to 1 at $s = 1$, once for all degrees. **[limit:
+# $d \to \infty$]** With $\mathbf 1_{s \in \mathcal K}$ equal to 1 if $s$ is one of the learner's
+# degrees, and otherwise 0,
 #
 # $$
-# \err^{\rm feature} \to \begin{cases} 1 & s < 1 \cr 1 - \sum_k c_k^2\, r_\alpha^k & s = 1 \cr 0 & s > 1 \end{cases} \tag{22}
+# \err^{\rm feature} \to \begin{cases} 1 & s < 1 \cr 1 - \sum_k c_k^2\, r_\alpha^k & s = 1 \cr
+# 0 & s > 1 \end{cases} \tag{22}
 # $$
 #
 # $$
-# \err^{\rm kernel} \to \nu_{\rm out} + \sum_{k \in \mathcal K,\ k > s} c_k^2 + \mathbf 1_{s \in \mathcal K}\, \frac{c_s^2}{1 + \alpha\, s!\, c_s^2}. \tag{23}
+# \err^{\rm kernel} \to \nu_{\rm out} + \sum_{k \in \mathcal K,\ k > s} c_k^2 + \mathbf 1_{s
+# \in \mathcal K}\, \frac{c_s^2}{1 + \alpha\, s!\, c_s^2}. \tag{23}
 # $$
 
 
@@ -186,9 +211,11 @@ check_exact(
 )
 
 # %% [markdown]
-# This is the paper's sharpest contrast. To learn a component of degree $k$, the kernel learner needs about $d^k$ demonstrations. The feature learner needs about $d$, whatever $k$ is.
+# This is the paper's sharpest contrast. To learn a component of degree $k$, the kernel learner
+# needs about $d^k$ demonstrations. The feature learner needs about $d$, whatever $k$ is.
 #
-# **Try it.** How large must $d$ be before the steps can be told apart? Why does the ReLU have no step at $s = 3$, and why does neither the ReLU nor the sign bring the kernel learner to zero?
+# **Try it.** How large must $d$ be before the steps can be told apart? Why does the ReLU have no
+# step at $s = 3$, and why does neither the ReLU nor the sign bring the kernel learner to zero?
 
 # %% tags=["hide-input"]
 choices = {
@@ -234,15 +261,19 @@ Explorer(
 # %% [markdown]
 # ## Why the dots lie below the lines
 #
-# This section is about Figure 4, and so about the teacher (24). At $d = 16$ the theorem is only roughly right. For the kernel learner the proof passes through a formula, (283), that is
+# This section is about Figure 4, and so about the teacher (24). At $d = 16$ the theorem is only
+# roughly right. For the kernel learner the proof passes through a formula, (283), that is
 # **[exact]** in every dimension. At equal lengths it reads
 #
 # $$
-# \err^{\rm kernel} = \sum_{k=1,2} \Big[\, c_{k,d}^2 - \frac{L\, c_{k,d}^4}{v_d\, D_{k,d} + (L-1)\, c_{k,d}^2} \Big].
+# \err^{\rm kernel} = \sum_{k=1,2} \Big[\, c_{k,d}^2 - \frac{L\, c_{k,d}^4}{v_d\, D_{k,d} +
+# (L-1)\, c_{k,d}^2} \Big].
 # $$
 #
-# It differs from (20) in two ways. The variance of degree $k$ is its value on the sphere, $c_{k,d}^2$, and these add up to $v_d < 1$. And $L - 1$ stands for $L$ in one place.
-# The dots should agree with *this* formula to within their error bars, and (20) should approach it as $d$ grows.
+# It differs from (20) in two ways. The variance of degree $k$ is its value on the sphere,
+# $c_{k,d}^2$, and these add up to $v_d < 1$. And $L - 1$ stands for $L$ in one place. The dots
+# should agree with *this* formula to within their error bars, and (20) should approach it as $d$
+# grows.
 
 
 # %% tags=["claim-M8", "claim-M20"]
@@ -283,8 +314,11 @@ The [finite-size chapter](../beyond/finite_theory.ipynb) draws the corrected lin
 # %% [markdown]
 # ## Unequal lengths
 #
-# **A longer test context always helps the kernel learner,** since $\tilde L$ appears in (20) only as the divisor of a positive term. **It need not help the feature learner.** A cleaner score is also a smaller one,
-# and a readout that learned to subtract the noise's contribution to $u^2$ now subtracts too much. Among teachers of degree 2, this takes one that is nearly all quadratic; the paper's own never shows it (X5).
+# **A longer test context always helps the kernel learner,** since $\tilde L$ appears in (20) only
+# as the divisor of a positive term. **It need not help the feature learner.** A cleaner score is
+# also a smaller one, and a readout that learned to subtract the noise's contribution to $u^2$ now
+# subtracts too much. Among teachers of degree 2, this takes one that is nearly all quadratic; the
+# paper's own never shows it (X5).
 
 # %% tags=["claim-M11"]
 longer = DIM * np.geomspace(1, 1e5, 100)
@@ -303,8 +337,9 @@ evidence = f"its error falls to {errors.min():.5f}, then rises to {errors[-1]:.5
 check_that("The feature learner, $c_1^2 = 0.02$", errors[-1] > errors.min(), evidence)
 
 # %% [markdown]
-# **For a given test length, it is best to train at that length.** Training then minimises the very error that is tested. This needs unlimited prompts and no label noise: otherwise longer training contexts can help,
-# by making each prompt less noisy (X4).
+# **For a given test length, it is best to train at that length.** Training then minimises the very
+# error that is tested. This needs unlimited prompts and no label noise: otherwise longer training
+# contexts can help, by making each prompt less noisy (X4).
 
 # %% tags=["claim-M12"]
 stretch = 2.0 ** np.linspace(-5, 8, 105)  # L over the test length
@@ -326,28 +361,29 @@ check_bound(
 # %% [markdown]
 # ## Summary
 #
-# - The kernel learner climbs down one step for each degree, at $L \approx d^k$. The feature learner takes all degrees in one step, at $L \approx d$.
-# - In return, the feature learner's readout is tuned to one context length, and a change of length can hurt it in either direction.
+# - The kernel learner climbs down one step for each degree, at $L \approx d^k$. The feature learner
+#   takes all degrees in one step, at $L \approx d$.
+# - In return, the feature learner's readout is tuned to one context length, and a change of length
+#   can hurt it in either direction.
 #
 # ## Exercises
 #
 # :::{admonition} Exercise 1
 # :class: exercise
-# For the teacher (24) and $\mathcal K = \{1, 2\}$, how many demonstrations does each learner need to reach a small error $\varepsilon$? Derive the leading order in $1/\varepsilon$, and return the pair (kernel, feature) from `demonstrations(d, error)`.
+# For the teacher (24) and $\mathcal K = \{1, 2\}$, how many demonstrations does each learner need
+# to reach a small error $\varepsilon$? Derive the leading order in $1/\varepsilon$, and return the
+# pair (kernel, feature) from `demonstrations(d, error)`.
 # :::
 #
 # :::{admonition} Hint
 # :class: hint dropdown
-# Take $L = \tilde L$ large. In (20) every $\eta_k$ is near 1. In (21), $r^k \approx 1 - k\,(1-r)$. There are $D = d + (d+2)(d-1)/2$ features.
+# Take $L = \tilde L$ large. In (20) every $\eta_k$ is near 1. In (21), $r^k \approx 1 - k\,(1-r)$.
+# There are $D = d + (d+2)(d-1)/2$ features.
 # :::
 
 
-# %% tags=["answer"]
-def demonstrations(d, error):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def mark_1(answer, **options):
     def by_search(d, error):
         def miss(L, learner):
@@ -361,36 +397,42 @@ def mark_1(answer, **options):
     check_answer(answer, by_search, at=[(20, 1e-4), (1000, 1e-3)], rtol=0.01, **options)
 
 
+# %% tags=["answer"]
+def demonstrations(d, error):
+    return ...  # your answer
+
+
 mark_1(demonstrations)
 
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# For long contexts, (20) is close to $D/L$, so the kernel learner needs $D/\varepsilon$. For the feature learner $1 - r \approx d/(c_1^2 L)$, and the error is about $(c_1^2 + 2c_2^2)(1-r) = \frac53\, d/L$.
-# It needs $5d/(3\varepsilon)$, which at $d = 1000$ is three hundred times fewer.
+# For long contexts, (20) is close to $D/L$, so the kernel learner needs $D/\varepsilon$. For the
+# feature learner $1 - r \approx d/(c_1^2 L)$, and the error is about
+# $(c_1^2 + 2c_2^2)(1-r) = \frac53\, d/L$. It needs $5d/(3\varepsilon)$, which at $d = 1000$ is
+# three hundred times fewer.
 # :::
 
 # %% tags=["solution"]
+# The solution's code
 mark_1(lambda d, e: ((d + (d + 2) * (d - 1) / 2) / e, 5 * d / (3 * e)), solution=True)
 
 # %% [markdown]
 # :::{admonition} Exercise 2
 # :class: exercise
-# Give the training labels noise of variance $\Delta$, and keep the test clean. Derive the kernel learner's $\eta_k$, and from it the best training length, as `best_length(L_test, noise)`.
+# Give the training labels noise of variance $\Delta$, and keep the test clean. Derive the kernel
+# learner's $\eta_k$, and from it the best training length, as `best_length(L_test, noise)`.
 # :::
 #
 # :::{admonition} Hint
 # :class: hint dropdown
-# The noise of a context is proportional to the mean square of its labels. Which $\eta_k$ would the test like best?
+# The noise of a context is proportional to the mean square of its labels. Which $\eta_k$ would the
+# test like best?
 # :::
 
 
-# %% tags=["answer"]
-def best_length(L_test, noise):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def mark_2(answer, **options):
     def by_search(L_test, noise):
         def error(L):
@@ -401,14 +443,21 @@ def mark_2(answer, **options):
     check_answer(answer, by_search, at=[(50, 0.3), (400, 2)], rtol=1e-4, **options)
 
 
+# %% tags=["answer"]
+def best_length(L_test, noise):
+    return ...  # your answer
+
+
 mark_2(best_length)
 
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# Labels now have the mean square $1 + \Delta$, so $\eta_k = c_k^2/(c_k^2 + (1+\Delta) D_{k,d}/L)$. The test wants $c_k^2/(c_k^2 + D_{k,d}/\tilde L)$. The two agree, for all degrees at once, at $L = (1+\Delta)\tilde L$.
-# What must match is the noise of the context, not its length.
+# Labels now have the mean square $1 + \Delta$, so $\eta_k = c_k^2/(c_k^2 + (1+\Delta) D_{k,d}/L)$.
+# The test wants $c_k^2/(c_k^2 + D_{k,d}/\tilde L)$. The two agree, for all degrees at once, at
+# $L = (1+\Delta)\tilde L$. What must match is the noise of the context, not its length.
 # :::
 
 # %% tags=["solution"]
+# The solution's code
 mark_2(lambda L_test, noise: (1 + noise) * L_test, solution=True)

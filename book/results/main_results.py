@@ -12,9 +12,11 @@
 # %% [markdown]
 # # The results: learning curves
 #
-# **How many training prompts does each learner need, and where does it end up?** This page states the paper's two
-# main results, (14)–(19), computes them by hand, and tests them against training at the paper's own size. The next pages ask
-# [where each learner wins](phase_diagrams.ipynb), [how long a context it needs](context_length.ipynb), and [what a better ridge would change](tuning.ipynb).
+# **How many training prompts does each learner need, and where does it end up?** This page states
+# the paper's two main results, (14)–(19), computes them by hand, and tests them against training at
+# the paper's own size. The next pages ask [where each learner wins](phase_diagrams.ipynb), [how
+# long a context it needs](context_length.ipynb), and [what a better ridge would
+# change](tuning.ipynb).
 
 # %% tags=["hide-input"]
 import matplotlib.pyplot as plt
@@ -63,11 +65,14 @@ training set extending the last; logarithmic axes; error bars of one standard er
 )
 
 # %% [markdown]
-# Each curve has a peak, where more data makes things worse, and then falls again: a *double descent*. The peak is near the point where there are as many prompts as weights: the fit then passes through every
-# training label, noise and all, and has no freedom left to do so gently. That happens at $N = d^2$ for linear attention and the feature
-# learner, and three hundred times later, at $N = D^2$, for the kernel learner.
+# Each curve has a peak, where more data makes things worse, and then falls again: a *double
+# descent*. The peak is near the point where there are as many prompts as weights: the fit then
+# passes through every training label, noise and all, and has no freedom left to do so gently. That
+# happens at $N = d^2$ for linear attention and the feature learner, and three hundred times later,
+# at $N = D^2$, for the kernel learner.
 #
-# Most of this page is about that one experiment, called `paper` below. The settings are for the [small run](#a-small-run-live) that the page trains itself.
+# Most of this page is about that one experiment, called `paper` below. The settings are for the
+# [small run](#a-small-run-live) that the page trains itself.
 
 # %% tags=["settings"]
 DIM = 8  # d
@@ -85,24 +90,33 @@ runs = stored_table("figure2").set_index(["learner", "n_prompts"]).sort_index()
 # %% [markdown] tags=["quotes-16"]
 # ## What the theory says
 #
-# The trained matrix $W$ is random, because the training set is. The *replica method* finds its law by imagining several copies of the learner, all trained on the same data, and averaging over that data.
-# It needs two assumptions. *Replica symmetry* says that any two copies are equally alike, which is what one expects when the loss has a single valley. *Gaussian equivalence* says that the scores, which are sums of very many
-# small terms, may be replaced by Gaussians with the same means and covariances.
+# The trained matrix $W$ is random, because the training set is. The *replica method* finds its law
+# by imagining several copies of the learner, all trained on the same data, and averaging over that
+# data. It needs two assumptions. *Replica symmetry* says that any two copies are equally alike,
+# which is what one expects when the loss has a single valley. *Gaussian equivalence* says that the
+# scores, which are sums of very many small terms, may be replaced by Gaussians with the same means
+# and covariances.
 #
-# So both results are predictions to be tested, not theorems. Appendices [A](../a_kernel/appendix_a.ipynb) and [B](../b_feature/appendix_b.ipynb) derive them, and
-# [the warm-up](../primer/warm_up.ipynb) teaches the method on plain ridge regression. Here is what they say, in a form that shows how alike they are.
+# So both results are predictions to be tested, not theorems. Appendices
+# [A](../a_kernel/appendix_a.ipynb) and [B](../b_feature/appendix_b.ipynb) derive them, and [the
+# warm-up](../primer/warm_up.ipynb) teaches the method on plain ridge regression. Here is what they
+# say, in a form that shows how alike they are.
 #
 # ### Result 1: the kernel learner
 #
-# In the harmonic features the teacher is linear. Write $h_k$ for the $D_{k,d}$ harmonics of degree $k$, and $c_k$ for the teacher's Hermite coefficients. Stack one block for each of the learner's degrees into a *task vector* $\theta(a)$ of $D$ entries.
-# **[limit: $d \to \infty$]** Then
+# In the harmonic features the teacher is linear. Write $h_k$ for the $D_{k,d}$ harmonics of degree
+# $k$, and $c_k$ for the teacher's Hermite coefficients. Stack one block for each of the learner's
+# degrees into a *task vector* $\theta(a)$ of $D$ entries. **[limit: $d \to \infty$]** Then
 #
 # $$
-# \sigma_\star\Big(\frac{a^\top x}{\sqrt d}\Big) \approx \frac{\theta(a)^\top h(x)}{\sqrt D} + \xi, \qquad \theta_k(a) = c_k \sqrt{\frac{D}{D_{k,d}}}\; h_k(a). \tag{16}
+# \sigma_\star\Big(\frac{a^\top x}{\sqrt d}\Big) \approx \frac{\theta(a)^\top h(x)}{\sqrt D} +
+# \xi, \qquad \theta_k(a) = c_k \sqrt{\frac{D}{D_{k,d}}}\; h_k(a). \tag{16}
 # $$
 #
-# The first term has the variance $\nu_{\rm in} = \sum_{k \in \mathcal K} c_k^2$. The remainder $\xi$ lies in degrees that the learner lacks. It has the variance $\nu_{\rm out} = 1 - \nu_{\rm in}$, and is treated as Gaussian noise.
-# With degrees 1 and 2, the teacher (24) should leave no remainder as $d$ grows:
+# The first term has the variance $\nu_{\rm in} = \sum_{k \in \mathcal K} c_k^2$. The remainder
+# $\xi$ lies in degrees that the learner lacks. It has the variance
+# $\nu_{\rm out} = 1 - \nu_{\rm in}$, and is treated as Gaussian noise. With degrees 1 and 2, the
+# teacher (24) should leave no remainder as $d$ grows:
 
 
 # %% tags=["claim-M6"]
@@ -126,31 +140,41 @@ rivals = {r"$\theta = h(a)$": [remainder(d, 1) for d in dims]}
 check_rate(r"Size of $\xi$ against $d$", dims, gaps, power=1, eq=16, wrong=rivals)
 
 # %% [markdown] tags=["quotes-14"]
-# The pool enters through one $D \times D$ matrix, $S = \frac1{N_0}\sum_{a \in \mathcal A_0} \theta(a)\,\theta(a)^\top$.
+# The pool enters through one $D \times D$ matrix,
+# $S = \frac1{N_0}\sum_{a \in \mathcal A_0} \theta(a)\,\theta(a)^\top$.
 #
-# **[ansatz: replica symmetry, Gaussian equivalence]** The trained matrix has the same law ($\overset{d}{=}$) as a filter plus noise:
+# **[ansatz: replica symmetry, Gaussian equivalence]** The trained matrix has the same law
+# ($\overset{d}{=}$) as a filter plus noise:
 #
 # $$
-# W \overset{d}{=} \Big[\, S + \sqrt{\tfrac{D\,\Xi}{N}}\; Z\, (S + b)^{1/2} \Big] \, (S + b + \delta)^{-1},
+# W \overset{d}{=} \Big[\, S + \sqrt{\tfrac{D\,\Xi}{N}}\; Z\, (S + b)^{1/2} \Big] \, (S + b +
+# \delta)^{-1},
 # \qquad b = (1+\Delta)\frac{D}{L}. \tag{14}
 # $$
 #
-# Here $Z$ is a matrix of independent standard normals, a number added to a matrix stands for that multiple of the identity, and we have written (14) as the paper does in (99). Read it in three parts.
+# Here $Z$ is a matrix of independent standard normals, a number added to a matrix stands for that
+# multiple of the identity, and we have written (14) as the paper does in (99). Read it in three
+# parts.
 #
-# - $S\,(S + b)^{-1}$ trusts the context in directions where the pool's tasks stand out above $b$, the noise of a finite context. It ignores every other direction. This is how a learner memorizes.
+# - $S\,(S + b)^{-1}$ trusts the context in directions where the pool's tasks stand out above $b$,
+#   the noise of a finite context. It ignores every other direction. This is how a learner
+#   memorizes.
 # - $\delta \ge 0$ is extra shrinkage, from the ridge and from having too few prompts.
-# - The term in $Z$ is the noise of a finite training set. Its strength $\Xi$ is the error on a new training prompt, which blows up at the peak.
+# - The term in $Z$ is the noise of a finite training set. Its strength $\Xi$ is the error on a new
+#   training prompt, which blows up at the peak.
 #
-# The numbers $\delta$ and $\Xi$ solve the *state equations* (40), which come down to two. The first, (100), says that $N$ prompts can pay for only so many weights, where a direction that $\delta$ has shrunk counts as a fraction of one.
-# The second, (98), is the error just named:
+# The numbers $\delta$ and $\Xi$ solve the *state equations* (40), which come down to two. The
+# first, (100), says that $N$ prompts can pay for only so many weights, where a direction that
+# $\delta$ has shrunk counts as a fraction of one. The second, (98), is the error just named:
 #
 # $$
 # N = D \Tr \frac{S + b}{S + b + \delta} + \frac{\lambda N_0 D}{\delta}, \qquad
 # \Xi = 1 + \Delta - \frac2D \Tr(W S) + \frac1D \Tr\big(W^\top W (S + b)\big).
 # $$
 #
-# Errors depend on $W$ only through $W$ and $W^\top W$, so we need the means of these two. Since $\E\, Z^\top Z = D$, the noise adds $\Xi D^2 (S+b)(S+b+\delta)^{-2}/N$ to the second.
-# That makes the equation for $\Xi$ linear. In the eigenbasis of $S$ all of these matrices are diagonal:
+# Errors depend on $W$ only through $W$ and $W^\top W$, so we need the means of these two. Since
+# $\E\, Z^\top Z = D$, the noise adds $\Xi D^2 (S+b)(S+b+\delta)^{-2}/N$ to the second. That makes
+# the equation for $\Xi$ linear. In the eigenbasis of $S$ all of these matrices are diagonal:
 
 
 # %%
@@ -170,19 +194,25 @@ def moments(s, p):
 
 
 # %% [markdown] tags=["quotes-15"]
-# Let $T$ be the mean of $\theta\theta^\top$ over the tasks being tested. For $\err_M$ it is $S$. For $\err_G$ it is diagonal, as the harmonics of a fresh task are uncorrelated. Three traces, the *order parameters*, sum up $W$:
+# Let $T$ be the mean of $\theta\theta^\top$ over the tasks being tested. For $\err_M$ it is $S$.
+# For $\err_G$ it is diagonal, as the harmonics of a fresh task are uncorrelated. Three traces, the *order
+# parameters*, sum up $W$:
 #
 # $$
-# m = \frac{\Tr(W T)}{D\,\nu_{\rm in}}, \qquad q = \frac{\Tr(W T W^\top)}{D\,\nu_{\rm in}}, \qquad \bar q = \frac{\Tr(W W^\top)}{D}.
+# m = \frac{\Tr(W T)}{D\,\nu_{\rm in}}, \qquad q = \frac{\Tr(W T W^\top)}{D\,\nu_{\rm in}},
+# \qquad \bar q = \frac{\Tr(W W^\top)}{D}.
 # $$
 #
-# In words, $W\theta$ is the learner's idea of the task. Relative to $\theta$, it has the component $m$ along $\theta$ and the squared length $q$, while $\bar q$ is how much $W$ amplifies a vector of pure noise. Then
+# In words, $W\theta$ is the learner's idea of the task. Relative to $\theta$, it has the component
+# $m$ along $\theta$ and the squared length $q$, while $\bar q$ is how much $W$ amplifies a vector
+# of pure noise. Then
 #
 # $$
 # \err = \nu_{\rm out} + \nu_{\rm in}\,(1 - 2m + q) + \frac{D}{\tilde L}\,\bar q. \tag{15}
 # $$
 #
-# The three terms are what the features cannot express, what $W$ gets wrong about the task, and the noise of the test context.
+# The three terms are what the features cannot express, what $W$ gets wrong about the task, and the
+# noise of the test context.
 
 
 # %%
@@ -203,8 +233,10 @@ def errors_by_15(p, degrees):
 
 
 # %% [markdown]
-# That is all of Result 1. We test it twice. First against the book's other solver, at a setting where no two factors are alike. Then against the kernel learners trained for Figure 2, on either side of the peak.
-# The theory is a limit, so we allow it a relative error of $3/d$, the share by which the sphere lowers the variance of $H_2$.
+# That is all of Result 1. We test it twice. First against the book's other solver, at a setting
+# where no two factors are alike. Then against the kernel learners trained for Figure 2, on either
+# side of the peak. The theory is a limit, so we allow it a relative error of $3/d$, the share by
+# which the sphere lowers the variance of $H_2$.
 
 # %% tags=["claim-M6"]
 uneven = Problem(
@@ -237,31 +269,43 @@ check_against_training("kernel", theory, sizes, eq=[14, 15], wrong=rivals)
 # %% [markdown] tags=["quotes-17-19"]
 # ### Result 2: the feature learner
 #
-# **[ansatz: replica symmetry, Gaussian equivalence]** Let $S_F = \frac1{N_0}\sum_{a} a a^\top$. For any readout $\sigma_0$ in Stage I,
+# **[ansatz: replica symmetry, Gaussian equivalence]** Let $S_F = \frac1{N_0}\sum_{a} a a^\top$. For
+# any readout $\sigma_0$ in Stage I,
 #
 # $$
-# W \overset{d}{=} \Big[\, \hat m\, S_F + \tfrac{1}{\sqrt{N_0}}\, Z\, (\hat q_Q S_F + \hat q_{\bar Q})^{1/2} \Big] \big(\lambda + \hat\chi_{\bar Q} + \hat\chi_Q S_F\big)^{-1}, \tag{17}
+# W \overset{d}{=} \Big[\, \hat m\, S_F + \tfrac{1}{\sqrt{N_0}}\, Z\, (\hat q_Q S_F + \hat
+# q_{\bar Q})^{1/2} \Big] \big(\lambda + \hat\chi_{\bar Q} + \hat\chi_Q S_F\big)^{-1},
+# \tag{17}
 # $$
 #
-# where the five numbers with hats solve the state equations (121). It is again a filter plus noise. When $\sigma_0$ is the identity it is (14) itself, with degree 1 alone, so that $D = d$ and $S = \mu_1^2 S_F$.
+# where the five numbers with hats solve the state equations (121). It is again a filter plus noise.
+# When $\sigma_0$ is the identity it is (14) itself, with degree 1 alone, so that $D = d$ and
+# $S = \mu_1^2 S_F$.
 #
-# The score is then a noisy copy of the teacher's input $G = a^\top x_0/\sqrt d$. It has the covariance $C$ with $G$, and the variance $V$:
-#
-# $$
-# u = C\,G + \sqrt{V - C^2}\;z, \qquad C = \mu_1 m, \qquad V = \mu_1^2\, q + \frac{d}{\tilde L}\,\bar q .
-# $$
-#
-# Here $G$, $z$, and $\psi$ below, are independent standard normals. Training prompts have their own pair, $C_0$ and $V_0$: that of the pool, with $(1+\Delta)\,d/L$ in place of $d/\tilde L$.
-# Given a training score $u$, the input $G$ is Gaussian with mean $C_0 u/V_0$ and variance $1 - C_0^2/V_0$. So the best readout (12) averages the teacher over the inputs that could have given this score:
+# The score is then a noisy copy of the teacher's input $G = a^\top x_0/\sqrt d$. It has the
+# covariance $C$ with $G$, and the variance $V$:
 #
 # $$
-# \hat\sigma(u) = \E_\psi\, \sigma_\star\!\Big( \tfrac{C_0}{V_0}\,u + \sqrt{1 - \tfrac{C_0^2}{V_0}}\;\psi \Big). \tag{18}
+# u = C\,G + \sqrt{V - C^2}\;z, \qquad C = \mu_1 m, \qquad V = \mu_1^2\, q + \frac{d}{\tilde
+# L}\,\bar q .
 # $$
 #
-# At test time the readout stays as it was trained, while the tasks and the context length may differ:
+# Here $G$, $z$, and $\psi$ below, are independent standard normals. Training prompts have their own
+# pair, $C_0$ and $V_0$: that of the pool, with $(1+\Delta)\,d/L$ in place of $d/\tilde L$. Given a
+# training score $u$, the input $G$ is Gaussian with mean $C_0 u/V_0$ and variance $1 - C_0^2/V_0$.
+# So the best readout (12) averages the teacher over the inputs that could have given this score:
 #
 # $$
-# \err = \E_{G, z}\,\Big(\sigma_\star(G) - \hat\sigma\big(C\,G + \sqrt{V - C^2}\;z\big)\Big)^2. \tag{19}
+# \hat\sigma(u) = \E_\psi\, \sigma_\star\!\Big( \tfrac{C_0}{V_0}\,u + \sqrt{1 -
+# \tfrac{C_0^2}{V_0}}\;\psi \Big). \tag{18}
+# $$
+#
+# At test time the readout stays as it was trained, while the tasks and the context length may
+# differ:
+#
+# $$
+# \err = \E_{G, z}\,\Big(\sigma_\star(G) - \hat\sigma\big(C\,G + \sqrt{V -
+# C^2}\;z\big)\Big)^2. \tag{19}
 # $$
 
 # %%
@@ -301,8 +345,9 @@ rivals = {
 check_against_training("feature", theory, sizes, eq=[17, 19], wrong=rivals)
 
 # %% [markdown]
-# The package's `predict` evaluates both results. As in the paper's figures, it uses the eigenvalues of a typical large pool in place of those of one real pool.
-# With infinitely many prompts it gives the four limits that the paper quotes in its Section 4.1:
+# The package's `predict` evaluates both results. As in the paper's figures, it uses the eigenvalues
+# of a typical large pool in place of those of one real pool. With infinitely many prompts it gives
+# the four limits that the paper quotes in its Section 4.1:
 
 
 # %% tags=["claim-M14"]
@@ -339,8 +384,11 @@ what = "In the end the kernel learner memorizes better and generalizes worse"
 check_that(what, ratio_M < 1 < ratio_G, evidence)
 
 # %% [markdown]
-# Stage II tames the first peak because a readout can learn to distrust a noisy score. It cannot learn that *fresh* tasks give noisier scores than the pool's, which is why a bump remains in $\err_G$.
-# That bump lies to the right of $d^2$. At $d^2$ itself the scores are so noisy that the readout all but ignores them. A little later it has begun to trust them, while fresh tasks still meet large weights.
+# Stage II tames the first peak because a readout can learn to distrust a noisy score. It cannot
+# learn that *fresh* tasks give noisier scores than the pool's, which is why a bump remains in
+# $\err_G$. That bump lies to the right of $d^2$. At $d^2$ itself the scores are so noisy that the
+# readout all but ignores them. A little later it has begun to trust them, while fresh tasks still
+# meet large weights.
 
 # %% tags=["claim-M17"]
 n = np.geomspace(500, 5000, 400)
@@ -352,9 +400,12 @@ what = r"The feature learner's $\mathcal E_G$ peaks after $d^2 = 1024$"
 check_that(what, 32**2 <= before < top < after, evidence)
 
 # %% [markdown]
-# Neither learner generalizes well here, even with unlimited prompts. The pool has 24 tasks in 32 dimensions, so a quarter of the directions are never seen, and $W$ ignores them. The kernel learner has it worse: in degree 2 the same 24 tasks face 527 dimensions.
+# Neither learner generalizes well here, even with unlimited prompts. The pool has 24 tasks in 32
+# dimensions, so a quarter of the directions are never seen, and $W$ ignores them. The kernel
+# learner has it worse: in degree 2 the same 24 tasks face 527 dimensions.
 #
-# **[limit: $N \to \infty$]** Past its peak, each learner approaches its limit as the number of weights over $N$. In between, for $d^2 \ll N \ll D^2$, only the feature learner has arrived.
+# **[limit: $N \to \infty$]** Past its peak, each learner approaches its limit as the number of
+# weights over $N$. In between, for $d^2 \ll N \ll D^2$, only the feature learner has arrived.
 
 # %% tags=["claim-M10"]
 for learner, n_weights in ((FeatureLearner(), 32**2), (KernelLearner(), 559**2)):
@@ -372,7 +423,8 @@ check_that("From $30\\,d^2$ to $D^2$ the feature learner wins", min(ratios) > 1,
 # %% [markdown]
 # ## Our runs beside the paper's
 #
-# The paper quotes eight errors from its own run. It does not give its seed, so its pool of tasks is not ours.
+# The paper quotes eight errors from its own run. It does not give its seed, so its pool of tasks is
+# not ours.
 
 # %%
 quoted = pd.DataFrame(  # Section 4.1
@@ -401,8 +453,10 @@ rows = [
 table(rows, ["learner, $N$", "error", "our run", "the paper's", "gap", "theory"], None)
 
 # %% [markdown]
-# The kernel learner, whose training has a single right answer, agrees closely. Three of the feature learner's four errors are off by more than 10%. To see what chance alone
-# can do, `book/_scripts/figure2_seeds.py` repeats its run at $N = 36{,}864$ on ten seeds, each with its own pool and prompts.
+# The kernel learner, whose training has a single right answer, agrees closely. Three of the feature
+# learner's four errors are off by more than 10%. To see what chance alone can do,
+# `book/_scripts/figure2_seeds.py` repeats its run at $N = 36{,}864$ on ten seeds, each with its own
+# pool and prompts.
 
 # %% tags=["claim-M15"]
 # Two runs differ by the noise of two tests, and the paper rounds to three decimals.
@@ -439,7 +493,8 @@ that the paper does not fully specify. The [finite-size chapter](../beyond/paper
 # %% [markdown]
 # ## A small run, live
 #
-# The dots above were stored. This cell runs the same code now, at the page's settings. Its last point is large enough to take the same float32 path as the stored runs.
+# The dots above were stored. This cell runs the same code now, at the page's settings. Its last
+# point is large enough to take the same float32 path as the stored runs.
 
 # %% tags=["claim-M17"]
 small = Problem(
@@ -482,9 +537,12 @@ show(
 # %% [markdown]
 # ## Explore
 #
-# **Try it.** Which slider moves the peaks sideways, and which ones only change their height? How many tasks does it take before the feature learner generalizes about as well as it memorizes?
+# **Try it.** Which slider moves the peaks sideways, and which ones only change their height? How
+# many tasks does it take before the feature learner generalizes about as well as it memorizes?
 #
-# The lines are the paper's formulas at every setting. With very few tasks, or at the feature learner's highest peaks, training ends far from them, and `predict` gives them only with `check_domain=False`.
+# The lines are the paper's formulas at every setting. With very few tasks, or at the feature
+# learner's highest peaks, training ends far from them, and `predict` gives them only with
+# `check_domain=False`.
 
 
 # %% tags=["hide-input"]
@@ -532,7 +590,9 @@ Explorer(
 )
 
 # %% [markdown]
-# That was at the paper's noise and ridge. **Try it.** Now at the paper's $d$ and pool: do the peaks go when the labels have no noise? What else in a prompt acts as noise? Which peak gives way to the ridge first?
+# That was at the paper's noise and ridge. **Try it.** Now at the paper's $d$ and pool: do the peaks
+# go when the labels have no noise? What else in a prompt acts as noise? Which peak gives way to the
+# ridge first?
 
 
 # %% tags=["hide-input"]
@@ -552,7 +612,10 @@ Explorer(
 # %% [markdown]
 # ### Train it yourself
 #
-# The panel below trains a small problem of your choice, one dot at a time. At such sizes the dots follow the [finite-size theory](../beyond/finite_theory.ipynb), the solid line, and miss the paper's limit, the dashed one. The exception is the feature learner on fresh tasks, where the dots can lie several percent above the solid line.
+# The panel below trains a small problem of your choice, one dot at a time. At such sizes the dots
+# follow the [finite-size theory](../beyond/finite_theory.ipynb), the solid line, and miss the
+# paper's limit, the dashed one. The exception is the feature learner on fresh tasks, where the dots
+# can lie several percent above the solid line.
 
 # %% tags=["hide-input"]
 show_live(
@@ -563,9 +626,13 @@ show_live(
 # %% [markdown]
 # ## Summary
 #
-# - Both learners train a filter that keeps the directions in which the pool's tasks stand out above the noise of the context.
-# - At the paper's small ridge, each has a peak near the point where prompts and weights are equal in number, and converges as their ratio after it. The feature learner, with $d^2$ weights, gets there long before the kernel learner, with $D^2$.
-# - Given enough prompts and few tasks, the kernel learner memorizes better, but it generalizes worse.
+# - Both learners train a filter that keeps the directions in which the pool's tasks stand out above
+#   the noise of the context.
+# - At the paper's small ridge, each has a peak near the point where prompts and weights are equal
+#   in number, and converges as their ratio after it. The feature learner, with $d^2$ weights, gets
+#   there long before the kernel learner, with $D^2$.
+# - Given enough prompts and few tasks, the kernel learner memorizes better, but it generalizes
+#   worse.
 #
 # ## Exercises
 #
@@ -573,21 +640,19 @@ show_live(
 #
 # :::{admonition} Exercise 1
 # :class: exercise
-# The pool holds a single task, and prompts are unlimited. Derive the kernel learner's $\err_M$ from (14) and (15), as `one_task(L, noise)`, for $\tilde L = L$. Why does $d$ not appear?
+# The pool holds a single task, and prompts are unlimited. Derive the kernel learner's $\err_M$ from
+# (14) and (15), as `one_task(L, noise)`, for $\tilde L = L$. Why does $d$ not appear?
 # :::
 #
 # :::{admonition} Hint
 # :class: hint dropdown
-# As $N \to \infty$, both $\delta$ and the term in $Z$ vanish. $S = \theta\theta^\top$ has one eigenvalue that is not zero, $\norm{\theta}^2 = D$.
+# As $N \to \infty$, both $\delta$ and the term in $Z$ vanish. $S = \theta\theta^\top$ has one
+# eigenvalue that is not zero, $\norm{\theta}^2 = D$.
 # :::
 
 
-# %% tags=["answer"]
-def one_task(L, noise):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def mark_1(answer, **options):
     def by_solver(L, noise):
         return errors_by_15(
@@ -597,22 +662,31 @@ def mark_1(answer, **options):
     check_answer(answer, by_solver, at=[(4, 0.5), (30, 2)], **options)
 
 
+# %% tags=["answer"]
+def one_task(L, noise):
+    return ...  # your answer
+
+
 mark_1(one_task)
 
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# $W$ is $w$ times the projection on $\theta$, with $w = D/(D + b) = L/(L + 1 + \Delta)$. So $m = w$, $q = w^2$ and $\bar q = w^2/D$, and (15) gives $\err_M = (1-w)^2 + w^2/L$.
-# The context is noisy in all $D$ directions, but $W$ listens to one. That is why memorizing a few tasks is cheap in any dimension.
+# $W$ is $w$ times the projection on $\theta$, with $w = D/(D + b) = L/(L + 1 + \Delta)$. So
+# $m = w$, $q = w^2$ and $\bar q = w^2/D$, and (15) gives $\err_M = (1-w)^2 + w^2/L$. The context is
+# noisy in all $D$ directions, but $W$ listens to one. That is why memorizing a few tasks is cheap
+# in any dimension.
 # :::
 
 # %% tags=["solution"]
+# The solution's code
 mark_1(lambda L, noise: ((1 + noise) ** 2 + L) / (L + 1 + noise) ** 2, solution=True)
 
 # %% [markdown]
 # :::{admonition} Exercise 2
 # :class: exercise
-# With unlimited prompts and very long contexts, what is $\err_G$ of linear attention for a pool of $N_0$ tasks? Write it as `fresh_error(d, n_tasks)`.
+# With unlimited prompts and very long contexts, what is $\err_G$ of linear attention for a pool of
+# $N_0$ tasks? Write it as `fresh_error(d, n_tasks)`.
 # :::
 #
 # :::{admonition} Hint
@@ -621,12 +695,8 @@ mark_1(lambda L, noise: ((1 + noise) ** 2 + L) / (L + 1 + noise) ** 2, solution=
 # :::
 
 
-# %% tags=["answer"]
-def fresh_error(d, n_tasks):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def mark_2(answer, **options):
     def by_package(d, n_tasks):
         return predict(
@@ -637,28 +707,44 @@ def mark_2(answer, **options):
     check_answer(answer, by_package, at=[(32, 24), (20, 3), (10, 30)], **options)
 
 
+# %% tags=["answer"]
+def fresh_error(d, n_tasks):
+    return ...  # your answer
+
+
 mark_2(fresh_error)
 
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# The filter becomes the projection on the span of the pool, of dimension $\min(N_0, d)$. So $m = q = \min(N_0/d, 1)$, and with $\nu_{\rm in} = 3/4$, (15) gives $\err_G = 1 - \frac34 \min(N_0/d, 1)$.
-# The learner explains the part of a fresh task that lies in that span.
+# The filter becomes the projection on the span of the pool, of dimension $\min(N_0, d)$. So
+# $m = q = \min(N_0/d, 1)$, and with $\nu_{\rm in} = 3/4$, (15) gives
+# $\err_G = 1 - \frac34 \min(N_0/d, 1)$. The learner explains the part of a fresh task that lies in
+# that span.
 # :::
 
 # %% tags=["solution"]
+# The solution's code
 mark_2(lambda d, n_tasks: 1 - 3 / 4 * min(n_tasks / d, 1), solution=True)
 
 # %% [markdown]
 # :::{admonition} Exercise 3
 # :class: exercise
-# Carry out the average in (18), and write the result as `best_readout(u, C_0, V_0)`. What does it become when the score is pure noise?
+# Carry out the average in (18), and write the result as `best_readout(u, C_0, V_0)`. What does it
+# become when the score is pure noise?
 # :::
 #
 # :::{admonition} Hint
 # :class: hint dropdown
-# Put $g = C_0 u/V_0$. You need only the mean and the mean square of $g + \sqrt{1 - C_0^2/V_0}\,\psi$.
+# Put $g = C_0 u/V_0$. You need only the mean and the mean square of
+# $g + \sqrt{1 - C_0^2/V_0}\,\psi$.
 # :::
+
+
+# %% tags=["hide-input"]
+# How the answer is marked
+def mark_3(answer, **options):
+    check_answer(answer, readout, at=[(1.5, 0.6, 0.9), (-0.7, 0.3, 2.0)], **options)
 
 
 # %% tags=["answer"]
@@ -666,21 +752,19 @@ def best_readout(u, C_0, V_0):
     return ...  # your answer
 
 
-# %% tags=["hide-input"]
-def mark_3(answer, **options):
-    check_answer(answer, readout, at=[(1.5, 0.6, 0.9), (-0.7, 0.3, 2.0)], **options)
-
-
 mark_3(best_readout)
 
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# The mean is $g$ and the mean square $g^2 + 1 - C_0^2/V_0$. So $\hat\sigma = \frac{\sqrt3}{2}\, g + \frac{\sqrt2}{4}\,(g^2 - C_0^2/V_0)$. As $V_0$ grows it tends to zero for every typical score.
-# So the readout caps the error on training tasks near 1, however large the weights at the peak.
+# The mean is $g$ and the mean square $g^2 + 1 - C_0^2/V_0$. So
+# $\hat\sigma = \frac{\sqrt3}{2}\, g + \frac{\sqrt2}{4}\,(g^2 - C_0^2/V_0)$. As $V_0$ grows it tends
+# to zero for every typical score. So the readout caps the error on training tasks near 1, however
+# large the weights at the peak.
 # :::
 
 # %% tags=["solution"]
+# The solution's code
 mark_3(
     lambda u, C, V: 3**0.5 / 2 * C * u / V + 2**0.5 / 4 * ((C * u / V) ** 2 - C**2 / V),
     solution=True,
@@ -689,10 +773,12 @@ mark_3(
 # %% [markdown]
 # ## Further reading
 #
-# - [Lu et al. (2025)](https://arxiv.org/abs/2405.11751) find the peak in the number of prompts, and the passage
-#   from memorizing to generalizing, for linear tasks.
-# - [Hastie et al. (2019)](https://arxiv.org/abs/1903.08560) explain such peaks in plain least squares.
-# - [Nakkiran et al. (2021)](https://arxiv.org/abs/2003.01897) prove for certain regressions that the best ridge
-#   removes the peak. Read it beside [the page on tuning](tuning.ipynb).
-# - [Ghorbani et al. (2019)](https://arxiv.org/abs/1904.12191) prove that a kernel on the sphere learns one more
-#   degree for each power of $d$, as in [the staircase](context_length.ipynb#the-staircase).
+# - [Lu et al. (2025)](https://arxiv.org/abs/2405.11751) find the peak in the number of prompts, and
+#   the passage from memorizing to generalizing, for linear tasks.
+# - [Hastie et al. (2019)](https://arxiv.org/abs/1903.08560) explain such peaks in plain least
+#   squares.
+# - [Nakkiran et al. (2021)](https://arxiv.org/abs/2003.01897) prove for certain regressions that
+#   the best ridge removes the peak. Read it beside [the page on tuning](tuning.ipynb).
+# - [Ghorbani et al. (2019)](https://arxiv.org/abs/1904.12191) prove that a kernel on the sphere
+#   learns one more degree for each power of $d$, as in [the
+#   staircase](context_length.ipynb#the-staircase).

@@ -12,8 +12,10 @@
 # %% [markdown]
 # # Where each learner wins
 #
-# **Figure 2 fixed the pool and the context. Does its verdict survive when they change?** The theory of [the previous page](main_results.ipynb) costs microseconds a point, so we can
-# simply look. Each map below colours a plane of problems by the ratio of the two learners' errors. The planes cross at one problem, marked by a star, which the settings describe.
+# **Figure 2 fixed the pool and the context. Does its verdict survive when they change?** The theory
+# of [the previous page](main_results.ipynb) costs microseconds a point, so we can simply look. Each
+# map below colours a plane of problems by the ratio of the two learners' errors. The planes cross
+# at one problem, marked by a star, which the settings describe.
 
 # %% tags=["hide-input"]
 import numpy as np
@@ -83,9 +85,11 @@ on which $N_0$ need not be whole; colours that saturate at a factor of 8; and ha
 #
 # Most of the top row is red. The kernel learner's ground is at the bottom, where the pool is small.
 #
-# **On memorization** it wins because its features keep the tasks apart. With a few tasks in $D$ dimensions, $W$ can discard almost all of the context's noise. But each new task
-# lets one more direction of noise through, so the advantage shrinks as the pool grows, and is gone once the pool is somewhat larger than $d$.
-# [Appendix C](../c_experiments/crossover.ipynb) finds the crossover exactly.
+# **On memorization** it wins because its features keep the tasks apart. With a few tasks in $D$
+# dimensions, $W$ can discard almost all of the context's noise. But each new task lets one more
+# direction of noise through, so the advantage shrinks as the pool grows, and is gone once the pool
+# is somewhat larger than $d$. [Appendix C](../c_experiments/crossover.ipynb) finds the crossover
+# exactly.
 
 # %% tags=["claim-M18"]
 few, many = DIM * np.array([1 / 16, 3 / 8, 3 / 4]), DIM * np.array([2, 3, 4])
@@ -95,9 +99,11 @@ for pools, side in ((few, "at_most"), (many, "at_least")):
     check_bound(what, found, **{side: 1})
 
 # %% [markdown]
-# **On generalization** it wins around $N = d^2$, and not by being good. There the feature learner is at its peak and does worse than guessing zero, while the kernel learner has barely
-# started and guesses almost zero. The same thing happens with the smallest pools at any $N$, which the paper does not mention (X2):
-# both learners then fail on fresh tasks, and the feature learner fails a little more confidently. A map of ratios should always be read beside the errors themselves.
+# **On generalization** it wins around $N = d^2$, and not by being good. There the feature learner
+# is at its peak and does worse than guessing zero, while the kernel learner has barely started and
+# guesses almost zero. The same thing happens with the smallest pools at any $N$, which the paper
+# does not mention (X2): both learners then fail on fresh tasks, and the feature learner fails a
+# little more confidently. A map of ratios should always be read beside the errors themselves.
 
 # %% tags=["claim-M18"]
 found = ratio("generalization", n_prompts=DIM**2)
@@ -116,8 +122,9 @@ what = "Its error wherever (b) is blue"
 check_bound(what, winner, at_least=0.5, why="half the error of guessing zero")
 
 # %% [markdown]
-# **Try it.** Shorten the context. Does the blue region at the right of the memorization map grow or shrink? Then raise the ridge: which features of the maps were due to the two peaks?
-# A [later page](tuning.ipynb) gives each learner its best ridge.
+# **Try it.** Shorten the context. Does the blue region at the right of the memorization map grow or
+# shrink? Then raise the ridge: which features of the maps were due to the two peaks? A [later
+# page](tuning.ipynb) gives each learner its best ridge.
 
 
 # %% tags=["hide-input"]
@@ -163,11 +170,14 @@ Explorer(
 #
 # The bottom row has two blue regions, with different causes.
 #
-# **Below the diagonal**, the test context is shorter than the training context. The readout has learned to trust its score, and is now handed a noisier one. Being
-# quadratic, it magnifies the noise. The kernel learner is overconfident too, but only linearly.
+# **Below the diagonal**, the test context is shorter than the training context. The readout has
+# learned to trust its score, and is now handed a noisier one. Being quadratic, it magnifies the
+# noise. The kernel learner is overconfident too, but only linearly.
 #
-# **At the right of panel (d)**, the kernel learner wins even at equal lengths. The paper credits its complete basis, through Theorem 1. But [that theorem](context_length.ipynb) favours the *feature* learner here, so the cause
-# must be something that the theorem leaves out: finite $N$ and finite $N_0$. We can remove them one at a time.
+# **At the right of panel (d)**, the kernel learner wins even at equal lengths. The paper credits
+# its complete basis, through Theorem 1. But [that theorem](context_length.ipynb) favours the *feature*
+# learner here, so the cause must be something that the theorem leaves out: finite $N$ and finite
+# $N_0$. We can remove them one at a time.
 
 # %% tags=["claim-M19"]
 short_test = {"context": 256 * DIM, "test_context": DIM}
@@ -194,10 +204,13 @@ headers = [
 table([(name, *pair) for name, pair in zip(cases, long, strict=True)], headers, ".3g")
 
 # %% [markdown]
-# With fewer tasks than dimensions, $d - N_0$ directions hold nothing but the noise of the context. The longer the context, the fainter that noise, and the larger the weights
-# that a finite training set fits to it. A fresh task does have a component there, and meets those weights. The kernel learner wins only because, with so few prompts, it has not yet fitted anything so boldly (X3).
+# With fewer tasks than dimensions, $d - N_0$ directions hold nothing but the noise of the context.
+# The longer the context, the fainter that noise, and the larger the weights that a finite training
+# set fits to it. A fresh task does have a component there, and meets those weights. The kernel
+# learner wins only because, with so few prompts, it has not yet fitted anything so boldly (X3).
 #
-# **Try it.** Raise the pool past $d$, and watch the right of the generalization map. Can more prompts alone do the same? The largest pool is one for which the theory is not valid.
+# **Try it.** Raise the pool past $d$, and watch the right of the generalization map. Can more
+# prompts alone do the same? The largest pool is one for which the theory is not valid.
 
 
 # %% tags=["hide-input"]
@@ -227,29 +240,31 @@ Explorer(
 # ## Summary
 #
 # - The kernel learner memorizes better when the pool is small and prompts are plentiful.
-# - It generalizes better only where the feature learner is overconfident: at its peak, with a tiny pool, with a test context shorter than it was trained for, or with long contexts and a pool that leaves directions unseen.
+# - It generalizes better only where the feature learner is overconfident: at its peak, with a tiny
+#   pool, with a test context shorter than it was trained for, or with long contexts and a pool that
+#   leaves directions unseen.
 #
 # ## Exercises
 #
-# In both, the teacher is $c_1 H_1 + c_2 H_2$ with $c_2^2 = p$ and $c_1^2 = 1 - p$, and training has unlimited prompts and endless contexts. So the trained score is the teacher's input, up to a factor, and the readout is the teacher itself.
+# In both, the teacher is $c_1 H_1 + c_2 H_2$ with $c_2^2 = p$ and $c_1^2 = 1 - p$, and training has
+# unlimited prompts and endless contexts. So the trained score is the teacher's input, up to a
+# factor, and the readout is the teacher itself.
 #
 # :::{admonition} Exercise 1
 # :class: exercise
-# The pool has one task and $d$ is huge. Derive the feature learner's $\err_G$, as `tiny_pool(p)`. The kernel learner's is 1. Who wins?
+# The pool has one task and $d$ is huge. Derive the feature learner's $\err_G$, as `tiny_pool(p)`.
+# The kernel learner's is 1. Who wins?
 # :::
 #
 # :::{admonition} Hint
 # :class: hint dropdown
-# $W$ reads only the direction of the one task, and a fresh task is almost orthogonal to it. What is the score, and what does the readout make of that?
+# $W$ reads only the direction of the one task, and a fresh task is almost orthogonal to it. What is
+# the score, and what does the readout make of that?
 # :::
 
 
-# %% tags=["answer"]
-def tiny_pool(p):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def mark_1(answer, **options):
     def by_package(p):
         problem = Problem(
@@ -260,36 +275,43 @@ def mark_1(answer, **options):
     check_answer(answer, by_package, at=[0.25, 0.6], **options)
 
 
+# %% tags=["answer"]
+def tiny_pool(p):
+    return ...  # your answer
+
+
 mark_1(tiny_pool)
 
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# The score is 0 on every fresh task. The readout believes it, and answers $\sigma_\star(0) = -c_2/\sqrt2$. The labels have mean 0 and variance 1, so the error is $1 + p/2$: worse than guessing zero.
-# The kernel learner, being linear in the context, does guess zero, and wins.
+# The score is 0 on every fresh task. The readout believes it, and answers
+# $\sigma_\star(0) = -c_2/\sqrt2$. The labels have mean 0 and variance 1, so the error is $1 + p/2$:
+# worse than guessing zero. The kernel learner, being linear in the context, does guess zero, and
+# wins.
 # :::
 
 # %% tags=["solution"]
+# The solution's code
 mark_1(lambda p: 1 + p / 2, solution=True)
 
 # %% [markdown]
 # :::{admonition} Exercise 2
 # :class: exercise
-# The pool is unlimited, but test contexts are short: $\tilde L = \tilde\alpha d$. Derive the feature learner's error, as `short_context(p, test_alpha)`. How fast does it grow as $\tilde\alpha$ falls?
+# The pool is unlimited, but test contexts are short: $\tilde L = \tilde\alpha d$. Derive the
+# feature learner's error, as `short_context(p, test_alpha)`. How fast does it grow as
+# $\tilde\alpha$ falls?
 # :::
 #
 # :::{admonition} Hint
 # :class: hint dropdown
-# The readout is handed $G + n$, where the noise $n$ is Gaussian, independent of $G$, with variance $e = 1/(c_1^2 \tilde\alpha)$. Expand $\sigma_\star(G + n) - \sigma_\star(G)$.
+# The readout is handed $G + n$, where the noise $n$ is Gaussian, independent of $G$, with variance
+# $e = 1/(c_1^2 \tilde\alpha)$. Expand $\sigma_\star(G + n) - \sigma_\star(G)$.
 # :::
 
 
-# %% tags=["answer"]
-def short_context(p, test_alpha):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def mark_2(answer, **options):
     def by_package(p, test_alpha):
         teacher = teachers.mixture(p)
@@ -306,17 +328,25 @@ def mark_2(answer, **options):
     check_answer(answer, by_package, at=[(0.25, 0.5), (0.6, 3)], **options)
 
 
+# %% tags=["answer"]
+def short_context(p, test_alpha):
+    return ...  # your answer
+
+
 mark_2(short_context)
 
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# The difference is $c_1 n + c_2\,(2Gn + n^2)/\sqrt2$. Its three terms are uncorrelated, and $\E\, n^4 = 3e^2$, so the error is $(1 + p)\, e + \frac32\, p\, e^2$.
-# It grows like $1/\tilde\alpha^2$, where the kernel learner's (15) grows like $1/\tilde\alpha$. That is the blue at the bottom of panels (c) and (d).
+# The difference is $c_1 n + c_2\,(2Gn + n^2)/\sqrt2$. Its three terms are uncorrelated, and
+# $\E\, n^4 = 3e^2$, so the error is $(1 + p)\, e + \frac32\, p\, e^2$. It grows like
+# $1/\tilde\alpha^2$, where the kernel learner's (15) grows like $1/\tilde\alpha$. That is the blue
+# at the bottom of panels (c) and (d).
 # :::
 
 
 # %% tags=["solution"]
+# The solution's code
 def solution_2(p, test_alpha):
     e = 1 / ((1 - p) * test_alpha)
     return (1 + p) * e + 3 / 2 * p * e**2

@@ -12,8 +12,10 @@
 # %% [markdown]
 # # With the best ridge
 #
-# **The paper compares its learners at one ridge, $\lambda = 0.001$. Is that fair to both?** Anyone who trained them would choose the ridge for each. This page does so, redraws Figures 2 and 3,
-# confirms the change by training, and says which of the paper's conclusions stand. It is the book's own work, made with the paper's Results 1 and 2.
+# **The paper compares its learners at one ridge, $\lambda = 0.001$. Is that fair to both?** Anyone
+# who trained them would choose the ridge for each. This page does so, redraws Figures 2 and 3,
+# confirms the change by training, and says which of the paper's conclusions stand. It is the book's
+# own work, made with the paper's Results 1 and 2.
 
 # %% tags=["hide-input"]
 import matplotlib.pyplot as plt
@@ -50,19 +52,26 @@ SEED = 0
 # %% [markdown]
 # ## What the ridge does
 #
-# The ridge enters the law (14) of $W$ only through the extra shrinkage $\delta$. The pool's directions have eigenvalues of $S$ far above $b$, the noise of the context. All other directions have the eigenvalue 0, and the kernel learner has hundreds of them.
-# By [the state equations](main_results.ipynb#result-1-the-kernel-learner), the error $\Xi$ on a new training prompt is that of the mean of $W$, divided by
+# The ridge enters the law (14) of $W$ only through the extra shrinkage $\delta$. The pool's
+# directions have eigenvalues of $S$ far above $b$, the noise of the context. All other directions
+# have the eigenvalue 0, and the kernel learner has hundreds of them. By [the state
+# equations](main_results.ipynb#result-1-the-kernel-learner), the error $\Xi$ on a new training
+# prompt is that of the mean of $W$, divided by
 #
 # $$
 # 1 - \frac{n_{\rm eff}}{N}, \qquad n_{\rm eff} = D \Tr \Big( \frac{S + b}{S + b + \delta} \Big)^2 .
 # $$
 #
-# So $n_{\rm eff}$ is the number of weights that are free to fit noise. At $\delta = 0$ it is $D^2$, and the error blows up at $N = D^2$. A $\delta$ of a few times $b$ freezes most of the weights in the empty directions, and hardly touches the pool's.
-# That buys a much smaller $n_{\rm eff}$ for a little bias. We should expect the peak to go, and the kernel learner, which has the most empty directions, to gain most.
+# So $n_{\rm eff}$ is the number of weights that are free to fit noise. At $\delta = 0$ it is $D^2$,
+# and the error blows up at $N = D^2$. A $\delta$ of a few times $b$ freezes most of the weights in
+# the empty directions, and hardly touches the pool's. That buys a much smaller $n_{\rm eff}$ for a
+# little bias. We should expect the peak to go, and the kernel learner, which has the most empty
+# directions, to gain most.
 #
 # ## Learning curves
 #
-# Tuning needs no new theory. We evaluate an error on a grid of ridges that spans twelve decades, and then on two finer grids around the best one.
+# Tuning needs no new theory. We evaluate an error on a grid of ridges that spans twelve decades,
+# and then on two finer grids around the best one.
 
 # %%
 learners = {"feature": FeatureLearner(), "kernel": KernelLearner()}
@@ -137,10 +146,13 @@ show(
 )
 
 # %% [markdown]
-# The peaks are gone: with the best ridge, more prompts never hurt. Far below its peak the kernel learner gains nothing, since so few prompts already shrink $W$ by a large $\delta$ with no ridge at all.
+# The peaks are gone: with the best ridge, more prompts never hurt. Far below its peak the kernel
+# learner gains nothing, since so few prompts already shrink $W$ by a large $\delta$ with no ridge
+# at all.
 #
-# Two doubts need settling. The search might miss the best ridge. And tuning for $\err_G$ uses fresh tasks, which a learner's owner does not have.
-# What the owner can do is to hold out prompts from the pool, and tune for $\err_M$.
+# Two doubts need settling. The search might miss the best ridge. And tuning for $\err_G$ uses fresh
+# tasks, which a learner's owner does not have. What the owner can do is to hold out prompts from
+# the pool, and tune for $\err_M$.
 
 # %%
 cases = [(name, error) for name in learners for error in ERRORS]
@@ -165,7 +177,8 @@ for name in learners:
     )
 
 # %% [markdown]
-# Neither doubt matters. Now the question of the paper's Section 4.1: from which $N$ on does the kernel learner memorize better?
+# Neither doubt matters. Now the question of the paper's Section 4.1: from which $N$ on does the
+# kernel learner memorize better?
 
 
 # %%
@@ -199,8 +212,11 @@ headers = ["$d$", "$D^2$", "fixed ridge: $N/D^2$", "best ridge: $N/D^2$", "savin
 table(rows, headers, ["g", ".1e", ".2f", ".2f", ".1f"])
 
 # %% [markdown]
-# Tuning saves a large factor, but the factor levels off as $d$ grows. The reason is in $n_{\rm eff}$. At fixed $N_0/d$ and $L/d$, the pool's eigenvalues and $b$ grow at the same rate. So a ridge that spares the pool's directions
-# leaves free a fixed share of the empty ones, and $n_{\rm eff}$ stays proportional to $D^2$. **The best ridge changes the constant in front of $D^2$, not the power.**
+# Tuning saves a large factor, but the factor levels off as $d$ grows. The reason is in
+# $n_{\rm eff}$. At fixed $N_0/d$ and $L/d$, the pool's eigenvalues and $b$ grow at the same rate.
+# So a ridge that spares the pool's directions leaves free a fixed share of the empty ones, and
+# $n_{\rm eff}$ stays proportional to $D^2$. **The best ridge changes the constant in front of
+# $D^2$, not the power.**
 
 # %%
 power = (
@@ -235,8 +251,12 @@ show(
 )
 
 # %% [markdown]
-# In (a), the red stripe at $D^2$ has gone, and the kernel learner's two blue regions have become one. That one starts later for the smallest pools, as the feature learner's own peak has gone too. In (b) and (d) it has lost the two regions that it owed to the feature learner's overfitting.
-# It keeps those in which the readout meets scores unlike any that it was trained on: a tiny pool, and a very short test context. No ridge mends that, since Stage II adapts the readout to whatever $W$ the ridge produces.
+# In (a), the red stripe at $D^2$ has gone, and the kernel learner's two blue regions have become
+# one. That one starts later for the smallest pools, as the feature learner's own peak has gone too.
+# In (b) and (d) it has lost the two regions that it owed to the feature learner's overfitting. It
+# keeps those in which the readout meets scores unlike any that it was trained on: a tiny pool, and
+# a very short test context. No ridge mends that, since Stage II adapts the readout to whatever $W$
+# the ridge produces.
 
 # %%
 places = {  # the change from the star, and whether the kernel learner should still win
@@ -262,7 +282,9 @@ for place, (change, stays) in places.items():
 # %% [markdown]
 # ## Confirmed by training
 #
-# So far this is all theory, and at large ridges, where the paper never tested it. So we train both learners at a small $d$, twice: at the fixed ridge, and at the one that the theory finds best for $\err_M$. No trained result has a say in that choice.
+# So far this is all theory, and at large ridges, where the paper never tested it. So we train both
+# learners at a small $d$, twice: at the fixed ridge, and at the one that the theory finds best for
+# $\err_M$. No trained result has a say in that choice.
 
 # %%
 small = sized(TRAINED_DIM)
@@ -294,7 +316,9 @@ kernel_runs, kernel_se = train("kernel")
 feature_runs, feature_se = train("feature")
 
 # %% [markdown]
-# At so small a $d$, the prediction to compare with is that of the [finite-size theory](../beyond/finite_theory.ipynb). The decisive size is $N = 2D^2$, between the two crossings: there the winner should depend on the ridge.
+# At so small a $d$, the prediction to compare with is that of the [finite-size
+# theory](../beyond/finite_theory.ipynb). The decisive size is $N = 2D^2$, between the two
+# crossings: there the winner should depend on the ridge.
 
 
 # %%
@@ -400,21 +424,20 @@ table(rows, ["The paper's conclusion", "With the best ridge"], None)
 #
 # :::{admonition} Exercise 1
 # :class: exercise
-# Prompts are plentiful, $N \gg D^2$, but test contexts are shorter than training ones. Derive the ridge that is best for the kernel learner's $\err_M$. Give it as the penalty per prompt, $\lambda N_0/N$, in `best_penalty(L, L_test, noise)`.
+# Prompts are plentiful, $N \gg D^2$, but test contexts are shorter than training ones. Derive the
+# ridge that is best for the kernel learner's $\err_M$. Give it as the penalty per prompt,
+# $\lambda N_0/N$, in `best_penalty(L, L_test, noise)`.
 # :::
 #
 # :::{admonition} Hint
 # :class: hint dropdown
-# For large $N$, the state equation gives $\delta \approx \lambda N_0 D/N$, and $W = S\,(S + b + \delta)^{-1}$. What would $b$ be if we trained on test prompts?
+# For large $N$, the state equation gives $\delta \approx \lambda N_0 D/N$, and
+# $W = S\,(S + b + \delta)^{-1}$. What would $b$ be if we trained on test prompts?
 # :::
 
 
-# %% tags=["answer"]
-def best_penalty(L, L_test, noise):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def mark_1(answer, **options):
     def by_search(L, L_test, noise):
         def error(penalty):
@@ -434,36 +457,43 @@ def mark_1(answer, **options):
     check_answer(answer, by_search, at=[(100, 20, 0.5), (40, 8, 2)], rtol=1e-3, **options)
 
 
+# %% tags=["answer"]
+def best_penalty(L, L_test, noise):
+    return ...  # your answer
+
+
 mark_1(best_penalty)
 
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# Training on test prompts would minimise $\err_M$, and would give $S\,(S + D/\tilde L)^{-1}$. The ridge imitates that if $b + \delta = D/\tilde L$. With $b = (1+\Delta)D/L$, this is
-# $\lambda N_0/N = 1/\tilde L - (1+\Delta)/L$, or 0 if that is negative. So for the kernel learner a ridge undoes a mismatch of lengths completely.
+# Training on test prompts would minimise $\err_M$, and would give $S\,(S + D/\tilde L)^{-1}$. The
+# ridge imitates that if $b + \delta = D/\tilde L$. With $b = (1+\Delta)D/L$, this is
+# $\lambda N_0/N = 1/\tilde L - (1+\Delta)/L$, or 0 if that is negative. So for the kernel learner a
+# ridge undoes a mismatch of lengths completely.
 # :::
 
 # %% tags=["solution"]
+# The solution's code
 mark_1(lambda L, L_test, noise: max(0, 1 / L_test - (1 + noise) / L), solution=True)
 
 # %% [markdown]
 # :::{admonition} Exercise 2
 # :class: exercise
-# An enormous ridge makes the kernel learner guess zero. The feature learner survives it, since Stage II rescales the score. With plentiful prompts, a linear teacher and no noise, derive its $\err_M$ in that limit, as `crushed(kappa, alpha)`, where $\kappa = N_0/d$.
+# An enormous ridge makes the kernel learner guess zero. The feature learner survives it, since
+# Stage II rescales the score. With plentiful prompts, a linear teacher and no noise, derive its
+# $\err_M$ in that limit, as `crushed(kappa, alpha)`, where $\kappa = N_0/d$.
 # :::
 #
 # :::{admonition} Hint
 # :class: hint dropdown
-# As $\delta \to \infty$, $W$ is proportional to $S$. The best readout leaves the error $1 - C^2/V$. For a large pool, $\Tr S^2/d = 1 + 1/\kappa$ and $\Tr S^3/d = 1 + 3/\kappa + 1/\kappa^2$.
+# As $\delta \to \infty$, $W$ is proportional to $S$. The best readout leaves the error $1 - C^2/V$.
+# For a large pool, $\Tr S^2/d = 1 + 1/\kappa$ and $\Tr S^3/d = 1 + 3/\kappa + 1/\kappa^2$.
 # :::
 
 
-# %% tags=["answer"]
-def crushed(kappa, alpha):
-    return ...  # your answer
-
-
 # %% tags=["hide-input"]
+# How the answer is marked
 def mark_2(answer, **options):
     def by_package(kappa, alpha):
         problem = Problem(
@@ -480,17 +510,24 @@ def mark_2(answer, **options):
     check_answer(answer, by_package, at=[(0.5, 3), (4, 10)], rtol=1e-4, **options)
 
 
+# %% tags=["answer"]
+def crushed(kappa, alpha):
+    return ...  # your answer
+
+
 mark_2(crushed)
 
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# The scale of $W$ cancels in $C^2/V$, so put $W = S$. Then $m = \bar q = \Tr S^2/d$ and $q = \Tr S^3/d$, and with $\mu_1 = 1$ the error is $1 - m^2/(q + m/\alpha)$. It is below 1 for every pool:
-# the ridge acts on the feature learner only through the shape of $W$.
+# The scale of $W$ cancels in $C^2/V$, so put $W = S$. Then $m = \bar q = \Tr S^2/d$ and
+# $q = \Tr S^3/d$, and with $\mu_1 = 1$ the error is $1 - m^2/(q + m/\alpha)$. It is below 1 for
+# every pool: the ridge acts on the feature learner only through the shape of $W$.
 # :::
 
 
 # %% tags=["solution"]
+# The solution's code
 def solution_2(kappa, alpha):
     m, q = 1 + 1 / kappa, 1 + 3 / kappa + 1 / kappa**2
     return 1 - m**2 / (q + m / alpha)
