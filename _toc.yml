@@ -3,6 +3,7 @@ root: book/index
 parts:
   - caption: The paper
     chapters:
+      - file: book/verdict
       - file: book/setting
       - file: book/results/main_results
         sections:
