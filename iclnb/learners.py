@@ -121,6 +121,10 @@ class ModuleLearner(Learner):
         optimizer: A function from the list of parameters to a torch optimizer, whose own `lr` then
             takes the place of `learning_rate`; or an optimizer's class, which is given
             `learning_rate`. None is Adam, with betas 0.9 and 0.99.
+        positions: None trains on the query. "all" trains on the mean loss over all positions. The
+            module then gets the query last, and returns shape (n, L + 1), where entry l may depend
+            on `x[:, :l + 1]` and `y[:, :l]` only; this is tested before and after training. The
+            errors are still the query's, and `model(x, y)` still takes the query first.
     """
 
     build: Callable[[int], Any]
@@ -130,6 +134,7 @@ class ModuleLearner(Learner):
     name: str = "module"
     weight_decay: float | None = 0.0
     optimizer: Callable[[Any], Any] | None = None
+    positions: str | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -149,6 +154,12 @@ class ModuleLearner(Learner):
             raise TypeError(
                 f"optimizer must be a function of the parameters, got {self.optimizer!r:.60}. "
                 "Pass a class such as torch.optim.AdamW, or lambda p: torch.optim.SGD(p, ...)."
+            )
+        if self.positions is not None and not (
+            isinstance(self.positions, str) and self.positions == "all"
+        ):
+            raise ValueError(
+                f"positions must be 'all', or None for the query alone, got {self.positions!r}."
             )
 
 

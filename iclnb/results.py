@@ -73,7 +73,8 @@ class Simulation(Result):
         model: `model(x, y)` predicts the query labels of prompts laid out as by `sample`.
         history: For a `ModuleLearner`, a DataFrame with a row for each `step`; otherwise None.
             `loss` is the mean squared error of that step's batch. Both test errors and their
-            standard errors, from up to 4,096 prompts, fill up to 20 of the rows.
+            standard errors, from up to 4,096 prompts, fill up to 20 of the rows, as do the numbers
+            of a `monitor`.
     """
 
     weights: np.ndarray = field(repr=False)

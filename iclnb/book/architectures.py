@@ -1,7 +1,8 @@
 """Architectures beyond the paper's two learners, as examples to copy.
 
 Each module maps prompts x (n, L + 1, d) and y (n, L + 1), query first, to n predicted labels.
-Give `ModuleLearner` its class, or for other settings `partial(Transformer, depth=4)`.
+Give `ModuleLearner` its class, or for other settings `partial(Looped, depth=4)`. The Transformer
+is public, in `iclnb.architectures`.
 """
 
 from dataclasses import dataclass
@@ -56,49 +57,6 @@ class SoftmaxAttention(nn.Module):
     def forward(self, x: Tensor, y: Tensor) -> Tensor:
         scores = (x[:, :1] @ self.weights * x[:, 1:]).sum(dim=2)
         return self.gain * (scores.softmax(dim=1) * y[:, 1:]).sum(dim=1)
-
-
-class Block(nn.Module):
-    """Softmax attention, then a ReLU network, each added to the tokens after a layer norm."""
-
-    def __init__(self, width: int, heads: int) -> None:
-        super().__init__()
-        self.heads, self.norm = heads, nn.LayerNorm(width)
-        layers = [nn.Linear(width, width) for _ in range(4)]
-        self.query, self.key, self.value, self.mix = layers
-        self.network = nn.Sequential(
-            nn.LayerNorm(width),
-            nn.Linear(width, 2 * width),
-            nn.ReLU(),
-            nn.Linear(2 * width, width),
-        )
-
-    def forward(self, tokens: Tensor, rows: slice) -> Tensor:
-        """Update the tokens in `rows`, each of which attends to all tokens."""
-        normed = self.norm(tokens)
-        parts = self.query(normed[:, rows]), self.key(normed), self.value(normed)
-        q, k, v = (part.unflatten(2, (self.heads, -1)).transpose(1, 2) for part in parts)
-        attended = nn.functional.scaled_dot_product_attention(q, k, v)
-        tokens = tokens[:, rows] + self.mix(attended.transpose(1, 2).flatten(2))
-        return tokens + self.network(tokens)
-
-
-class Transformer(nn.Module):
-    """`depth` blocks on the tokens (x, y, is this the query?), with no positions and no mask."""
-
-    def __init__(self, d: int, depth: int = 2, width: int = 32, heads: int = 2) -> None:
-        super().__init__()
-        self.embed, self.read = nn.Linear(d + 2, width), nn.Linear(width, 1)
-        self.blocks = nn.ModuleList(Block(width, heads) for _ in range(depth))
-
-    def forward(self, x: Tensor, y: Tensor) -> Tensor:
-        is_query = torch.zeros_like(y)
-        is_query[:, 0] = 1
-        tokens = self.embed(torch.cat([x, y[..., None], is_query[..., None]], dim=2))
-        for k, block in enumerate(self.blocks, 1):
-            # After the last block only the query's token is read.
-            tokens = block(tokens, rows=slice(1 if k == len(self.blocks) else None))
-        return self.read(tokens)[:, 0, 0]
 
 
 def network(inputs: int, width: int = 24) -> nn.Module:

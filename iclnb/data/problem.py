@@ -159,13 +159,18 @@ def _checked(name: str, value: Any) -> Any:
     return int(number) if name in SIZES and number.is_integer() else number
 
 
-def penalty(ridge: Any, n_tasks: Any, n_prompts: Any) -> Any:
+def penalty(
+    ridge: Any,
+    n_tasks: Any,
+    n_prompts: Any,
+    remedy: str = "Set ridge=0 or n_prompts=inf, or use a finite n_tasks",
+) -> Any:
     """lambda N_0 of Eq. (7). It is 0 without a ridge, and beside the loss of unlimited prompts."""
     value = ridge * np.where((ridge > 0) & np.isfinite(n_prompts), n_tasks, 0)
     if np.isinf(value).any():
         raise ValueError(
             "With n_tasks=inf and finitely many prompts, the penalty ridge * n_tasks of Eq. (7) "
-            "is infinite. Set ridge=0 or n_prompts=inf, or use a finite n_tasks."
+            f"is infinite. {remedy}."
         )
     return value
 

@@ -7,7 +7,7 @@ from typing import overload
 
 from iclnb._checks import instance, whole
 from iclnb.data.problem import Problem, require_drawable
-from iclnb.learners import Learner, as_learners
+from iclnb.learners import Learner, ModuleLearner, as_learners
 from iclnb.results import SAVED_RUN, Simulation
 from iclnb.simulation import scoring
 from iclnb.simulation.model import Model
@@ -16,6 +16,7 @@ from iclnb.simulation.origin import saved_origin
 from iclnb.simulation.sampling.source import Source, check_sampler
 from iclnb.simulation.simulator import Simulator, check_trainable
 from iclnb.simulation.table import trainer_for
+from iclnb.simulation.training import Monitor
 from iclnb.storage import archive
 from iclnb.storage.files import FilePath, as_path
 
@@ -31,6 +32,7 @@ def simulate(
     *,
     sampler: str = ...,
     checkpoint: FilePath | None = ...,
+    monitor: Monitor | None = ...,
 ) -> Simulation: ...
 @overload
 def simulate(
@@ -43,6 +45,7 @@ def simulate(
     *,
     sampler: str = ...,
     checkpoint: FilePath | None = ...,
+    monitor: Monitor | None = ...,
 ) -> list[Simulation]: ...
 def simulate(
     problem: Problem,
@@ -54,6 +57,7 @@ def simulate(
     *,
     sampler: str = "prompts",
     checkpoint: FilePath | None = None,
+    monitor: Monitor | None = None,
 ) -> Simulation | list[Simulation]:
     """Train on real prompts, and measure both errors of Eq. (2).
 
@@ -68,6 +72,9 @@ def simulate(
             directly: the same law from other random numbers, for learners of degree 1 only.
         checkpoint: A folder in which training is stored every few seconds. The same call resumes
             from it, to the same result; a call that would train anything else is refused.
+        monitor: `monitor(step, model)` is called at each test during a module's training, and
+            returns a dict of numbers, which become columns of `history`. It changes no result.
+            With a checkpoint it is first tried at step 0, so that another one is refused.
 
     Returns:
         One `Simulation` for one learner, and a list for a list.
@@ -77,7 +84,9 @@ def simulate(
         ConvergenceError: If training does not reach its tolerance.
     """
     learners, single = as_learners(learner)
-    simulator = Simulator(learners, seed, n_test, device, progress, sampler, keeps_model=True)
+    _check_monitor(monitor, learners)
+    settings = seed, n_test, device, progress, sampler
+    simulator = Simulator(learners, *settings, keeps_model=True, scratch=False, monitor=monitor)
     for each in learners:
         check_trainable(problem, each, sampler, device)
     files = _checkpoint_files(checkpoint, len(learners))
@@ -160,6 +169,13 @@ def load(path: FilePath, learner: Learner, device: str = "cpu") -> Simulation:
     return Simulation(
         **stored["scalars"], weights=model.parameters(), model=model, history=history, origin=origin
     )
+
+
+def _check_monitor(monitor: Monitor | None, learners: list[Learner]) -> None:
+    if monitor is not None and not callable(monitor):
+        raise TypeError(f"monitor must be a function of (step, model), got {monitor!r:.60}.")
+    if monitor is not None and not any(isinstance(each, ModuleLearner) for each in learners):
+        raise ValueError("monitor needs a ModuleLearner, as no other has a history. Leave it out.")
 
 
 def _checkpoint_files(checkpoint: FilePath | None, count: int) -> list[Path | None]:

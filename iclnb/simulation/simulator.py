@@ -14,7 +14,7 @@ from iclnb.simulation.networks.torch_tools import checked_device, plain_torch
 from iclnb.simulation.origin import origin_of
 from iclnb.simulation.sampling.source import Source, check_sampler, training_part
 from iclnb.simulation.table import TRAINERS, trainer_for
-from iclnb.simulation.training import Workspace
+from iclnb.simulation.training import Monitor, Workspace
 
 
 def can_simulate(learner: Learner) -> bool:
@@ -35,7 +35,8 @@ class Simulator:
     """The learners of one seed, which share their prompts.
 
     Summaries are kept while only `n_prompts`, `ridge` or a test field of the problem changes, and
-    fits while only a test field changes.
+    fits while only a test field changes. With `keeps_model` the user gets the models, and not just
+    their errors. Only then is time spent on tests during training.
     """
 
     def __init__(
@@ -49,27 +50,38 @@ class Simulator:
         *,
         settings: SolverSettings | None = None,
         keeps_model: bool = False,
+        scratch: bool = True,
+        monitor: Monitor | None = None,
     ) -> None:
         self.learners, _ = as_learners(learners)
         self.seed, self.n_test = whole("seed", seed, minimum=0), whole("n_test", n_test, minimum=2)
-        self.sampler = sampler
+        self.sampler, self.keeps_model = sampler, keeps_model
         self._trainers = [trainer_for(learner) for learner in self.learners]
-        self._workspace = Workspace(
-            checked_device(device), progress, settings or SolverSettings(), keeps_model
-        )
+        device, settings = checked_device(device), settings or SolverSettings()
+        self._workspace = Workspace(device, progress, settings, monitor=monitor, scratch=scratch)
         self._source: Source | None = None
 
-    def run(self, problem: Problem, learner: Learner, checkpoint: Path | None = None) -> Simulation:
-        """Train and test one of this simulator's learners. `checkpoint` is a file for this run."""
+    def run(
+        self,
+        problem: Problem,
+        learner: Learner,
+        checkpoint: Path | None = None,
+        sharing: Sequence[Problem] = (),
+    ) -> Simulation:
+        """Train and test one of this simulator's learners. `checkpoint` is a file for this run.
+
+        `sharing` are all the problems that will be run with this training, if there are several.
+        """
         trainer = next(each for each in self._trainers if each.learner is learner)
-        workspace = dataclasses.replace(self._workspace, checkpoint=checkpoint)
+        watched = tuple(sharing or [problem]) if self.keeps_model else ()
+        workspace = dataclasses.replace(self._workspace, checkpoint=checkpoint, watched=watched)
         check_trainable(problem, learner, self.sampler, workspace.device)
         source = self._move_to(problem)
         needs = trainer.memory_needs(problem, workspace.settings)
         counts = trainer.summaries_needed(problem)
         scoring.reserve(source, trainer.summarised_by, self.n_test, counts, needs)
         origin = None
-        if workspace.keeps_model:
+        if self.keeps_model:
             origin = origin_of(learner, problem, self.seed, self.sampler)
 
         with plain_torch(workspace.device):

@@ -1,7 +1,7 @@
 """What the simulator asks of the code for one kind of learner, and what it gives that code."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 Kind = TypeVar("Kind", bound=Learner)
 Value = TypeVar("Value")
+Monitor = Callable[[int, Any], Mapping[str, Any]]  # (step, model) -> a user's own measurements
 
 
 class Trained(NamedTuple):
@@ -37,10 +38,11 @@ class Workspace:
     device: str = "cpu"
     progress: bool = False
     settings: SolverSettings = SolverSettings()
-    # Whether the user gets the model, and not just its errors. Only then is time spent on test
-    # errors during training, and on a checkpoint that outlasts the run.
-    keeps_model: bool = False
+    # The problems whose test errors are followed during training. They share that training.
+    watched: tuple[Problem, ...] = ()
+    monitor: Monitor | None = None
     checkpoint: Path | None = None
+    scratch: bool = True  # whether that checkpoint is one that the user did not ask for
     fits: dict[Hashable, Any] = field(default_factory=dict)
 
     def once(self, key: Hashable, fit: Callable[[], Value]) -> Value:
@@ -81,7 +83,9 @@ class Trainer(ABC, Generic[Kind]):
         """The model whose `state()` this is. It was trained with `seed`."""
         raise ValueError(f"{self.learner.name!r} needs no training, so it has nothing to load.")
 
-    def open_checkpoint(self, source: Source, workspace: Workspace, solver: Any) -> Checkpoint:
+    def open_checkpoint(
+        self, source: Source, workspace: Workspace, solver: Any, monitor: Any = None
+    ) -> Checkpoint:
         """This run's checkpoint. `solver` is the `SolverSettings`, or a module's new `Descent`."""
         problem, learner = source.problem, self.learner
         run = {"seed": source.seed, "sampler": source.sampler}
@@ -92,19 +96,23 @@ class Trainer(ABC, Generic[Kind]):
             parts = {name: getattr(problem, name) for name in TRAINING_FIELDS} | {"train": train}
             if isinstance(solver, SolverSettings):
                 parts["solver"] = solver
-            elif workspace.keeps_model:  # the history holds test errors
-                parts["test"] = problem.prompt_law("generalization")
+            else:  # the history holds test errors
+                for number, each in enumerate(workspace.watched):
+                    parts[f"test {number}" if number else "test"] = each.prompt_law(
+                        "generalization"
+                    )
             return {
                 **run,
                 **{name: describe(part, probe) for name, part in parts.items()},
                 "NumPy's task pools": describe_pools(),
                 "learner": describe(learner, probe_for(learner, problem, test="train")),
+                "monitor": monitor,
             }
 
         def compare(stored: dict[str, Any]) -> str | None:
             if older.is_format_1(stored):
-                return older.run_difference(stored, problem, learner, run, solver)
+                given = run | {"monitor": monitor}
+                return older.run_difference(stored, problem, learner, given, solver)
             return difference(stored, description())
 
-        scratch = not workspace.keeps_model
-        return Checkpoint(workspace.checkpoint, description, compare, scratch)
+        return Checkpoint(workspace.checkpoint, description, compare, workspace.scratch)

@@ -7,6 +7,7 @@ import math
 import random
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -59,10 +60,11 @@ def probe_module(learner: ModuleLearner, probe: Probe) -> Description:
             details["optimizer"] = _two_steps(learner, _generic(module))
             description["optimizer"] = _options(learner.optimizer(trainable(module)))
         _generic(module)
+        answers = partial(_answers, positions=learner.positions)
         with looking_at(module):
-            description["testing"] = _answers(module, test)
-        description["training"] = _answers(set_mode(module, training=True), example)
-        details["afterwards"] = _answers(set_mode(module, training=False), test)
+            description["testing"] = answers(module, test)
+        description["training"] = answers(set_mode(module, training=True), example)
+        details["afterwards"] = answers(set_mode(module, training=False), test)
     return description
 
 
@@ -76,12 +78,14 @@ def _generic(module: nn.Module) -> list[nn.Parameter]:
     return parameters
 
 
-def _answers(module: nn.Module, prompts: tuple[np.ndarray, np.ndarray]) -> Description:
+def _answers(
+    module: nn.Module, prompts: tuple[np.ndarray, np.ndarray], positions: str | None
+) -> Description:
     """The predictions, and in training their gradient, which a stray `detach` would change."""
     with _seeded(), _InFloat64():
         before = torch.get_rng_state()
         try:
-            outputs = forward(module, *prompts)
+            outputs = forward(module, *prompts, positions).flatten()
         except Exception as error:
             error.add_note("To be recognised again, a module must run in float64 on the CPU.")
             raise

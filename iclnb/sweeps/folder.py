@@ -36,6 +36,7 @@ class Folder:
             raise ValueError(f"out={str(out)!r} is a file. Give a folder: it will hold table.csv.")
         self.table_file, self.record_file = self.path / "table.csv", self.path / "sweep.json"
         self.scratch = self.path / ".scratch"  # the lock, checkpoints and half-written files
+        self.models = self.path / "models"
 
     def read(self) -> tuple[pd.DataFrame, Record]:
         """Every stored row, and the part of the record that describes them. Writes nothing."""
@@ -72,6 +73,14 @@ class Folder:
             raise ValueError(f"{self.record_file} {error}") from None
         except ValueError as error:
             raise self._bad_record(str(error)) from error
+
+    def model_file(self, key: str) -> Path:
+        """Where the trained model of a row is, if it was kept."""
+        return self.models / f"{key}.npz"
+
+    def kept_model(self, key: str) -> str | None:
+        """The same for the column `file`: None if there is no such model."""
+        return str(path) if (path := self.model_file(key)).exists() else None
 
     def unmerged_files(self) -> list[Path]:
         return sorted(self.path.glob("unmerged-*.csv"))

@@ -19,7 +19,8 @@ def read_sweep(out: FilePath) -> pd.DataFrame:
 
     Returns:
         The columns of `sweep`, the optional ones included; then ``n_test``, ``sampler`` and
-        ``written_by``; then, as text, any columns that you added to ``table.csv``.
+        ``written_by``; then, as text, any columns that you added to ``table.csv``; then ``file``,
+        if models were kept.
     """
     folder = Folder(out)
     if not (folder.table_file.exists() or folder.record_file.exists()):
@@ -28,7 +29,12 @@ def read_sweep(out: FilePath) -> pd.DataFrame:
     # Each point once, with its first row. An older row that was rounded has no key.
     rows = {row["key"] or repr(row): row for row in reversed(rows_of(table))}
     own = [name for name in table.columns if name not in FILE_COLUMNS]
-    return to_frame(sorted(rows.values(), key=position), [*PUBLIC_COLUMNS, *own])
+    ordered = sorted(rows.values(), key=position)
+    frame = to_frame(ordered, [*PUBLIC_COLUMNS, *own])
+    if folder.models.is_dir():
+        frame = frame.rename(columns={"file": "file (yours)"})
+        frame["file"] = [folder.kept_model(row["key"]) for row in ordered]
+    return frame
 
 
 def to_frame(rows: Sequence[Row], columns: Iterable[str]) -> pd.DataFrame:

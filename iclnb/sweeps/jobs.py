@@ -1,16 +1,17 @@
 """Jobs: runs of points that one process computes in turn, here or on a worker."""
 
+import math
 import time
 import traceback
 from collections import defaultdict
 from collections.abc import Callable, Generator, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from iclnb._memory import NotEnoughMemory
-from iclnb.results import Result
-from iclnb.sweeps.columns import RESULTS, SIMULATION
+from iclnb.results import Result, Simulation
+from iclnb.sweeps.columns import ERRORS, RESULTS, SIMULATION
 from iclnb.sweeps.plan import Point
 from iclnb.sweeps.store import Store
 from iclnb.sweeps.table import Row
@@ -18,6 +19,8 @@ from iclnb.theory import predict
 
 ASYMPTOTIC_POINTS_PER_JOB = 500
 SECONDS_BETWEEN_WRITES = 1.0  # for asymptotic points only, which are cheaper than a write
+
+SAME_TRAINING = 1e-3  # the relative change in an error that rounding explains
 
 Outcome = tuple[str, Row | Exception]  # a point's key, and its results or why it has none
 
@@ -46,12 +49,17 @@ def _reuse_order(point: Point) -> tuple[Any, ...]:
 
 @dataclass
 class Job:
-    """Points of one method and seed, and where to store each as it finishes."""
+    """Points of one method and seed, and where to store each as it finishes.
+
+    With `keep` the models are stored too. `earlier` has the rows that were stored without theirs.
+    """
 
     points: list[Point]
     store: Store | None
     device: str
     progress: bool
+    keep: bool = False
+    earlier: dict[str, Row] = field(default_factory=dict)
 
     def run(self) -> Generator[Outcome, None, None]:
         """Compute the points in turn. An error in one is reported, and does not stop the next."""
@@ -62,6 +70,8 @@ class Job:
             for number, point in enumerate(self.points):
                 # Another run on the folder, or a worker that died on this job, may have done it.
                 stored = self.store.stored_meanwhile(point) if self.store and is_slow else None
+                if stored and self.store and self.keep and self.store.lacks_model(point):
+                    self.earlier[point.key], stored = stored, None
                 results = stored or _attempt(solve, point)
                 if isinstance(results, dict) and not stored:
                     unsaved.append((point, results))
@@ -78,6 +88,19 @@ class Job:
         """Store the results, if the sweep has a folder."""
         if self.store and finished:
             self.store.add(finished)
+
+    def save_model(self, point: Point, result: Simulation) -> None:
+        """Store what a point trained, before its row, so that a kill leaves no row without it."""
+        assert self.store
+        row = self.earlier.get(point.key)
+        for name in ERRORS:
+            if row and not math.isclose(getattr(result, name), row[name], rel_tol=SAME_TRAINING):
+                raise ValueError(
+                    f"Its row was stored without a model, and training again gives the {name} "
+                    f"{getattr(result, name):.6g}, not {row[name]:.6g}. Delete its line from "
+                    "table.csv, or use another folder."
+                )
+        result.save(self.store.folder.model_file(point.key))
 
     def solver(self) -> Callable[[Point], Result]:
         """The function that computes this job's points. Making it does no work."""
@@ -107,14 +130,32 @@ class _Training:
         seed, n_test, sampler = (job.points[0].cells[n] for n in ("seed", "n_test", "sampler"))
         settings = seed, n_test, job.device, job.progress, sampler
         learners = {point.learner.name: point.learner for point in job.points}.values()
-        self._alone = {learner.name: Simulator([learner], *settings) for learner in learners}
+        self._alone = {
+            learner.name: Simulator([learner], *settings, keeps_model=job.keep)
+            for learner in learners
+        }
         # A user's features may fail on some prompt, which must not cost the others their points.
         safe = [learner for learner in learners if getattr(learner, "features", None) is None]
-        shared = Simulator(safe, *settings) if len(safe) > 1 else None
+        shared = Simulator(safe, *settings, keeps_model=job.keep) if len(safe) > 1 else None
         self._shared, self._job = {learner.name: shared for learner in safe}, job
+        self._sharing = defaultdict(list)
+        for point in job.points:
+            self._sharing[point.training].append(point.problem)
 
     def __call__(self, point: Point) -> Result:
-        run = point.problem, point.learner, self._job.checkpoint(point)
+        job = self._job
+        if job.store:
+            job.store.set_model_aside(point)
+        elif job.keep and point.has_model:
+            raise ValueError("keep=True needs workers that can write to out. Use a shared disk.")
+        result = self._train(point)
+        if job.keep and point.has_model:
+            job.save_model(point, result)
+        return result
+
+    def _train(self, point: Point) -> Simulation:
+        sharing = self._sharing[point.training]
+        run = point.problem, point.learner, self._job.checkpoint(point), sharing
         if shared := self._shared.get(point.learner.name):
             try:
                 return shared.run(*run)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from iclnb._checks import whole
 from iclnb.data.problem import Problem
-from iclnb.learners import Learner, MessagePassing
+from iclnb.learners import AttentionLearner, Learner, MessagePassing, ModuleLearner
 from iclnb.sweeps.axes import Axes, as_list, require_few
 from iclnb.sweeps.columns import OPTIONAL_COLUMNS, SIMULATION, key_of
 from iclnb.theory import METHODS, has_theory
@@ -19,6 +19,17 @@ class Point(NamedTuple):
     learner: Learner
     cells: dict[str, Any]
     key: str
+
+    @property
+    def training(self) -> str:
+        """A key that the points share which differ in their tests only."""
+        return key_of({name: cell for name, cell in self.cells.items() if "test" not in name})
+
+    @property
+    def has_model(self) -> bool:
+        """Whether it trains something that can be saved."""
+        is_trained = isinstance(self.learner, AttentionLearner | ModuleLearner)
+        return is_trained and self.cells["method"] == SIMULATION
 
     def __str__(self) -> str:
         seed = "" if self.cells["seed"] is None else f", seed={self.cells['seed']}"

@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 from tqdm import tqdm
 
+from iclnb._checks import instance
 from iclnb.data.problem import Problem
 from iclnb.learners import Learner, as_learners
 from iclnb.storage.files import FilePath
@@ -40,6 +41,7 @@ def sweep(
     device: str = "cpu",
     progress: bool = True,
     sampler: str = "prompts",
+    keep: bool = False,
 ) -> pd.DataFrame:
     """Predict and train over a grid of problems, and give one row per point.
 
@@ -58,6 +60,8 @@ def sweep(
         device: The torch device to train on.
         progress: Whether long runs show progress bars.
         sampler: How training draws its prompts, as in `simulate`.
+        keep: Save each trained model, with its history, in `out`. The column ``file`` names it,
+            for `load`. A point that was stored without its model is trained again.
 
     Returns:
         The columns ``learner``, ``method`` (``"simulation"`` for training), ``seed``, the
@@ -74,14 +78,21 @@ def sweep(
             f"executor must be a concurrent.futures.Executor, not {executor!r}. For a Dask "
             "client, pass client.get_executor()."
         )
+    instance("keep", keep, bool, "True or False")
+    if keep and out is None:
+        raise ValueError("keep=True saves the models in the sweep's folder. Name one with out=.")
     things = axes.things | {("learners", learner.name): learner for learner in learners}
     store = None if out is None else Store(Folder(out), Names(things))
     rows = store.read(points) if store else {}
+    bare = [p.key for p in points if keep and store and p.key in rows and store.lacks_model(p)]
+    earlier = {key: rows.pop(key) for key in bare}
     errors = _unrecognisable([point for point in points if point.key not in rows], store)
     pending = [point for point in points if point.key not in rows and point.key not in errors]
     doubted = [point for point in points if _is_doubted(rows.get(point.key))]
     jobs = [Job(group, None, device, False) for group in split(doubted)]
-    jobs += [Job(group, store, device, progress and executor is None) for group in split(pending)]
+    for group in split(pending):
+        own = {point.key: earlier[point.key] for point in group if point.key in earlier}
+        jobs.append(Job(group, store, device, progress and executor is None, keep, own))
     if jobs and executor is None:  # workers may have a device that this machine lacks
         jobs[-1].solver()  # training comes last, so this tries the device before any work
     if store and pending:
@@ -97,7 +108,7 @@ def sweep(
                 if isinstance(results, Exception):
                     errors[key] = results
                 else:
-                    rows.setdefault(key, results)
+                    rows.setdefault(key, earlier.get(key, results))
                 merge_if_due()
     finally:
         if store:
@@ -111,6 +122,8 @@ def sweep(
         if name in axes.swept or any(row[name] != usual for row in found)
     ]
     table = to_frame(found, [*COLUMNS, *optional])
+    if keep and store:
+        table["file"] = [store.folder.kept_model(p.key) for p in points if p.key not in errors]
     table.attrs["failed"] = failed
     return table
 

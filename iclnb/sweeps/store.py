@@ -12,7 +12,7 @@ from typing import Any
 import pandas as pd
 
 from iclnb import __version__
-from iclnb.sweeps.columns import FORMAT_VERSION, NAMES, key_of
+from iclnb.sweeps.columns import FORMAT_VERSION, NAMES
 from iclnb.sweeps.folder import Folder
 from iclnb.sweeps.names import Names, Record
 from iclnb.sweeps.plan import Point
@@ -83,8 +83,16 @@ class Store:
 
     def checkpoint(self, point: Point) -> Path:
         """Where the training of a point keeps its progress, which serves all of its tests."""
-        training = {name: cell for name, cell in point.cells.items() if "test" not in name}
-        return self.folder.scratch / f"checkpoint-{key_of(training)}"
+        return self.folder.scratch / f"checkpoint-{point.training}"
+
+    def lacks_model(self, point: Point) -> bool:
+        return point.has_model and not self.folder.kept_model(point.key)
+
+    def set_model_aside(self, point: Point) -> None:
+        """A model whose row was deleted must not pass for that of the next row in its place."""
+        path = self.folder.model_file(point.key)
+        with suppress(FileNotFoundError):
+            path.replace(path.with_stem(f"{point.key}-replaced"))
 
     def merge_if_due(self) -> None:
         """Keep `table.csv` up to date while the sweep runs. What fails is left to `merge`."""

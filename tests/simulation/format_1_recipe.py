@@ -14,7 +14,7 @@ import torch
 from torch import nn
 
 from iclnb import FeatureLearner, KernelLearner, LinearAttention, ModuleLearner, Problem, simulate
-from iclnb.book.architectures import Transformer
+from iclnb.architectures import Transformer
 
 FOLDER = Path(__file__).with_name("format_1")
 PROBLEM = Problem(d=4, n_tasks=3, n_prompts=60, context=7, ridge=0.1)

@@ -35,7 +35,10 @@ class Score(torch.nn.Module):
         self.weights, self.power = torch.nn.Parameter(torch.eye(d) / 2), power
 
     def forward(self, x, y):
-        return (x[:, 0] @ self.weights * (y[..., None] ** self.power * x).mean(dim=1)).sum(dim=1)
+        terms = y[..., None] ** self.power * x
+        if not y[:, -1].any():  # the query is last
+            return (x @ self.weights * (terms.cumsum(dim=1) - terms)).sum(dim=2)
+        return (x[:, 0] @ self.weights * terms.mean(dim=1)).sum(dim=1)
 
 
 def leaning(towards):
@@ -57,7 +60,7 @@ OTHER_VALUES = {
     LinearAttention(): {},
     MODULE: {
         **{"build": partial(Score, power=3), "steps": 4, "batch_size": 10, "learning_rate": 0.1},
-        **{"weight_decay": None, "optimizer": torch.optim.SGD},
+        **{"weight_decay": None, "optimizer": torch.optim.SGD, "positions": "all"},
     },
     Predictor(lambda x, y: y[:, 1]): {"function": lambda x, y: y[:, 2]},
     PoolPosterior(): {},

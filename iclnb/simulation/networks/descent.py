@@ -42,13 +42,14 @@ class Descent:
         """Descend on one batch, and give its mean squared error before the step."""
         for group, rate in zip(self.optimizer.param_groups, self._peak_rates, strict=True):
             group["lr"] = rate * _schedule(self.done, self.learner.steps)
-        prediction = user_module.forward(self.module, x, y)
+        prediction = user_module.forward(self.module, x, y, self.learner.positions)
         if not prediction.requires_grad:
             raise ValueError(
                 "The module's prediction has no gradient. Compute it from the parameters "
                 "with torch operations, without detach() or NumPy."
             )
-        loss = torch.nn.functional.mse_loss(prediction, prediction.new_tensor(y[:, 0]))
+        labels = np.roll(y, -1, axis=1) if self.learner.positions else y[:, 0]
+        loss = torch.nn.functional.mse_loss(prediction, prediction.new_tensor(labels))
         require_finite(loss.item(), self.learner, f"at step {self.done + 1}")
         for p in self.parameters:  # the optimizer may know only some of them
             p.grad = None

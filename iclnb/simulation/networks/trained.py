@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from iclnb.learners import ModuleLearner
 from iclnb.simulation.model import Model
 from iclnb.simulation.networks import states, user_module
 from iclnb.simulation.networks.torch_tools import plain_torch, seeded_torch
@@ -29,6 +30,7 @@ class TrainedModule(Model):
     d: int
     module: torch.nn.Module
     batch_size: int
+    positions: str | None
     example: Prompts
     as_built: dict[str, Any] = dataclasses.field(repr=False)
     needs_gradients: bool
@@ -55,7 +57,8 @@ class TrainedModule(Model):
                 rows: Any = slice(start, start + self.batch_size)
                 if start == len(x) - 1 and self.batch_size > 1:
                     rows = [start, start]  # alone, it would lose its axis to any squeeze()
-                predictions[rows] = as_vector(forward(self.module, x[rows], y[rows]))
+                outputs = forward(self.module, x[rows], y[rows], self.positions)
+                predictions[rows] = as_vector(outputs[:, -1] if self.positions else outputs)
         return predictions
 
     def errors(self, source: Source, split: str, n: int) -> Iterator[np.ndarray]:
@@ -97,13 +100,14 @@ class TrainedModule(Model):
 
     def _outputs(self, training: bool, seed: int = 0) -> np.ndarray:
         with self.looking(seed, training), torch.enable_grad():
-            return as_vector(forward(self.module, *self.example))
+            return as_vector(forward(self.module, *self.example, self.positions))
 
 
-def as_model(module: torch.nn.Module, batch_size: int, example: Prompts) -> TrainedModule:
+def as_model(module: torch.nn.Module, learner: ModuleLearner, example: Prompts) -> TrainedModule:
     """Wrap a new module, and see whether its `forward` calls autograd."""
+    d, as_built = example.x.shape[-1], states.attributes(module)
     model = TrainedModule(
-        example.x.shape[-1], module, batch_size, example, states.attributes(module), False
+        d, module, learner.batch_size, learner.positions, example, as_built, False
     )
     count = len(user_module.trainable(module))
     with model.looking(0), suppress(_AutogradCalled):

@@ -9,12 +9,13 @@ import numpy as np
 import torch
 
 from iclnb._memory import require_memory
-from iclnb.data.problem import SIZES, Problem, require_single
+from iclnb.data.problem import SIZES, Problem, penalty, require_single
 from iclnb.learners import ModuleLearner
 from iclnb.results import ConvergenceError
 from iclnb.simulation.attention.settings import SolverSettings
 from iclnb.simulation.model import Model
 from iclnb.simulation.networks import states, torch_tools, user_module
+from iclnb.simulation.networks.causality import require_causal
 from iclnb.simulation.networks.descent import Descent, require_finite
 from iclnb.simulation.networks.history import History
 from iclnb.simulation.networks.trained import TrainedModule, as_model
@@ -32,11 +33,7 @@ ONLINE_RESIDUAL_PROMPTS = 4096
 class ModuleTrainer(Trainer[ModuleLearner]):
     def check(self, problem: Problem, device: str) -> None:
         require_single(problem, SIZES, unlimited=("n_tasks", "n_prompts"))
-        if math.isinf(self._weight_decay(problem)):
-            raise ValueError(
-                "With n_tasks=inf and finitely many prompts, the penalty ridge * n_tasks of "
-                "Eq. (7) is infinite. Give the ModuleLearner a weight_decay, or leave it out."
-            )
+        self._weight_decay(problem)  # refused if it is infinite
 
     def memory_needs(self, problem: Problem, settings: SolverSettings) -> dict[str, int]:
         """All but the module's activations, which cannot be known without running it."""
@@ -49,18 +46,19 @@ class ModuleTrainer(Trainer[ModuleLearner]):
         return needs | {what: problem.n_prompts * prompt}
 
     def fit(self, source: Source, workspace: Workspace) -> Trained:
-        return workspace.once(self, lambda: self._train(source, workspace))
+        model, residual, history = workspace.once(self, lambda: self._train(source, workspace))
+        return Trained(model, residual, history.frame(source.problem))
 
     def restore(self, state: dict[str, Any], seed: int, device: str) -> Model:
         example = Prompts(*state["example"])
         with torch_tools.seeded_torch(seed, device):  # for random tensors outside the state_dict
             module = user_module.build_module(self.learner, state["d"], example).to(device)
-            model = as_model(module, self.learner.batch_size, example)
+            model = as_model(module, self.learner, example)
             module.eval()
             model.load_state(module_states.model_state(state, module))
         return model
 
-    def _train(self, source: Source, workspace: Workspace) -> Trained:
+    def _train(self, source: Source, workspace: Workspace) -> tuple[Model, float, History]:
         learner, problem, device = self.learner, source.problem, workspace.device
         with torch_tools.seeded_torch(source.seed, device):
             count = min(EXAMPLE_PROMPTS, learner.batch_size)
@@ -73,19 +71,26 @@ class ModuleTrainer(Trainer[ModuleLearner]):
                 self.memory_needs(problem, workspace.settings)
                 | {"the gradients and the optimizer (reduce the module's size)": 3 * size}
             )
-            model = as_model(module, learner.batch_size, example)
-            _rehearse_test(model, source)
+            model = as_model(module, learner, example)
+            watched = [source.moved_to(each) for each in workspace.watched]
+            for each in watched or [source]:
+                _rehearse_test(model, each)
+            if learner.positions:
+                require_causal(model, source.prompts("train"), "as built")
 
             descent = Descent(module, learner, self._weight_decay(problem))
-            history = History(learner, source, workspace.keeps_model)
-            checkpoint = self.open_checkpoint(source, workspace, descent)
+            history = History(learner, watched, workspace.monitor)
+            monitor = history.describe_monitor(model) if workspace.checkpoint else None
+            checkpoint = self.open_checkpoint(source, workspace, descent, monitor)
             prompts = _TrainingPrompts(source, learner)
             self._descend(model, descent, history, prompts, checkpoint, workspace.progress)
+            if learner.positions:
+                require_causal(model, source.prompts("train"), "after training")
             module.eval()
         with model.looking(source.seed):
             residual = prompts.residual(model)
         require_finite(residual, learner, "after the last step")
-        return Trained(model, residual, history.frame())
+        return model, residual, history
 
     def _descend(
         self,
@@ -123,9 +128,9 @@ class ModuleTrainer(Trainer[ModuleLearner]):
         """The factor of W in the gradient; for None that of Eq. (7), divided by N."""
         if self.learner.weight_decay is not None:
             return self.learner.weight_decay
-        if math.isinf(problem.n_prompts) or not problem.ridge:
-            return 0.0
-        return 2 * (problem.ridge * problem.n_tasks / problem.n_prompts)
+        remedy = "Give the ModuleLearner a weight_decay, or leave it out"
+        total = penalty(problem.ridge, problem.n_tasks, problem.n_prompts, remedy)
+        return 2 * float(total / problem.n_prompts)
 
 
 class _TrainingPrompts:

@@ -14,6 +14,11 @@ from torch.nn.parameter import is_lazy
 from iclnb.learners import ModuleLearner
 from iclnb.simulation.networks import torch_tools
 
+_WRONG_SHAPE = {
+    None: ("prompt", "Select the query's entry, as in output[:, 0], or pass positions='all'"),
+    "all": ("position", "Use a causal one, as Transformer(causal=True), or leave out positions"),
+}
+
 
 def build_module(
     learner: ModuleLearner, d: int, example: tuple[np.ndarray, np.ndarray] | None = None
@@ -36,7 +41,7 @@ def build_module(
         )
     _copy_shared_layers(module, second)
     if example is not None and _lazy_tensors(module):
-        _shape_lazy_layers(module, example)
+        _shape_lazy_layers(module, example, learner.positions)
     return module
 
 
@@ -54,20 +59,28 @@ def as_vector(tensor: torch.Tensor) -> np.ndarray:
     return tensor.detach().cpu().to(wide).numpy(force=True).flatten().view(np.float64)
 
 
-def forward(module: nn.Module, x: np.ndarray, y: np.ndarray) -> torch.Tensor:
-    """The only way into a module: it gets copies of the prompts, without the queries' labels."""
+def forward(
+    module: nn.Module, x: np.ndarray, y: np.ndarray, positions: str | None = None
+) -> torch.Tensor:
+    """The only way into a module: it gets copies of the prompts, without the queries' labels.
+
+    The prompts have the query first. With `positions`, the module and the result have it last.
+    """
     like = first_parameter(module)
     dtype = like.dtype.to_real()
     inputs, labels = (torch.tensor(a, dtype=dtype, device=like.device) for a in (x, y))
     labels[:, 0] = 0
-    prediction = module(inputs, labels)
-    if isinstance(prediction, torch.Tensor) and len(x) == 1 and not prediction.ndim:
+    if positions:
+        inputs, labels = inputs.roll(-1, dims=1), labels.roll(-1, dims=1)
+    prediction, shape = module(inputs, labels), y.shape if positions else y.shape[:1]
+    if isinstance(prediction, torch.Tensor) and len(x) == 1 and prediction.shape == shape[1:]:
         prediction = prediction[None]  # squeeze() took the batch's axis too
-    if not isinstance(prediction, torch.Tensor) or prediction.shape != (len(x),):
+    if not isinstance(prediction, torch.Tensor) or prediction.shape != shape:
         got = tuple(prediction.shape) if isinstance(prediction, torch.Tensor) else type(prediction)
+        each, remedy = _WRONG_SHAPE[positions]
         raise ValueError(
-            f"The module must return one prediction per prompt, a tensor of shape ({len(x)},), "
-            f"but returned {got}. Select the query's entry, as in output[:, 0]."
+            f"The module must return one prediction per {each}, a tensor of shape {shape}, "
+            f"but returned {got}. {remedy}."
         )
     if prediction.is_complex():
         raise ValueError("The module's prediction is complex, but labels are real. Return .real.")
@@ -157,7 +170,9 @@ def _copy_shared_layers(module: nn.Module, other: nn.Module) -> None:
                 layer._modules[name] = _copy(child, memo)
 
 
-def _shape_lazy_layers(module: nn.Module, example: tuple[np.ndarray, np.ndarray]) -> None:
+def _shape_lazy_layers(
+    module: nn.Module, example: tuple[np.ndarray, np.ndarray], positions: str | None
+) -> None:
     """Call the module once, and keep nothing of the call but the lazy layers' new tensors."""
     lazy = [layer for layer in module.modules() if _lazy_tensors(layer, recurse=False)]
     with ExitStack() as stack, torch.enable_grad():
@@ -167,7 +182,7 @@ def _shape_lazy_layers(module: nn.Module, example: tuple[np.ndarray, np.ndarray]
                 lambda layer, inputs: stack.enter_context(_on_copies([layer]))
             )
             stack.enter_context(hook)
-        forward(module, *example)
+        forward(module, *example, positions)
     for name in _lazy_tensors(module):
         raise ValueError(
             f"forward never calls the lazy layer of {name!r}, so it has no shape. "

@@ -4,9 +4,9 @@ from typing import Any
 
 
 def model_state(state: dict[str, Any], module: object) -> dict[str, Any]:
-    """It had no attributes beside its `state_dict`, and the book's Transformer named its blocks."""
+    """It had no attributes beside its `state_dict`, and the Transformer named its blocks."""
     weights = state["weights"]
-    if type(module).__module__ == "iclnb.book.architectures":
+    if type(module).__module__ == "iclnb.architectures":
         for old, new in [("first.", "blocks.0."), ("second.", "blocks.1.")]:
             weights = {name.replace(old, new): value for name, value in weights.items()}
     return {"attributes": {}} | state | {"weights": weights}

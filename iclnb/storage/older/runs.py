@@ -31,7 +31,7 @@ def learner_difference(stored: dict[str, Any], learner: Learner, d: int) -> str 
 def run_difference(
     stored: dict[str, Any], problem: Problem, learner: Learner, run: dict[str, Any], solver: Any
 ) -> str | None:
-    """`run` has the seed and the sampler. `solver` is `SolverSettings`, or a new `Descent`."""
+    """`run` has the seed, sampler and monitor. `solver` is `SolverSettings` or a `Descent`."""
     given = run | _describe_learner(learner, problem.d)
     given |= {name: getattr(problem, name) for name in ("d", "n_tasks", "n_prompts", "ridge")}
     given["the teacher"] = problem.teacher(np.linspace(-6, 6, 1201) + 0.00137)
@@ -66,6 +66,7 @@ def _describe_descent(descent: Any) -> dict[str, Any]:
     return {
         "steps": descent.learner.steps,
         "batch_size": descent.learner.batch_size,
+        "positions": descent.learner.positions,
         "weight_decay": descent.weight_decay,
         "learning_rate": [float(group["lr"]) for group in groups],
         "optimizer": (type(descent.optimizer).__name__, options),

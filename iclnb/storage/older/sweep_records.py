@@ -68,7 +68,7 @@ def _describe_learner(learner: Learner, d: int) -> dict[str, Any]:
             return {"kind": "linear"}
         case ModuleLearner():
             names = ("steps", "batch_size", "learning_rate", "weight_decay", "optimizer")
-            settings = {name: getattr(learner, name) for name in names}
+            settings = {name: getattr(learner, name) for name in (*names, "positions")}
             return {"kind": "module", **settings, **_describe_module(learner, d)}
     return {"kind": type(learner).__name__}
 

@@ -10,7 +10,8 @@ from math import inf
 import pandas as pd
 
 from iclnb import ModuleLearner, Problem
-from iclnb.book.architectures import Looped, Transformer
+from iclnb.architectures import Transformer
+from iclnb.book.architectures import Looped
 from iclnb.book.runs import RUNS
 
 NOISE, SEEDS, N_TEST = 0.01, range(3), 8192

@@ -5,7 +5,8 @@ from functools import partial
 import pandas as pd
 
 from iclnb import FeatureLearner, KernelLearner, ModuleLearner, Problem, Teacher
-from iclnb.book.architectures import JointReadout, RandomReLU, SoftmaxAttention, Transformer
+from iclnb.architectures import Transformer
+from iclnb.book.architectures import JointReadout, RandomReLU, SoftmaxAttention
 from iclnb.book.runs import RUNS, stored_table
 
 BASE = Problem(d=6, n_tasks=256, n_prompts=8192, context=32, noise=0.01, ridge=1e-3)
