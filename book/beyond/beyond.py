@@ -21,13 +21,13 @@ import torch
 from IPython.display import Markdown
 
 from iclnb import ModuleLearner, sample, simulate
+from iclnb.architectures import Block, Transformer
 from iclnb.book import check_answer, check_bound, check_sampled, check_that, mean_and_se
 from iclnb.book.figures.open_questions import (
     BASE,
     ERROR_LABELS,
     STYLES,
     TABLE,
-    architectures,
     check_ratios,
     draw,
     experiment,
@@ -57,7 +57,7 @@ SEED = 0  # one of the stored seeds, 0 to 4
 # positions, only a flag that marks the query.
 
 # %% tags=["remove-input"]
-listing(architectures.Block, architectures.Transformer)
+listing(Block, Transformer)
 
 # %% [markdown]
 # We train it here at the base point, which takes several seconds. A deep model magnifies rounding,
@@ -65,7 +65,7 @@ listing(architectures.Block, architectures.Transformer)
 
 # %%
 learner = ModuleLearner(
-    architectures.Transformer,
+    Transformer,
     steps=STEPS,
     batch_size=32,
     learning_rate=0.005,
