@@ -42,20 +42,22 @@ SEED = 0
 
 # %%
 problem = Problem(d=DIM, n_tasks=N_TASKS, n_prompts=1, context=CONTEXT, teacher=TEACHER)
-learner, D = KernelLearner(DEGREES), n_features(DIM, DEGREES)
-errors = ["memorization", "generalization"]
+learner, D = KernelLearner(DEGREES), n_features(DIM, DEGREES)  # W has D^2 weights
 
-grid = D**2 * np.geomspace(0.02, 10, 300)
-theory = predict(problem.replace(n_prompts=grid), learner)
-
-sizes = [round(load * D**2) for load in (1 / 32, 1 / 16, 1 / 8, 1 / 4, 1 / 2, 1, 2, 4, 8)]
+sizes = [round(load * D**2) for load in np.geomspace(1 / 32, 8, 9)]
+at_dots = predict(problem.replace(n_prompts=sizes), learner)
 trained = [
     simulate(problem.replace(n_prompts=n), learner, SEED, n_test=4096, progress=False)
     for n in sizes
 ]
-dots = {error: np.array([getattr(run, error) for run in trained]) for error in errors}
 
 # %% tags=["hide-input"]
+# Draw the predicted errors and the trained ones
+errors = ["memorization", "generalization"]
+dots = {error: np.array([getattr(run, error) for run in trained]) for error in errors}
+grid = D**2 * np.geomspace(0.02, 10, 300)
+theory = predict(problem.replace(n_prompts=grid), learner)
+
 fig, axes = plt.subplots(1, 2, figsize=(7.5, 3), sharey=True)
 for ax, error in zip(axes, errors, strict=True):
     se = [getattr(run, f"{error}_se") for run in trained]
@@ -78,7 +80,6 @@ show(
 )
 
 # %% tags=["remove-input"]
-at_dots = predict(problem.replace(n_prompts=sizes), learner)
 gaps = [np.median(np.abs(dots[error] / getattr(at_dots, error) - 1)) for error in errors]
 Markdown(
     f"A typical dot is {gaps[0]:.0%} off the line on the left and {gaps[1]:.0%} on the right. "
@@ -86,84 +87,97 @@ Markdown(
     "you will know where these gaps come from."
 )
 
-# %%
+# %% tags=["check"]
+# Compare the trained memorization errors before, at and after the peak
 before, peak, after = dots["memorization"][4:7]
-evidence = (
-    f"{before:.2f} at $D^2/2$ prompts, {peak:.2f} at $D^2$ and {after:.2f} at $2 D^2$"
-)
+evidence = f"{before:.2f} at $N = D^2/2$, {peak:.2f} at $D^2$, {after:.2f} at $2 D^2$"
 check_that("More prompts hurt before they help", peak > before > after, evidence)
 
 # %% [markdown]
 # ## The result
 #
 # Recall from [the setting](../setting.ipynb) that the learner sums up the $L$ demonstrations of a
-# prompt in one vector $v$, and predicts the label of the query $x_0$ with a $D \times D$ matrix
-# $W$:
+# prompt in one vector $v$ of $D$ features. It predicts the label of the query $x_0$ with a
+# $D \times D$ matrix $W$:
 #
 # $$
 # \hat y = h(x_0)^\top W v, \qquad v = \frac1L \sum_{\ell=1}^L y_\ell \thinspace h(x_\ell).
 # $$
 #
-# Training minimises the squared error, summed over $N$ prompts, plus $\lambda N_0 \norm{W}_F^2$.
-# The prompts draw their tasks from a pool of $N_0$, and their labels carry noise of variance
-# $\Delta$. A test prompt has $\tilde L$ demonstrations. Sizes enter the theory through four ratios:
+# Training minimises the squared error, summed over $N$ prompts, plus a penalty
+# $\lambda N_0 \norm{W}_F^2$. The prompts draw their tasks from a pool of $N_0$, and their labels
+# carry noise of variance $\Delta$. A test prompt has $\tilde L$ demonstrations. Sizes enter the
+# theory through four ratios:
 #
 # $$
 # \alpha = \frac{L}{D}, \qquad \tilde\alpha = \frac{\tilde L}{D}, \qquad
 # \kappa = \frac{N_0}{D}, \qquad \gamma = \frac{N}{D N_0}.
 # $$
 #
-# The paper puts a subscript $K$ on these and on most other symbols; this chapter drops it. **So
-# $\alpha$ here is $L/D$, and not the $L/d$ of the paper's figures.**
+# The paper writes $\alpha_K$, $\kappa_K$ and $\gamma_K$, and puts the same subscript on most other
+# symbols. This chapter has only one learner, and drops it. **So $\alpha$, $\kappa$ and $\gamma$
+# here are ratios to $D$. In the rest of the book, and in the paper's figures, they are ratios to
+# $d$.**
+#
+# Three more things appear in the result, and the next two pages build them.
+#
+# - In the features $h$, a task $a$ becomes a vector $\theta(a)$, and the label is roughly linear:
+#   $y \approx \theta(a)^\top h(x) / \sqrt D$. This accounts for a share $\nu_{\rm in}$ of the
+#   teacher's variance, and misses the rest, $\nu_{\rm out}$.
+# - The *task matrix* $S$ is the average of $\theta \theta^\top$ over the pool.
+# - The summary $v$ is a noisy estimate of the task vector, and $b = (1 + \Delta)/\alpha$ is the
+#   variance of that noise, in the units of $S$.
 #
 # :::{admonition} Result 1 (the kernel learner)
 # :class: theorem
-# In feature space a task $a$ becomes a vector $\theta(a)$. Let $S$ be the average of
-# $\theta \theta^\top$ over the pool, and $b = (1 + \Delta)/\alpha$. For large $D$ at fixed ratios,
-# the trained matrix has the law
+# For large $D$ at fixed ratios, the trained matrix is distributed as
 #
 # $$
-# W = \Big[ S + \sqrt{\tfrac{D}{N} \Xi} \; Z \thinspace (S + bI)^{1/2} \Big] \big[ S + (b +
-# \delta) I \big]^{-1}, \tag{14}
+# W = \Big[ S + \sqrt{\tfrac{D}{N} \Xi} \; Z \thinspace (S + bI)^{1/2} \Big]
+# \big[ S + (b + \delta) I \big]^{-1}.
 # $$
 #
-# where $Z$ has independent standard normal entries and the two numbers $\delta$ and $\Xi$ solve the
-# state equations. The error on tasks of the pool ($\mathcal P = M$) or on fresh tasks
-# ($\mathcal P = G$) is
+# Here $Z$ has independent standard normal entries. The two numbers $\delta$ and $\Xi$ solve a few
+# scalar equations, called the *state equations*. The error on tasks of the pool ($\mathcal P = M$)
+# or on fresh tasks ($\mathcal P = G$) is
 #
 # $$
-# \mathcal E_{\mathcal P} = \nu_{\rm out} + \nu_{\rm in} (1 - 2 m_{\mathcal P} + q_{\mathcal
-# P}) + \frac{\bar q}{\tilde\alpha}. \tag{15}
+# \mathcal E_{\mathcal P} \approx \nu_{\rm out}
+# + \nu_{\rm in} (1 - 2 m_{\mathcal P} + q_{\mathcal P})
+# + \frac{\bar q}{\tilde\alpha}. \tag{15}
 # $$
 #
-# Here $\nu_{\rm in}$ and $\nu_{\rm out}$ are the shares of the teacher's variance inside and
-# outside the learner's degrees, and $m_{\mathcal P}$, $q_{\mathcal P}$, $\bar q$ are traces of $W$.
+# For a task $\theta$ of that test, $m_{\mathcal P}$ measures how much of $W\theta$ points along
+# $\theta$, and $q_{\mathcal P}$ the squared length of $W\theta$. The number
+# $\bar q = \Tr(W W^\top)/D$ is the squared size of $W$.
 # :::
 #
-# We have written (14) in the shorter form that the paper reaches in (99). It says that the learner
-# is a filter. It keeps the directions in which the pool's tasks stand out above the noise $b$ of a
-# finite context, and suppresses the others. Finitely many prompts add a further ridge $\delta$, and
-# random errors of size $\Xi$.
+# The first formula is the paper's (14), in the shorter form that it reaches in (99). To read it,
+# leave out $Z$ and take an eigenvector of $S$ with the eigenvalue $s$. Then $W$ multiplies that
+# direction by $s / (s + b + \delta)$. So it keeps the directions in which the pool's tasks vary
+# much more than the noise $b$, and suppresses the others. Having only $N$ prompts does two things:
+# it adds a further ridge $\delta$, and it adds random errors whose variance is proportional to
+# $\Xi$.
 #
 # ## The route
 #
 # | Page | Its question | Equations |
 # |---|---|---|
 # | [The teacher in harmonics](teacher.ipynb) | How does a nonlinear task become a linear one? | (25)–(38) |
-# | [A regression in disguise](regression.ipynb) | What does a prompt look like to $W$, and what error does a given $W$ make? | (50)–(65), (82)–(95) |
-# | [Three simplifications](simplifications.ipynb) | What does the theory ignore, and at what cost? | (39), (66)–(70) |
-# | [The trained matrix](trained_matrix.ipynb) | Which $W$ does training find? | (71)–(74), (77)–(81) |
+# | [A regression in disguise](regression.ipynb) | What does a prompt look like to $W$, and what error does a given $W$ make? | (50)–(65), (82)–(86), (88)–(95) |
+# | [Three simplifications](simplifications.ipynb) | What does the theory ignore, and at what cost? | (39), (66)–(70), (87) |
+# | [The trained matrix](trained_matrix.ipynb) | Which $W$ does training find? | (71)–(74), (77)–(81), (96)–(100) |
 # | [The task spectrum](spectrum.ipynb) | How does the pool enter, and how do we get numbers? | (40)–(49), (75)–(76) |
-# | [Many prompts, many tasks](kernel_limits.ipynb) | What is left when data are plentiful? | (96)–(120) |
+# | [Many prompts, many tasks](kernel_limits.ipynb) | What is left when data are plentiful? | (101)–(120) |
 #
 # You need linear algebra and ridge regression, but not the replica method. The paper takes its
 # state equations from an earlier replica calculation for linear tasks; we derive them by leaving
 # out one prompt at a time, as the [primer](../primer/cavity.ipynb) does for plain ridge regression.
 # [Chapter B](../b_feature/appendix_b.ipynb) teaches replicas.
 #
-# Each step is marked **[exact]**, **[limit]** or **[ansatz]**, so that you know what a mismatch
-# would mean. What a page derives, it writes out in code. Later pages import a copy from
-# `iclnb.book.by_hand.kernel`, which uses neither the package's theory nor its training.
+# A step marked **[exact]** holds at every size, one marked **[limit]** holds as the sizes grow, and
+# an **[ansatz]** is assumed. Equations (K1) to (K5) are ours, and not in the paper. What a page
+# derives, it writes out in code, and later pages import a copy from `iclnb.book.by_hand.kernel`.
 
 # %% [markdown]
 # ## Further reading

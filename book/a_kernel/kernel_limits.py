@@ -11,10 +11,13 @@
 # %% [markdown]
 # # Many prompts, many tasks
 #
-# Three things are finite: the number of prompts, the pool and the context. **Remove the first two
-# in turn. What error is left, and how much data does it take to get there?** This page covers (96)
-# to (120), and closes the chapter. It takes the state equations as given: a step marked exact adds
-# no approximation to them.
+# Three things are finite: the number of prompts, the pool and the context. **Make the first two
+# infinite, in turn. What error is left, and how much data does it take to get there?** This page
+# covers (101) to (120), and closes the chapter. It takes the state equations as given: a step
+# marked exact adds no approximation to them.
+#
+# As everywhere in this chapter, $\alpha = L/D$, $\tilde\alpha = \tilde L/D$, $\kappa = N_0/D$ and
+# $\gamma = N/(D N_0)$ are ratios to $D$, which the paper marks with a subscript $K$.
 
 # %% tags=["hide-input"]
 from math import factorial
@@ -45,40 +48,53 @@ use_style()
 
 # %% tags=["settings"]
 TEACHER = RELU
-DIM = 8
-N_TASKS = 20
-CONTEXT = 86
-TEST_CONTEXT = 50
-NOISE = 0.2
-RIDGES = (1, 0.1, 0.001)
+DIM = 8  # d
+N_TASKS = 20  # N_0
+CONTEXT = 86  # L
+TEST_CONTEXT = 50  # L~
+NOISE = 0.2  # Delta
+RIDGES = (1, 0.1, 0.001)  # three values of lambda
 SEED = 0
 
 # %% [markdown] tags=["derives-101-102"]
 # ## How many prompts are many?
 #
-# Recall from [the trained matrix](trained_matrix.ipynb) that $S$ is the pool's task matrix,
-# $b = (1 + \Delta) D / L$ the noise of a context, and $\hat\chi$ the root of (100).
-#
-# **[exact]** Multiply that equation by $D N_0$, and it becomes
-# a budget:
+# Recall the law of [the trained matrix](trained_matrix.ipynb):
 #
 # $$
-# N = \underbrace{D \Tr\big[(S + bI) A^{-1}\big]}_{\text{spent on fitting weights}}
-# + \underbrace{D N_0 \hat\chi}_{\text{left over}}, \qquad A = S + \Big(b +
-# \frac{\lambda}{\hat\chi}\Big) I.
+# W = S A^{-1} + \sqrt{\frac{D}{N} \Xi} \; Z \thinspace (S + bI)^{1/2} A^{-1}, \qquad
+# A = S + (b + \delta) I.
 # $$
 #
-# The first term counts the weights that the data really determine. The matrix in its trace has
-# eigenvalues between 0 and 1, which is (101), so it lies between 0 and $D^2$. Hence
+# Here $S$ is the pool's task matrix, $b = (1 + \Delta) / \alpha$ the noise of a context, $\Xi$ the
+# risk, and $Z$ a matrix of standard normals. The extra ridge is $\delta = \lambda / \hat\chi$,
+# where $\hat\chi$ solves (100):
 #
 # $$
-# \gamma - \frac1\kappa \le \hat\chi \le \gamma, \qquad \text{that is,} \qquad
-# 1 - \frac{D^2}{N} \le \frac{\hat\chi}{\gamma} \le 1. \tag{102}
+# \hat\chi + \frac{1}{\kappa D} \Tr\big[(S + bI) A^{-1}\big] = \gamma.
 # $$
 #
-# We watch this on a sampled pool. `solve_law` is the cavity solver of that page.
+# **[exact]** For an eigenvalue $s$ of $S$, the matrix in this trace has the eigenvalue
+# $(s + b) / (s + b + \delta)$. That is nearly 1 if $\delta$ is small beside $s + b$, and nearly 0
+# if $\delta$ is large. With $\preceq$ for the order of eigenvalues, we always have
+#
+# $$
+# 0 \preceq (S + bI) A^{-1} \preceq I. \tag{101}
+# $$
+#
+# Each direction holds $D$ weights, one in each row of $W$. So $D \Tr[(S + bI) A^{-1}]$ counts the
+# weights that are really fitted, and not just held near zero by the ridge. The trace lies between 0
+# and $D$, and so the equation for $\hat\chi$ gives
+#
+# $$
+# \gamma - \frac1\kappa \le \hat\chi \le \gamma. \tag{102}
+# $$
+#
+# Divided by $\gamma$, this says that $\hat\chi / \gamma$ lies between $1 - D^2 / N$ and 1. So
+# "many prompts" means $N \gg D^2$. We follow one sampled pool as $N$ grows, with `solve_law`, a
+# copy of that page's cavity solver.
 
-# %% tags=["claim-A18"]
+# %%
 problem = Problem(
     d=DIM,
     n_tasks=N_TASKS,
@@ -86,90 +102,129 @@ problem = Problem(
     context=CONTEXT,
     test_context=TEST_CONTEXT,
     noise=NOISE,
-    ridge=RIDGES[0],
     teacher=TEACHER,
 )
-s, D = (
-    np.linalg.eigvalsh(task_matrix(problem.tasks(SEED), TEACHER)).clip(0),
-    n_features(DIM),
-)
+S = task_matrix(problem.tasks(SEED), TEACHER)
+s, D = np.linalg.eigvalsh(S).clip(0), len(S)
 b = (1 + NOISE) * D / CONTEXT
+
+# %% tags=["check", "claim-A18"]
+# Compare the root of (100) with both bounds, for three ridges and many N
 load = np.union1d(np.geomspace(0.1, 1e4, 121), np.geomspace(0.7, 1.4, 41))  # N / D^2
 laws = [
     [solve_law(s, problem.replace(n_prompts=n, ridge=ridge)) for n in load * D**2]
     for ridge in RIDGES
 ]
 chi_hat = np.array([[law.chi_hat for law in row] for row in laws])  # a row for each ridge
-left_over = chi_hat / (load * D / N_TASKS)
+relative = chi_hat / (load * D / N_TASKS)  # chi_hat / gamma
 
-spent = (1 - left_over) * load  # the prompts spent on fitting, over D^2
-check_bound(
-    "Prompts spent, over $D^2$", spent, at_most=1, eq=[101, 102], wrong={"1/2": 1 / 2}
-)
-check_bound(
-    "The same",
-    spent,
-    at_least=0,
-    eq=[101, 102],
-    wrong={"the upper bound as an equality": 1},
-)
+fitted = (1 - relative) * load  # kappa (gamma - chi_hat), which (102) puts in [0, 1]
+credit = {"eq": 102, "partly": {101: "the mean of the eigenvalues"}}
+wrong = {r"(102) with $1/(2\kappa)$": 1 / 2}
+check_bound("The share of weights fitted", fitted, at_most=1, wrong=wrong, **credit)
+wrong = {"(102) with its lower bound as an equality": 1}
+check_bound("The same share", fitted, at_least=0, wrong=wrong, **credit)
 
 # %% [markdown] tags=["derives-103-107"]
-# **[limit: $N / D^2 \to \infty$]** So nearly all prompts are left over, and the extra ridge
-# $\delta = \lambda / \hat\chi$ is of order $D^2 / N$, as (103) says. In the law (99) of $W$, the
-# mean tends to
+# **[limit: $N / D^2 \to \infty$]** Let $\gamma$ grow at fixed $\kappa$, so that
+# $N = \gamma \kappa D^2$. The two bounds stay a fixed distance apart, and therefore
+#
+# $$
+# \hat\chi = \gamma + O(1), \qquad
+# \delta = O(\gamma^{-1}) = O\Big(\frac{D^2}{N}\Big). \tag{103}
+# $$
+#
+# The extra ridge vanishes, and the mean $S A^{-1}$ of the trained matrix tends to
 #
 # $$
 # W_\infty = S (S + bI)^{-1}. \tag{104}
 # $$
 #
-# For an eigenvalue $s$ of $S$, the bias $W_\infty - S A^{-1}$ has the eigenvalue
-# $\frac{s}{s + b} - \frac{s}{s + b + \delta}$, which is below $\delta / b$. That is (105). Since
-# $\E[Z^\top Z] = D I$, the random part has the mean square
+# How fast? Along an eigenvector of $S$ the two differ by
 #
 # $$
-# \frac1D \E \norm{W - S A^{-1}}_F^2 = \frac{D^2}{N} \thinspace \Xi \thinspace \frac{\Tr[(S +
-# bI) A^{-2}]}{D}. \tag{106}
+# \frac{s}{s + b} - \frac{s}{s + b + \delta}
+# = \frac{s}{s + b} \cdot \frac{\delta}{s + b + \delta} \le \frac{\delta}{b}.
 # $$
 #
-# The last factor is at most $1/b$, and $\Xi$ stays bounded, so this is of order $D^2 / N$ too,
-# (107). For a second route to it we iterate the paper's equations (73), and take the mean's part
-# out of their $\bar q$.
+# The largest of these differences is the operator norm of the **bias**, so
+#
+# $$
+# \norm{S A^{-1} - W_\infty}_{\rm op} = O(\delta) = O\Big(\frac{D^2}{N}\Big). \tag{105}
+# $$
+#
+# That leaves the random part of $W$. Square it, and use $\E[Z^\top Z] = D I$, to get the
+# **variance**:
+#
+# $$
+# \frac1D \E_Z \norm{W - S A^{-1}}_F^2
+# = \frac{D}{N} \thinspace \Xi \Tr[(S + bI) A^{-2}]. \tag{106}
+# $$
+#
+# Each of the $D$ eigenvalues in this trace is at most $1/b$, and the risk $\Xi$ stays bounded. So
+#
+# $$
+# \frac1D \E_Z \norm{W - S A^{-1}}_F^2 = O\Big(\frac{D^2}{N}\Big). \tag{107}
+# $$
 
-# %% tags=["claim-A18"]
+# %%
+limit_mean = s / (s + b)  # the eigenvalues of (104)
+
+
+def variance_of_W(problem):
+    """Eq. (106)."""
+    law = solve_law(s, problem)
+    A = s + b + problem.ridge / law.chi_hat
+    return D / problem.n_prompts * law.risk * np.sum((s + b) / A**2)
+
+
+# %% tags=["check", "claim-A18"]
+# Compare (106) with the paper's state equations, and measure how bias and variance fall
+# Their q_bar is the mean's part plus the variance.
+measured, formula, no_risk = [], [], []
+for ridge in RIDGES:
+    finite = problem.replace(n_prompts=3 * D**2, ridge=ridge)
+    state = iterate(trace_form, s, ratios(finite))
+    measured.append(state.q_bar - np.mean((s / (s + b + ridge / state.chi_hat)) ** 2))
+    formula.append(variance_of_W(finite))
+    no_risk.append(formula[-1] / solve_law(s, finite).risk)
+wrong = {r"no $\Xi$": no_risk}
+check_exact("The variance", measured, formula, digits=8, eq=106, wrong=wrong)
+
 means = np.array([[law.mean for law in row] for row in laws])
-bias = np.abs(s / (s + b) - means).max(axis=2)
+bias = np.abs(limit_mean - means).max(axis=2)
 variance = np.array([[law.spread.mean() for law in row] for row in laws])
-
-finite = problem.replace(n_prompts=3 * D**2)
-state, Xi = iterate(trace_form, s, ratios(finite)), solve_law(s, finite).risk
-A = s + b + finite.ridge / state.chi_hat
-formula = D**2 / finite.n_prompts * Xi * np.mean((s + b) / A**2)
-measured, wrong = state.q_bar - np.mean((s / A) ** 2), {r"no $\Xi$": formula / Xi}
-check_exact("The random part", measured, formula, digits=8, eq=106, wrong=wrong)
-
 many = load > 99
-wrong = {
-    r"no $\Delta$ in $W_\infty$": np.abs(s / (s + D / CONTEXT) - means[0, many]).max(
-        axis=1
-    )
-}
+no_noise = np.abs(s / (s + D / CONTEXT) - means[0, many]).max(axis=1)
 check_rate(
-    "The bias", load[many], bias[0, many], 1, within=0.02, eq=[103, 104, 105], wrong=wrong
+    "The bias, as $N$ grows",
+    load[many],
+    bias[0, many],
+    1,
+    within=0.02,
+    eq=104,
+    partly={103: r"the power of $N$ in $\delta$", 105: "the power of $N$"},
+    wrong={r"(104) without $\Delta$": no_noise},
 )
-wrong = {"its square root": np.sqrt(variance[0, many])}
 check_rate(
-    "The variance", load[many], variance[0, many], 1, within=0.02, eq=107, wrong=wrong
+    "The variance, as $N$ grows",
+    load[many],
+    variance[0, many],
+    1,
+    within=0.02,
+    partly={107: "the power of $N$"},
+    wrong={"its square root": np.sqrt(variance[0, many])},
 )
 
 # %% tags=["hide-input"]
+# Draw chi_hat, the bias and the variance against N
 fig, (left, right) = plt.subplots(1, 2, figsize=(7.5, 3))
 left.fill_between(
     load, np.maximum(0, 1 - 1 / load), 1, color="#eef1f5", label="allowed by (102)"
 )
 for row, ridge in enumerate(RIDGES):
     color = ["r", "m", "kernel"][row % 3]
-    plot_theory(left, load, left_over[row], color, label=rf"$\lambda = {ridge:g}$")
+    plot_theory(left, load, relative[row], color, label=rf"$\lambda = {ridge:g}$")
     plot_theory(right, load, variance[row], color)
     plot_theory(right, load, bias[row], color, linestyle="--", linewidth=1.2)
 plot_theory(right, [], [], "guide", label="variance, (106)")
@@ -178,7 +233,7 @@ left.set(
     xscale="log",
     xlim=(0.1, 300),
     xlabel="$N / D^2$",
-    ylabel=r"share left over, $\hat\chi / \gamma$",
+    ylabel=r"$\hat\chi / \gamma$",
 )
 right.set(
     xscale="log", yscale="log", xlabel="$N / D^2$", ylabel=r"distance from $W_\infty$"
@@ -187,72 +242,121 @@ left.legend(loc="lower right")
 right.legend(loc="lower left")
 show(
     fig,
-    alt="Left: the share of prompts left over stays inside its bounds, and for a small ridge is near "
-    "zero until N reaches D squared. Right: bias and variance fall with slope minus one, the variance "
-    "after a peak at N equal to D squared.",
-    caption="**The scale of pretraining is $D^2$.** With a small ridge, every prompt is spent on fitting "
-    "until $N = D^2$, where the variance peaks. Beyond that, bias and variance fall as $D^2 / N$.",
+    alt="Left: chi hat over gamma stays inside its bounds, and for a small ridge is near zero "
+    "until N reaches D squared. Right: bias and variance fall with slope minus one, the "
+    "variance after a peak at N equal to D squared.",
+    caption="**The scale of pretraining is $D^2$.** With a small ridge, "
+    r"$\hat\chi$ stays near zero until $N = D^2$, where the variance peaks. Beyond that, "
+    "bias and variance fall as $D^2 / N$.",
 )
 
 # %% [markdown] tags=["defines-108", "derives-109-113"]
 # ## Infinitely many prompts
 #
-# **[exact]** Put $W_\infty$ into the error formula (95), and write $A_\infty = S + bI$, (108). For
-# memorization this gives
+# **[exact]** With $\delta = 0$ the matrix $A$ becomes
+#
+# $$
+# A_\infty = S + bI, \tag{108}
+# $$
+#
+# and $W_\infty = S A_\infty^{-1}$. Recall the error formula (95), with its overlaps written as
+# traces. In it, $S_{\mathcal P}$ is $S$ for memorization and $S_{\rm pop}$ for generalization:
+#
+# $$
+# \mathcal E_{\mathcal P} = \nu_{\rm out} + \nu_{\rm in} - \frac2D \Tr(W S_{\mathcal P})
+# + \frac1D \Tr(W S_{\mathcal P} W^\top) + \frac{\Tr(W W^\top)}{\tilde\alpha D}.
+# $$
+#
+# For memorization, putting in $W_\infty$ gives
 #
 # $$
 # \begin{aligned}
-# \mathcal E_M(\infty) = \nu_{\rm out} & + \nu_{\rm in} - \frac2D \Tr[S^2 A_\infty^{-1}] +
-# \frac1D \Tr[S^3 A_\infty^{-2}] \cr
+# \mathcal E_M(\infty) = \nu_{\rm out} &+ \nu_{\rm in} - \frac2D \Tr[S^2 A_\infty^{-1}]
+# + \frac1D \Tr[S^3 A_\infty^{-2}] \cr
 # &+ \frac{1}{\tilde\alpha D} \Tr[S^2 A_\infty^{-2}].
 # \end{aligned} \tag{109}
 # $$
 #
 # As $\nu_{\rm in} = \Tr S / D$, the three middle terms are a complete square,
-# $\Tr[S (I - W_\infty)^2] / D$. And the part of a task that goes missing is
-# $I - W_\infty = b A_\infty^{-1}$. That is (110). The same holds with $S_{\rm pop}$ for the first
-# $S$, so
+# $\Tr[S (I - W_\infty)^2] / D$. And $I - W_\infty = b A_\infty^{-1}$, so
 #
 # $$
-# \mathcal E_{\mathcal P}(\infty) = \nu_{\rm out} + \frac{b^2}{D} \Tr[S_{\mathcal P} A_\infty^{-2}]
-# + \frac{1}{\tilde\alpha D} \Tr[S^2 A_\infty^{-2}]. \tag{111, 112}
+# \nu_{\rm in} - \frac2D \Tr[S^2 A_\infty^{-1}] + \frac1D \Tr[S^3 A_\infty^{-2}]
+# = \frac{b^2}{D} \Tr[S A_\infty^{-2}]. \tag{110}
 # $$
 #
-# As before, $S_{\mathcal P}$ is $S$ for memorization and $S_{\rm pop}$ for generalization.
+# With $b = (1 + \Delta) / \alpha$ written out, the memorization error is
 #
-# **[limit: $N / D^2 \to \infty$]** The error is quadratic in $W$, and the random part has mean
-# zero, so the errors at finite $N$ differ from these by $O(D^2 / N)$. That is (113).
+# $$
+# \mathcal E_M(\infty) = \nu_{\rm out} + \frac{(1 + \Delta)^2}{\alpha^2 D} \Tr[S A_\infty^{-2}]
+# + \frac{1}{\tilde\alpha D} \Tr[S^2 A_\infty^{-2}]. \tag{111}
+# $$
+#
+# The middle term is the part of a task that $W_\infty$ shrinks away, and the last is the context
+# noise that it lets through. Fresh tasks change only the middle term. Since $S_{\rm pop}$ has the
+# same trace as $S$, the square is completed in the same way:
+#
+# $$
+# \mathcal E_G(\infty) = \nu_{\rm out}
+# + \frac{(1 + \Delta)^2}{\alpha^2 D} \Tr[S_{\rm pop} A_\infty^{-2}]
+# + \frac{1}{\tilde\alpha D} \Tr[S^2 A_\infty^{-2}]. \tag{112}
+# $$
 
 
-# %% tags=["claim-A19"]
+# %%
 def with_all_prompts(problem, S):
     """Eqs. (111) and (112), for the task matrix S."""
     S_pop, D = np.diag(feature_scales(problem.d, problem.teacher) ** 2), len(S)
-    b = (1 + problem.noise) * D / problem.context
-    inv2 = np.linalg.matrix_power(S + b * np.eye(D), -2)
-    shared = 1 - np.trace(S) / D + np.sum(S @ S * inv2) / problem.test_length
-    return np.array([shared + b**2 * np.sum(T * inv2) / D for T in (S, S_pop)])
+    b, nu_out = (1 + problem.noise) * D / problem.context, 1 - np.trace(S) / D
+    inverse_squared = np.linalg.matrix_power(S + b * np.eye(D), -2)
+    shrunk = [b**2 / D * np.trace(each @ inverse_squared) for each in (S, S_pop)]
+    context_noise = np.trace(S @ S @ inverse_squared) / problem.test_length
+    return nu_out + np.array(shrunk) + context_noise
 
 
-S, S_pop = (
-    task_matrix(problem.tasks(SEED), TEACHER),
-    np.diag(feature_scales(DIM, TEACHER) ** 2),
-)
-W = S @ np.linalg.inv(S + b * np.eye(D))
+# %% tags=["check", "claim-A19"]
+# Compare (109) to (112) with the error formula (95), evaluated at the matrix (104)
+S_pop = np.diag(feature_scales(DIM, TEACHER) ** 2)
+inverse = np.linalg.inv(S + b * np.eye(D))
+W, nu_in = S @ inverse, np.trace(S) / D
 noise_term = np.sum(W**2) / TEST_CONTEXT
 by_95 = [1 + np.trace(W @ T @ W.T - 2 * W @ T) / D + noise_term for T in (S, S_pop)]
+
+middle = nu_in - 2 * np.trace(S @ W) / D + np.trace(S @ W @ W) / D
+by_109 = 1 - nu_in + middle + np.trace(S @ S @ inverse @ inverse) / TEST_CONTEXT
+by_110 = b**2 / D * np.trace(S @ inverse @ inverse)
+longer = noise_term * (TEST_CONTEXT / CONTEXT - 1)
 wrong = {
-    r"$L$ for $\tilde L$": with_all_prompts(problem.replace(test_context=CONTEXT), S),
-    r"no $\Delta$": with_all_prompts(problem.replace(noise=0), S),
+    r"(109) with $\alpha$ for $\tilde\alpha$": [by_109 + longer, by_110],
+    "(110) with $b$ for $b^2$": [by_109, by_110 / b],
 }
-title = r"The errors of $W_\infty$"
-check_exact(title, by_95, with_all_prompts(problem, S), eq=range(108, 113), wrong=wrong)
+measured, formula = [by_95[0], middle], [by_109, by_110]
+check_exact("The complete square", measured, formula, eq=[109, 110], wrong=wrong)
 
-# %% [markdown]
-# The rest of this section is about the paper's Figure 2. With the limiting spectrum we recover the
-# paper's own numbers, and ten times the prompts leave a tenth of the excess.
+formula = with_all_prompts(problem, S)
+same_length = with_all_prompts(problem.replace(test_context=CONTEXT), S)
+no_noise = with_all_prompts(problem.replace(noise=0), S)
+wrong = {
+    r"(111) with $\alpha$ for $\tilde\alpha$": [same_length[0], formula[1]],
+    r"(112) without $\Delta$": [formula[0], no_noise[1]],
+}
+check_exact("Both errors", by_95, formula, eq=[111, 112], wrong=wrong)
 
-# %% tags=["claim-A19", "claim-M6"]
+# %% [markdown] tags=["derives-113"]
+# **[limit: $N / D^2 \to \infty$]** At finite $N$, the bias changes these errors by a term of order
+# $D^2 / N$. The random part of $W$ has mean zero, and the error is quadratic in $W$. So that part
+# enters only through its variance, which is of the same order:
+#
+# $$
+# \mathcal E_{\mathcal P} = \mathcal E_{\mathcal P}(\infty) + O\Big(\frac{D^2}{N}\Big), \qquad
+# \mathcal P \in \lbrace M, G \rbrace. \tag{113}
+# $$
+#
+# The paper quotes both limits for its Figure 2. With the limiting spectrum, `predict` recovers its
+# numbers, and ten times the prompts leave a tenth of the excess over them.
+
+# %% tags=["check", "claim-A19", "claim-M6"]
+# Compare `predict` with the paper's two limits, and measure how fast it approaches them
 paper = Problem(d=32, n_tasks=24, n_prompts=np.inf, context=1024)
 limit, shorter = (
     predict(paper.replace(test_context=L), KernelLearner()) for L in (1024, 1000)
@@ -263,7 +367,7 @@ check_close(
     [limit.memorization, limit.generalization],
     atol=5e-6,
     why="its rounding",
-    eq=[111, 112],
+    partly=dict.fromkeys([111, 112], "the value that the paper quotes"),
     wrong={r"$\tilde L = 1000$": [shorter.memorization, shorter.generalization]},
 )
 loads = np.array([1e2, 1e3, 1e4])
@@ -280,56 +384,85 @@ for error in ("memorization", "generalization"):
         excess,
         1,
         within=0.02,
-        eq=113,
-        wrong={"that limit": rival},
+        partly={113: "the power of $N$"},
+        wrong={r"the limit at $\tilde L = 1000$": rival},
     )
 
 # %% tags=["remove-input"]
 one_pool = with_all_prompts(paper, task_matrix(paper.tasks(SEED)))
-Markdown(rf"""One sampled pool gives $\mathcal E_M = {one_pool[0]:.4f}$ and
-$\mathcal E_G = {one_pool[1]:.3f}$. Why are the two errors so far apart? $W_\infty$ is zero outside the
-span of the pool, which is {paper.n_tasks} of the {n_features(paper.d)} directions. Whatever part of a
-fresh task lies outside is lost, and no number of prompts brings it back.""")
+Markdown(rf"""One sampled pool of that size gives $\mathcal E_M = {one_pool[0]:.4f}$ and
+$\mathcal E_G = {one_pool[1]:.3f}$. Why are the two errors so far apart? $W_\infty$ is zero
+outside the span of the pool, which is {paper.n_tasks} of the {n_features(paper.d)} directions.
+Whatever part of a fresh task lies outside is lost, and no number of prompts brings it back.""")
 
 # %% [markdown] tags=["derives-114-116"]
 # ## Infinitely many tasks
 #
-# **[limit: $N_0 / D \to \infty$]** The matrix $S$ is a mean over $N_0$ independent tasks. As the
-# pool grows it tends to its expectation, the diagonal matrix $S_{\rm pop}$, (114), and the two
-# errors merge. Take $\Delta = 0$. Then (111) with $S = S_{\rm pop}$ is (115). On degree $k$,
-# $S_{\rm pop}$ is $c_k^2 D / D_{k,d}$ and $b$ is $D / L$, so $W_\infty$ is a multiple $\eta_k$ of
-# the identity there, and $b A_\infty^{-1}$ is $1 - \eta_k$. Each trace is a sum over degrees, of
-# $D_{k,d}$ equal terms:
+# **[limit: $N_0 / D \to \infty$]** Now let the pool grow too, and take $\Delta = 0$, so that
+# $b = 1/\alpha$. The matrix $S$ is a mean over $N_0$ independent tasks, and tends to its
+# expectation:
 #
 # $$
-# \mathcal E = \nu_{\rm out} + \sum_{k \in \mathcal K} \Big[ c_k^2 (1 - \eta_k)^2 +
-# \frac{D_{k,d}}{\tilde L} \eta_k^2 \Big],
-# \qquad \eta_k = \frac{c_k^2 L}{c_k^2 L + D_{k,d}}. \tag{20, 116}
+# S \to S_{\rm pop} = \bigoplus_{k \in \mathcal K} c_k^2 \frac{D}{D_{k,d}} \thinspace I_{D_{k,d}}.
+# \tag{114}
 # $$
 #
-# This is the kernel half of Theorem 1. Each degree is an estimation problem of its own, with a
-# signal $c_k^2$ against a noise $D_{k,d} / L$, and $\eta_k$ is the usual shrinkage for it.
+# The pool is then no different from fresh tasks, and the two errors merge. With
+# $A_\infty = S_{\rm pop} + I / \alpha$,
+#
+# $$
+# \mathcal E_{\mathcal P} = \nu_{\rm out} + \frac{\Tr[S_{\rm pop} A_\infty^{-2}]}{\alpha^2 D}
+# + \frac{\Tr[S_{\rm pop}^2 A_\infty^{-2}]}{\tilde\alpha D} + o(1). \tag{115}
+# $$
+#
+# Every matrix here is diagonal. On degree $k$, $S_{\rm pop}$ has the entry $c_k^2 D / D_{k,d}$, and
+# $1/\alpha$ is $D / L$. So on that degree $W_\infty$ multiplies by one number, its gain:
+#
+# $$
+# \eta_k = \frac{c_k^2 L}{D_{k,d} + c_k^2 L}.
+# $$
+#
+# The matrix $A_\infty^{-1} / \alpha = I - W_\infty$ multiplies by $1 - \eta_k$. Each trace has
+# $D_{k,d}$ equal terms for degree $k$, and adding them up gives
+#
+# $$
+# \begin{aligned}
+# \mathcal E_{\mathcal P} = \nu_{\rm out} + \sum_{k \in \mathcal K} \Big[
+# & c_k^2 \Big( \frac{D_{k,d}}{D_{k,d} + c_k^2 L} \Big)^2 \cr
+# &+ \frac{D_{k,d}}{\tilde L} \Big( \frac{c_k^2 L}{D_{k,d} + c_k^2 L} \Big)^2 \Big] + o(1).
+# \end{aligned} \tag{116}
+# $$
+#
+# The two fractions are $1 - \eta_k$ and $\eta_k$. Written that way, this is (20), the kernel half
+# of Theorem 1. Each degree is an estimation problem of its own, with a signal $c_k^2$ and a noise
+# $D_{k,d} / L$. The gain $\eta_k$ is the signal over the sum of the two.
 
 
-# %% tags=["claim-A20"]
+# %%
 def with_all_tasks(teacher, d, L, L_test, degrees=(1, 2)):
     """Eq. (116)."""
-    c2, sizes = np.transpose(
-        [(teacher.hermite(k) ** 2, dimension(k, float(d))) for k in degrees]
-    )
-    eta = c2 * L / (c2 * L + sizes)
-    return 1 - c2.sum() + np.sum(c2 * (1 - eta) ** 2 + sizes / L_test * eta**2)
+    variances = np.array([teacher.hermite(k) ** 2 for k in degrees])
+    sizes = np.array([dimension(k, float(d)) for k in degrees])
+    eta = variances * L / (sizes + variances * L)
+    nu_out = 1 - variances.sum()
+    return nu_out + np.sum(variances * (1 - eta) ** 2 + sizes / L_test * eta**2)
 
 
-clean, by_116 = (
-    problem.replace(noise=0),
-    with_all_tasks(TEACHER, DIM, CONTEXT, TEST_CONTEXT),
-)
+# %% tags=["check", "claim-A20"]
+# Compare (115) and (116) with the errors at S = S_pop, and with growing pools
+clean, alpha = problem.replace(noise=0), CONTEXT / D
+diagonal = np.diag(S_pop)
+A = diagonal + 1 / alpha
+shrunk, passed = np.mean(diagonal / A**2), np.sum(diagonal**2 / A**2) / TEST_CONTEXT
+by_115 = 1 - nu_in + shrunk / alpha**2 + passed
+by_116 = with_all_tasks(TEACHER, DIM, CONTEXT, TEST_CONTEXT)
 swapped = with_all_tasks(TEACHER, DIM, TEST_CONTEXT, CONTEXT)
-wrong = {r"$L$ and $\tilde L$ swapped": swapped}
-check_exact(
-    "The traces", with_all_prompts(clean, S_pop), by_116, eq=[115, 116], wrong=wrong
-)
+wrong = {
+    r"(115) with $\alpha$ not squared": [1 - nu_in + shrunk / alpha + passed, by_116],
+    r"(116) with $L$ and $\tilde L$ swapped": [by_115, swapped],
+}
+measured = with_all_prompts(clean, S_pop)
+check_exact("The traces", measured, [by_115, by_116], eq=[115, 116], wrong=wrong)
 
 sizes, found = [300, 3000, 30_000], []
 for n_tasks in sizes:
@@ -339,59 +472,99 @@ gaps, rival = (
     np.abs(np.subtract(found, each)).mean(axis=(1, 2)) for each in (by_116, swapped)
 )
 wrong = {r"$L$ and $\tilde L$ swapped": rival}
-check_rate("Growing pools", sizes, gaps, 1, eq=[114, 116], wrong=wrong)
+partly = {114: "the errors that follow from it"}
+check_rate("Growing pools", sizes, gaps, 1, partly=partly, wrong=wrong)
 
 # %% [markdown] tags=["derives-117", "defines-118", "derives-119-120"]
 # ## One step for each degree
 #
-# **[limit: $d \to \infty$]** At $\tilde L = L$, the bracket in (116) simplifies to
-# $c_k^2 (1 - \eta_k) = c_k^2 D_{k,d} / (c_k^2 L + D_{k,d})$. The number of harmonics is
-# $D_{k,d} = (2k + d - 2)(d - 1) d \cdots (d + k - 3) / k!$. It has $k$ factors, each $d$ plus a
-# constant, so $D_{k,d} = (d^k / k!)(1 + O(1/d))$, which is (117). Let the context grow as
-# $L = C d^s$, (118). (The paper calls the constant $\alpha$ too, and here $s$ is no eigenvalue.)
-# Then $L$ either swamps $D_{k,d}$, or is swamped by it, or ties:
+# How long must a context be for degree $k$ to be learned? At $\tilde L = L$, the two terms of that
+# degree add up to a single fraction:
 #
 # $$
-# \frac{c_k^2 D_{k,d}}{c_k^2 L + D_{k,d}} \to
-# \begin{cases} 0 & k < s, \cr c_k^2 / (1 + C \thinspace k! \thinspace c_k^2) & k = s, \cr
-# c_k^2 & k > s. \end{cases} \tag{119}
+# c_k^2 (1 - \eta_k)^2 + \frac{D_{k,d}}{L} \eta_k^2 = c_k^2 \frac{D_{k,d}}{c_k^2 L + D_{k,d}}.
 # $$
 #
-# Summing over $\mathcal K$ and adding $\nu_{\rm out}$ gives (120). We test it at whole and
-# half-whole $s$, on a teacher with three degrees. Half a power from a step, the gap should fall as
-# $1 / \sqrt d$.
+# **[limit: $d \to \infty$]** So $L$ must be compared with the number of harmonics, which for
+# $k \ge 2$ is $D_{k,d} = (2k + d - 2)(d - 1) d \cdots (d + k - 3) / k!$. The numerator has $k$
+# factors, each of them $d$ plus a constant, so
+#
+# $$
+# D_{k,d} = \frac{d^k}{k!} \big( 1 + O(d^{-1}) \big). \tag{117}
+# $$
+#
+# Let the context grow as a power of $d$ too. The paper calls the two constants $\alpha$ and $s$,
+# which are taken here, so we write
+#
+# $$
+# L = \tilde L = C d^p, \qquad C > 0, \quad p > 0. \tag{118}
+# $$
+#
+# Then $L / D_{k,d}$ tends to infinity if $k < p$, to $C \thinspace k!$ if $k = p$, and to zero if
+# $k > p$. The error of degree $k$ has three limits accordingly:
+#
+# $$
+# c_k^2 \frac{D_{k,d}}{c_k^2 L + D_{k,d}} \to
+# \begin{cases} 0 & k < p, \cr c_k^2 / (1 + C \thinspace k! \thinspace c_k^2) & k = p, \cr
+# c_k^2 & k > p. \end{cases} \tag{119}
+# $$
+#
+# Sum over the learner's degrees, and add the variance outside them. The factor
+# $\mathbf 1_{\lbrace p \in \mathcal K \rbrace}$ is 1 if $p$ is one of those degrees, and 0
+# otherwise:
+#
+# $$
+# \mathcal E_{\mathcal P}(\infty) \to \nu_{\rm out} + \sum_{k \in \mathcal K, \; k > p} c_k^2
+# + \mathbf 1_{\lbrace p \in \mathcal K \rbrace}
+# \frac{c_p^2}{1 + C \thinspace p! \thinspace c_p^2}. \tag{120}
+# $$
+#
+# As a function of $p$ this is a staircase, with one step down for each degree. It is approached
+# slowly: halfway between two steps, the gap falls as $1 / \sqrt d$.
 
-# %% tags=["claim-A20"]
+
+# %%
+def error_of_degree(k, variance, p, C):
+    """Eq. (119)."""
+    if k == p:
+        return variance / (1 + C * factorial(k) * variance)
+    return variance if k > p else 0
+
+
+def staircase(teacher, degrees, p, C):
+    """Eq. (120)."""
+    variances = {k: teacher.hermite(k) ** 2 for k in degrees}
+    nu_out = 1 - sum(variances.values())
+    return nu_out + sum(error_of_degree(k, variances[k], p, C) for k in degrees)
+
+
+# %% tags=["check", "claim-A20"]
+# Measure how fast (116) approaches the staircase, and D_{k,d} its leading term
+# Whole and half-whole p, for a learner with all three degrees and one that lacks degree 2.
 variances = {1: 0.5, 2: 0.3, 3: 0.2}
 cubic = Teacher.from_hermite({k: np.sqrt(c2) for k, c2 in variances.items()})
-
-
-def staircase(s, C, factorial=factorial):
-    """Eq. (120)."""
-    tie = sum(c2 / (1 + C * factorial(k) * c2) for k, c2 in variances.items() if k == s)
-    return tie + sum(c2 for k, c2 in variances.items() if k > s)
-
-
-dims, powers, C = np.array([1e4, 1e6, 1e8]), np.arange(1, 8) / 2, 2
+dims, C = np.array([1e4, 1e6, 1e8]), 2
+cases = [(degrees, p) for degrees in [(1, 2, 3), (1, 3)] for p in np.arange(1, 8) / 2]
 found = np.array(
-    [
-        [with_all_tasks(cubic, d, C * d**p, C * d**p, variances) for p in powers]
-        for d in dims
-    ]
+    [[with_all_tasks(cubic, d, C * d**p, C * d**p, K) for K, p in cases] for d in dims]
 )
-gaps = np.abs(found - [staircase(p, C) for p in powers]).max(axis=1)
+steps = np.array([staircase(cubic, K, p, C) for K, p in cases])
+no_factorial = [staircase(cubic, K, p, C / factorial(int(p))) for K, p in cases]
+outside = [variances[2] * (2 not in K) for K, _ in cases]
 wrong = {
-    "no $k!$": np.abs(found - [staircase(p, C, lambda k: 1) for p in powers]).max(axis=1)
+    "(119) without $k!$": np.abs(found - no_factorial).max(axis=1),
+    r"(120) without $\nu_{\rm out}$": np.abs(found - steps + outside).max(axis=1),
 }
-check_rate("The steps", dims, gaps, 1 / 2, eq=[118, 119, 120], wrong=wrong)
+gaps = np.abs(found - steps).max(axis=1)
+check_rate("The steps", dims, gaps, 1 / 2, eq=[119, 120], wrong=wrong)
 
-counts = dimension(3, dims) / dims**3
-wrong = {"$k$ for $k!$": counts * 3 - 1}
-check_rate(
-    "The count of degree 3", dims, counts * factorial(3) - 1, 1, eq=117, wrong=wrong
-)
+counts = {k: dimension(k, dims) / dims**k for k in (2, 3, 4)}
+gaps = sum(abs(count * factorial(k) - 1) for k, count in counts.items())
+wrong = {"$k$ for $k!$": sum(abs(count * k - 1) for k, count in counts.items())}
+check_rate("The number of harmonics", dims, gaps, 1, eq=117, wrong=wrong)
 
 # %% tags=["hide-input"]
+# Draw the error against the exponent p, for three dimensions
 exponent = np.linspace(0, 4, 300)
 fig, ax = plt.subplots()
 for d, label, shade in [
@@ -401,11 +574,11 @@ for d, label, shade in [
 ]:
     error = [with_all_tasks(cubic, d, L, L, variances) for L in d**exponent]
     plot_theory(ax, exponent, error, shade, label=f"$d = {label}$")
-steps = [staircase(k + 0.5, 1) for k in range(5)]
+steps = [staircase(cubic, variances, k + 0.5, 1) for k in range(5)]
 ax.step(
     range(5), steps, where="post", color=COLORS["guide"], ls="--", lw=1, label="(120)"
 )
-ax.set(xlabel="$s$, for a context of $L = d^s$", ylabel="test error")
+ax.set(xlabel="$p$, for a context of $L = d^p$", ylabel="test error")
 ax.legend()
 show(
     fig,
@@ -420,12 +593,13 @@ show(
 #
 # - Spherical harmonics make every single-index task linear in $D$ features, up to a residual that
 #   acts as noise. Training is then ridge regression on $D^2$ weights.
-# - The trained matrix is a filter $S A^{-1}$ plus Gaussian noise. Two numbers fix its law, and both
-#   follow from leaving one prompt out.
+# - The trained matrix is $S A^{-1}$, which keeps the directions of the pool's tasks, plus Gaussian
+#   noise. Two numbers fix its law, and both follow from leaving one prompt out.
 # - Three resources have three scales. Prompts are plentiful when $N \gg D^2$, and tasks when
 #   $N_0 \gg D$. Degree $k$ needs a context of $L \gg d^k$.
 # - At the sizes one can train, the formulas are off by terms of order $1/d$ (X8) and $1/N_0$ (X7).
-#   The limiting spectrum needs $N_0 \ll D_{2,d}$ (X6), and $\alpha$ in (40) means $L / D$ (X13).
+#   The limiting spectrum needs $N_0 \ll D_{2,d}$ (X6), and the $\alpha$ of the state equations is
+#   $L / D$ (X13).
 #
 # The [feature learner](../b_feature/appendix_b.ipynb) puts its nonlinearity after attention
 # instead, and needs only $d^2$ weights.
@@ -441,7 +615,8 @@ show(
 #
 # :::{admonition} Hint
 # :class: hint dropdown
-# Without a ridge, $A = S + bI$. Put (K4) into (98), and collect the two terms that carry $\Xi$.
+# Without a ridge, $A = S + bI$. Use the linear equation for $\Xi$ in step 4 of
+# [the trained matrix](trained_matrix.ipynb).
 # :::
 
 
@@ -470,17 +645,17 @@ mark_1(risk_ratio)
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# Here $\delta = 0$, so $A = S + bI$ and the mean of $W$ is $W_\infty$. Call its training risk
-# $\Xi_\infty$. By (K4), the noise adds $\frac{D}{N} \Xi \Tr[(S + bI)^2 A^{-2}] = \Xi D^2 / N$ to
-# (98), so
+# Here $\delta = 0$, so $A = S + bI$ and the mean of $W$ is $W_\infty$. Call its risk
+# $\Xi_\infty$. The noise in $W$ adds $\frac{D}{N} \Xi \Tr[(S + bI)^2 A^{-2}] = \Xi D^2 / N$ to
+# that, so
 #
 # $$
 # \Xi = \frac{\Xi_\infty}{1 - D^2 / N},
 # $$
 #
-# whatever the pool. The error makes the weights noisy, and the noise adds to the error, with a gain
-# of $D^2 / N$ on each round. At $N = D^2$ the gain reaches 1. With $\Delta = 0$ and $\tilde L = L$,
-# $\Xi$ is the memorization error.
+# whatever the pool. Any risk makes the weights noisy, and that noise adds $D^2 / N$ times as much
+# risk again. The formula sums this geometric series, which diverges at $N = D^2$. With $\Delta = 0$
+# and $\tilde L = L$, $\Xi$ is the memorization error.
 # :::
 
 # %% tags=["solution"]
@@ -528,10 +703,10 @@ mark_2(best_length)
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# Training gives $\eta_k = c_k^2 L / [c_k^2 L + (1 + \Delta) D_{k,d}]$. The bracket of (116) is
-# least at $\eta_k = c_k^2 \tilde L / (c_k^2 \tilde L + D_{k,d})$. The two agree, in every degree at
-# once, at $L = (1 + \Delta) \tilde L$: a training context should be as noisy as a test context, not
-# as long.
+# Training gives $\eta_k = c_k^2 L / [c_k^2 L + (1 + \Delta) D_{k,d}]$. The test error of degree
+# $k$, $c_k^2 (1 - \eta_k)^2 + D_{k,d} \eta_k^2 / \tilde L$, is least at
+# $\eta_k = c_k^2 \tilde L / (c_k^2 \tilde L + D_{k,d})$. The two agree, in every degree at once, at
+# $L = (1 + \Delta) \tilde L$: a training context should be as noisy as a test context, not as long.
 # :::
 
 # %% tags=["solution"]
@@ -543,8 +718,8 @@ mark_2(lambda L_test, noise: (1 + noise) * L_test, solution=True)
 # :class: exercise
 # With unlimited prompts and tasks and no noise, training minimises the
 # [exact error](regression.ipynb) (K2). Find the minimum for $\tilde L = L$. Write it as
-# `least_error(c2, sizes, v, L)`, where the arrays `c2` and `sizes` hold each degree's $c_{k,d}^2$
-# and $D_{k,d}$, and `v` is $v_d$.
+# `least_error(c2, sizes, v_d, L)`, where the arrays `c2` and `sizes` hold each degree's $c_{k,d}^2$
+# and $D_{k,d}$.
 # :::
 #
 # :::{admonition} Hint
@@ -555,11 +730,11 @@ mark_2(lambda L_test, noise: (1 + noise) * L_test, solution=True)
 
 # %% tags=["hide-input"]
 # How the answer is marked
-def least_error_by_search(c2, sizes, v, L):
+def least_error_by_search(c2, sizes, v_d, L):
     scales = np.repeat(np.sqrt(c2 * sizes.sum() / sizes), sizes)
 
     def error(eta):
-        return fresh_task_error(np.diag(np.repeat(eta, sizes)), scales, v, L)
+        return fresh_task_error(np.diag(np.repeat(eta, sizes)), scales, v_d, L)
 
     return minimize(error, np.zeros(len(sizes))).fun
 
@@ -572,7 +747,7 @@ def mark_3(answer, **options):
 
 
 # %% tags=["answer"]
-def least_error(c2, sizes, v, L):
+def least_error(c2, sizes, v_d, L):
     return ...  # your answer
 
 
@@ -596,6 +771,6 @@ mark_3(least_error)
 # %% tags=["solution"]
 # The solution's code
 mark_3(
-    lambda c2, sizes, v, L: v - np.sum(L * c2**2 / ((L - 1) * c2 + v * sizes)),
+    lambda c2, sizes, v_d, L: v_d - np.sum(L * c2**2 / ((L - 1) * c2 + v_d * sizes)),
     solution=True,
 )

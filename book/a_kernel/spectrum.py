@@ -11,10 +11,15 @@
 # %% [markdown]
 # # The task spectrum
 #
-# The state equations need the eigenvalues of $S$, a random $D \times D$ matrix. **Can we know them
-# without drawing a pool?** For a small pool we can, and the result is the set of equations behind
-# every blue curve in the paper. This page covers (40) to (49), (75) and (76), and ends by solving
-# the equations and checking `predict` against the solution.
+# The state equations need the eigenvalues of the task matrix $S$, which is random and
+# $D \times D$. **Can we know them without drawing a pool?** For a small pool we can, and the result
+# is the set of equations behind every blue curve in the paper. This page covers (40) to (49), (75)
+# and (76), and ends by solving the equations and comparing the solution with `predict`.
+#
+# As everywhere in this chapter, $\alpha = L/D$, $\kappa = N_0/D$ and $\gamma = N/(D N_0)$ are
+# ratios to $D$, the paper's $\alpha_K$, $\kappa_K$ and $\gamma_K$. From [the trained
+# matrix](trained_matrix.ipynb) we keep the context noise $b = (1 + \Delta)/\alpha$, the extra ridge
+# $\delta = \lambda / \hat\chi$, the matrix $A = S + (b + \delta) I$ and the risk $\Xi$.
 
 # %% tags=["hide-input"]
 from functools import cache
@@ -43,58 +48,90 @@ from iclnb.book.by_hand.kernel import (
 )
 from iclnb.book.by_hand.spectra import marchenko_pastur
 from iclnb.book.teachers import PAPER, RELU
-from iclnb.harmonics import dimension, gegenbauer
+from iclnb.harmonics import dimension, gegenbauer, harmonics
 from iclnb.plotting import Curves, Explorer, Guide, Line, Panel, Slider, table
 
 # %% tags=["settings"]
-TEACHER = RELU  # its nu_in is not 1, so a misplaced nu_in shows
-DIM = 8  # for the checks with explicit D x D matrices
-NOISE = 0.2
-RIDGE = 0.01
+TEACHER = RELU  # degrees 1 and 2 miss some of it, so nu_in is below 1
+DIM = 8  # d, where we build D x D matrices
+NOISE = 0.2  # Delta
+RIDGE = 0.01  # lambda
 SEED = 0
 
 # %% [markdown] tags=["defines-41", "derives-75-76"]
 # ## From features to tasks
 #
-# From [the trained matrix](trained_matrix.ipynb) we keep the context noise $b$, the extra ridge
-# $\delta = \lambda / \hat\chi$, the matrix $A = S + (b + \delta) I$, the risk $\Xi$ and
-# $\gamma = N / (D N_0)$.
-#
-# **[exact]** Put the task vectors $\theta(a)$ in the columns of a $D \times N_0$ matrix $\Theta$.
-# Then
+# **[exact]** Put the task vectors of the pool $a^1, \dots, a^{N_0}$ in the columns of a
+# $D \times N_0$ matrix:
 #
 # $$
-# S = \frac{\Theta \Theta^\top}{N_0}, \qquad G = \frac{\Theta^\top \Theta}{D}. \tag{41}
+# \Theta = \begin{bmatrix} \theta(a^1) & \cdots & \theta(a^{N_0}) \end{bmatrix}, \qquad
+# S = \frac{\Theta \Theta^\top}{N_0}. \tag{41}
 # $$
 #
-# The **Gram matrix** $G$ is $N_0 \times N_0$, and holds the similarities between tasks. If
-# $G u = g u$, then $\kappa S \thinspace \Theta u = \Theta G u = g \thinspace \Theta u$, where
-# $\kappa = N_0 / D$. So $\kappa S$ has the eigenvalues $g$ of $G$, padded
-# with zeros. (We follow the paper in reusing letters: here $g$ is an eigenvalue, and $r$ below is
-# not the residual.) Any function $F$ therefore has
+# The product in the other order is the **Gram matrix** $G = \Theta^\top \Theta / D$. It is only
+# $N_0 \times N_0$, and holds the similarities between tasks. If $u$ is an eigenvector of $G$ with
+# the eigenvalue $g$, then
 #
 # $$
-# \Tr F(\kappa S) = (D - N_0) F(0) + \Tr F(G).
+# \kappa S \thinspace (\Theta u) = \Theta \thinspace G u = g \thinspace (\Theta u).
 # $$
 #
-# This holds for $N_0 > D$ too, where it removes the surplus zeros of $G$. In the units of $G$, the
-# context noise is $\beta = \kappa b = (1 + \Delta) N_0 / L$, and the whole shift in $A$ is
-# $\zeta = \beta + \kappa \delta$. Every trace in (73) is a polynomial in $g$ over a power of
-# $g + \zeta$, and long division reduces it to
+# So $\kappa S$ has the eigenvalues $g$ of $G$, and $D - N_0$ zeros besides. For any function $f$,
 #
 # $$
-# r = \frac{1}{N_0} \Tr (G + \zeta I)^{-1}, \qquad t = \frac{1}{N_0} \Tr (G + \zeta I)^{-2}
+# \Tr f(\kappa S) = (D - N_0) f(0) + \Tr f(G).
 # $$
 #
-# and the mean eigenvalue. That is $\Tr G / N_0 = \nu_{\rm in}$, (76), because every task vector has
-# the squared length $D \nu_{\rm in}$. For instance, an eigenvalue of $S^2 A^{-1}$ is
-# $g^2 / [\kappa (g + \zeta)]$, and
-# $g^2 / (g + \zeta) = g - \zeta + \zeta^2 / (g + \zeta)$ gives
-# $\Tr[S^2 A^{-1}] / D = \nu_{\rm in} - \zeta + \zeta^2 r$. Here are all seven identities of (75),
-# for a pool smaller than $D$ and for a larger one.
+# This holds for $N_0 > D$ too. Then $G$ is the one with extra zeros, and the first term removes
+# them. Every task vector has the squared length $D \nu_{\rm in}$, which gives the mean eigenvalue:
+#
+# $$
+# \frac{1}{N_0} \Tr G = \frac{\Tr(\Theta^\top \Theta)}{D N_0} = \nu_{\rm in}. \tag{76}
+# $$
+#
+# To rewrite the state equations in terms of $G$, multiply the two ridges by $\kappa$ as well:
+#
+# $$
+# \beta = \kappa b, \qquad \zeta = \kappa (b + \delta) = \beta + \frac{\kappa \lambda}{\hat\chi}.
+# $$
+#
+# An eigenvalue of $\kappa A$ is then $g + \zeta$. So each trace in the state equations is a sum of
+# terms of one form, a polynomial in $g$ over a power of $g + \zeta$. Long division reduces all of
+# them to the mean eigenvalue and two **resolvents**:
+#
+# $$
+# r = \frac{1}{N_0} \Tr (G + \zeta I)^{-1}, \qquad t = \frac{1}{N_0} \Tr (G + \zeta I)^{-2}.
+# $$
+#
+# Take $S^2 A^{-1}$ as an example. Its eigenvalues are zero or
+#
+# $$
+# \frac1\kappa \cdot \frac{g^2}{g + \zeta}
+# = \frac1\kappa \Big( g - \zeta + \frac{\zeta^2}{g + \zeta} \Big).
+# $$
+#
+# Add up these $N_0 = \kappa D$ numbers and divide by $D$, to get
+# $\nu_{\rm in} - \zeta + \zeta^2 r$. That is the third line below, and the others follow in the
+# same way. In the first and the last, the zero eigenvalues contribute too.
+#
+# $$
+# \begin{aligned}
+# \tfrac1D \Tr[A^{-1}] &= \kappa \big[ (1 - \kappa) / \zeta + \kappa r \big], \cr
+# \tfrac1D \Tr[S A^{-1}] &= \kappa (1 - \zeta r), \cr
+# \tfrac1D \Tr[S^2 A^{-1}] &= \nu_{\rm in} - \zeta + \zeta^2 r, \cr
+# \tfrac1D \Tr[S^3 A^{-2}] &= \nu_{\rm in} - 2\zeta + 3\zeta^2 r - \zeta^3 t, \cr
+# \tfrac1D \Tr[S^2 A^{-2}] &= \kappa (1 - 2\zeta r + \zeta^2 t), \cr
+# \tfrac1D \Tr[S (S + bI) A^{-2}] &= \kappa \big[ 1 + (\beta - 2\zeta) r
+# + (\zeta^2 - \beta\zeta) t \big], \cr
+# \tfrac1D \Tr[(S + bI) A^{-2}] &= \kappa \big[ (1 - \kappa) \beta / \zeta^2
+# + \kappa r + \kappa (\beta - \zeta) t \big].
+# \end{aligned} \tag{75}
+# $$
 
 
-# %% tags=["claim-A14"]
+# %% tags=["check", "claim-A14"]
+# Compare (75) and (76) with explicit matrices, for a pool below D and one above it
 def seven_traces(g, kappa, beta, z):
     nu, r, t = np.mean(g), np.mean(1 / (g + z)), np.mean(1 / (g + z) ** 2)
     return [
@@ -126,7 +163,7 @@ for n_tasks in (D // 4, 2 * D):
     formulas.append(seven_traces(g, kappa, kappa * b, kappa * (b + delta)))
     rivals.append(seven_traces(g, kappa, b, kappa * (b + delta)))
 check_exact(
-    "The seven traces", traces, formulas, eq=[41, 75], wrong={r"$b$ for $\beta$": rivals}
+    "The seven traces", traces, formulas, eq=75, wrong={r"$b$ for $\beta$": rivals}
 )
 nu_in = TEACHER.hermite(1) ** 2 + TEACHER.hermite(2) ** 2
 check_exact("The mean eigenvalue", g.mean(), nu_in, eq=76, wrong={"1": 1})
@@ -134,169 +171,257 @@ check_exact("The mean eigenvalue", g.mean(), nu_in, eq=76, wrong={"1": 1})
 # %% [markdown] tags=["derives-42", "quotes-43", "defines-44"]
 # ## One term for each degree
 #
-# **[exact]** The addition theorem lets us write down $G$ without computing a single harmonic:
+# **[exact]** A task vector stacks one block for each degree $k$ of the learner's set $\mathcal K$,
+# namely the harmonics $h_k(a)$ times $c_k \sqrt{D / D_{k,d}}$. So $G$ is a sum over degrees:
 #
 # $$
-# G = \sum_{k \in \mathcal K} G_k, \qquad
-# (G_k)_{ij} = \frac{c_k^2}{D_{k,d}} h_k(a^i)^\top h_k(a^j)
-# = \frac{c_k^2}{\sqrt{D_{k,d}}} P_{k,d}\Big(\frac{a^{i\top} a^j}{\sqrt d}\Big). \tag{42}
+# G = \sum_{k \in \mathcal K} \frac{c_k^2}{D_{k,d}} H_k^\top H_k, \qquad
+# H_k = \begin{bmatrix} h_k(a^1) & \cdots & h_k(a^{N_0}) \end{bmatrix}. \tag{42}
 # $$
 #
-# The diagonal of $G_k$ is $c_k^2$, and its other entries are of size $c_k^2 / \sqrt{D_{k,d}}$. It
-# is the Gram matrix of $N_0$ random vectors in $D_{k,d}$ dimensions, which are nearly orthogonal if
-# they have room.
-#
-# **[limit: $d \to \infty$ at fixed $N_0 / d$]** A pool of the order of $d$ crowds degree 1, but has
-# ample room in every higher degree. With $H_1$ the $d \times N_0$ matrix whose columns are the
-# tasks $a^i$ (not the Hermite polynomial),
+# (On this page $H_k$ is this matrix, and not a Hermite polynomial.) Call the terms of the sum
+# $G_k$. The [addition theorem](teacher.ipynb#splitting-the-task-from-the-input) gives their entries
+# from the Gegenbauer polynomials, without computing a single harmonic:
 #
 # $$
-# G \approx c_1^2 \frac{H_1^\top H_1}{d} + \nu_{>1} I, \qquad \nu_{>1} = \nu_{\rm in} - c_1^2,
-# \tag{43, 44}
+# (G_k)_{ij} = \frac{c_k^2}{\sqrt{D_{k,d}}} \thinspace
+# P_{k,d}\Big(\frac{a^{i\top} a^j}{\sqrt d}\Big).
 # $$
 #
-# where $c_1$ counts as 0 if the learner lacks degree 1. The error, in operator norm, should be of
-# the order of $\sqrt{N_0 / D_{2,d}}$, which falls only as $1 / \sqrt d$.
-# That is the size of a symmetric $N_0 \times N_0$ matrix with independent entries of size
-# $1 / \sqrt{D_{2,d}}$. Ours are not independent, so this is no proof, and the paper cites one.
+# The diagonal entries of $G_k$ are $c_k^2$. The others are random, and as $P_{k,d}$ has mean square
+# 1, they are of size $c_k^2 / \sqrt{D_{k,d}}$. A symmetric $N_0 \times N_0$ matrix with independent
+# entries of that size has eigenvalues of order $\sqrt{N_0 / D_{k,d}}$. So we expect
+# $G_k \approx c_k^2 I$ whenever $N_0 \ll D_{k,d}$: the tasks are then nearly orthogonal in degree
+# $k$. Our entries are not independent, so this is no proof, and the paper cites one.
+#
+# **[limit: $d \to \infty$ at fixed $\varrho = N_0 / d$]** A pool of the order of $d$ is small
+# beside $D_{k,d} \approx d^k / k!$ for every degree but the first. So only degree 1 keeps its
+# structure, and the columns of its matrix $H_1$ are the tasks themselves:
+#
+# $$
+# G = c_{1,\mathcal K}^2 \frac{H_1^\top H_1}{d} + \nu_{>1} I + o_{\rm op}(1). \tag{43}
+# $$
+#
+# The last term is a matrix whose eigenvalues all tend to zero. By the estimate above, they fall
+# only as $1 / \sqrt d$. The two coefficients are the variance that the learner keeps in degree 1,
+# and above it:
+#
+# $$
+# c_{1,\mathcal K}^2 = \begin{cases} c_1^2 & 1 \in \mathcal K, \cr 0 & \text{otherwise}, \end{cases}
+# \qquad \nu_{>1} = \nu_{\rm in} - c_{1,\mathcal K}^2. \tag{44}
+# $$
+#
+# In this limit no eigenvalue of $G$ is below $\nu_{>1}$, so we call it the *floor*.
 
 
-# %% tags=["claim-A7"]
+# %%
 def gram_blocks(pool, teacher, degrees=(1, 2)):
-    """The terms G_k of (42)."""
+    """The terms G_k of (42), by the addition theorem."""
     d = pool.shape[1]
-    overlaps = pool @ pool.T / np.sqrt(d)
+    projections = pool @ pool.T / np.sqrt(d)
     scales = {k: teacher.hermite(k) ** 2 / np.sqrt(dimension(k, d)) for k in degrees}
-    return [scale * gegenbauer(k, d, overlaps) for k, scale in scales.items()]
+    return [scale * gegenbauer(k, d, projections) for k, scale in scales.items()]
 
 
+c1_squared = TEACHER.hermite(1) ** 2  # our learner has the degrees 1 and 2
+floor = nu_in - c1_squared
+
+
+def limiting_gram(pool):
+    """Eq. (43), without its last term."""
+    n_tasks, d = pool.shape
+    return c1_squared * pool @ pool.T / d + floor * np.eye(n_tasks)
+
+
+# %% tags=["check", "claim-A7"]
+# Compare (42) with the task vectors' products, and measure the last term of (43)
 rng = np.random.default_rng([SEED, 2])
 pool = on_sphere(rng, 10, DIM)
 theta, (G_1, G_2) = task_vectors(pool, TEACHER), gram_blocks(pool, TEACHER)
-wrong = {"no root of $D_{k,d}$": G_1 / np.sqrt(DIM) + G_2 / np.sqrt(dimension(2, DIM))}
-check_exact("$G$", theta @ theta.T / D, G_1 + G_2, eq=42, wrong=wrong)
+H = {k: harmonics(pool, [k]).T for k in (1, 2)}
+terms = {k: TEACHER.hermite(k) ** 2 * H[k].T @ H[k] for k in H}
+by_42 = sum(terms[k] / dimension(k, DIM) for k in H)
+no_root = G_1 / np.sqrt(DIM) + G_2 / np.sqrt(dimension(2, DIM))
+wrong = {
+    "$D$ for $D_{k,d}$": [sum(terms.values()) / D, G_1 + G_2],
+    "no root of $D_{k,d}$ in $G_k$": [by_42, no_root],
+}
+check_exact("$G$", theta @ theta.T / D, [by_42, G_1 + G_2], eq=42, wrong=wrong)
 
-linear = TEACHER.hermite(1) ** 2
-floor = nu_in - linear
 dims, gaps, no_floor = [32, 128, 512], [], []
 for d in dims:
-    pool = on_sphere(rng, d, d)
-    rest = np.linalg.eigvalsh(
-        sum(gram_blocks(pool, TEACHER)) - linear * pool @ pool.T / d
-    )
-    gaps.append(np.abs(rest - floor).max())
-    no_floor.append(np.abs(rest).max())
-wrong = {r"no $\nu_{>1} I$": no_floor}
-check_rate("The error at $N_0 = d$", dims, gaps, 1 / 2, eq=[43, 44], wrong=wrong)
+    pool = on_sphere(rng, d, d)  # N_0 = d
+    rest = np.linalg.eigvalsh(sum(gram_blocks(pool, TEACHER)) - limiting_gram(pool))
+    gaps.append(np.abs(rest).max())
+    no_floor.append(np.abs(rest + floor).max())
+wrong, partly = {r"(43) without $\nu_{>1} I$": no_floor}, {44: "a learner with degree 1"}
+check_rate("Its limit", dims, gaps, 1 / 2, eq=43, partly=partly, wrong=wrong)
 
-# %% [markdown] tags=["derives-45-46", "defines-47-48", "derives-49"]
+# %% [markdown] tags=["derives-45"]
 # ## The Marchenko–Pastur law
 #
 # **[limit: $d \to \infty$ at fixed $\varrho = N_0 / d$]** What remains is $X = H_1^\top H_1 / d$,
-# the Gram matrix of random vectors. We want the law of its eigenvalues $s$, and find it through the
-# mean $M(z)$ of $1 / (s + z)$. In this section $s$ belongs to $X$, not to $S$. The
-# [primer](../primer/resolvents.ipynb) takes this slowly: $X$ is its $S/\gamma$, with $p = N_0$ and
-# $\gamma = 1/\varrho$. Here it is three steps, as we already have the tools.
-#
-# 1. *Leave one task out.* As in Exercise 1 of the [previous page](trained_matrix.ipynb), a diagonal
-#    entry of $(X + zI)^{-1}$ is $1 / [z (1 + \omega_i)]$. Here
-#    $\omega_i = a^{i\top} R_{\setminus i} a^i / d$, and $R$ is the $d \times d$ matrix
-#    $(H_1 H_1^\top / d + zI)^{-1}$.
-# 2. *Average.* The task $a^i$ is independent of $R_{\setminus i}$ and has covariance $I$, so
-#    $\omega_i \approx \Tr R / d$ for every $i$.
-# 3. *Close the loop.* The two products of $H_1$ share their non-zero eigenvalues, as above, so
-#    $\Tr R / d = (1 - \varrho) / z + \varrho M$.
-#
-# Together they say $1 / M = z + 1 - \varrho + \varrho z M$, a quadratic whose positive root is
+# the Gram matrix of $N_0$ random vectors in $d$ dimensions. The
+# [primer](../primer/resolvents.ipynb) found the eigenvalues of such a matrix by leaving out one
+# vector. In our scaling, call them $s$, and let $M(z)$ be the mean of $1 / (s + z)$. The result is
 #
 # $$
 # M(z) = \frac{\sqrt{(z + 1 - \varrho)^2 + 4 \varrho z} - (z + 1 - \varrho)}{2 \varrho z}.
 # $$
 #
-# To read off the density at a point $s$, put $z = -s - i\epsilon$. The imaginary part of
-# $1 / (s' + z)$ is then a spike of area $\pi$ at $s' = s$, so the density is
-# $\operatorname{Im} M / \pi$. Under the root stands $(s - s_+)(s - s_-)$, so $M$ has an imaginary
-# part only between these two edges, where the density is
+# This function determines the distribution of $s$. It is the **Marchenko–Pastur law** $\nu_\psi$
+# with the parameter $\psi = 1 / \varrho$. (The paper calls the parameter $\kappa$, which is taken
+# here.) A share of the eigenvalues is exactly zero if there are more tasks than dimensions, and the
+# rest have a density between two edges:
 #
 # $$
-# \frac{\sqrt{(s_+ - s)(s - s_-)}}{2 \pi \varrho \thinspace s}, \qquad s_\pm = (1 \pm
-# \sqrt\varrho)^2. \tag{45}
+# \begin{aligned}
+# \nu_\psi(\mathrm ds) &= \big( 1 - \min\lbrace 1, \psi \rbrace \big) \thinspace
+# \mathrm{Dirac}_0(\mathrm ds) \cr
+# &\quad + \mathbf 1_{[s_-, s_+]}(s) \thinspace
+# \frac{\psi \sqrt{(s_+ - s)(s - s_-)}}{2 \pi s} \thinspace \mathrm ds, \cr
+# s_\pm &= (1 \pm \psi^{-1/2})^2.
+# \end{aligned} \tag{45}
 # $$
 #
-# As $z \to 0$, $z M$ tends to the share of eigenvalues that are exactly 0. It is $1 - 1/\varrho$
-# when there are more tasks than dimensions. The paper writes this law as $\nu_{1/\varrho}$. So the
-# eigenvalues of $G$ are $g = \nu_{>1} + c_1^2 s$, which is (46), and $r$ and $t$ tend to integrals
-# over this law:
+# Here $\mathrm{Dirac}_0$ is a unit mass at zero, and $\mathbf 1$ is 1 between the edges and 0
+# elsewhere.
+#
+# :::{admonition} Deriving $M$, and the density from it
+# :class: detail dropdown
+# Let $Y$ be the $d \times d$ matrix $(H_1 H_1^\top / d + zI)^{-1}$, and $Y_{\setminus i}$ the same
+# without task $i$. Exercise 1 of the [previous page](trained_matrix.ipynb), with the tasks in place
+# of the prompts, gives a diagonal entry of $(X + zI)^{-1}$:
 #
 # $$
-# r \to \E_s \frac{1}{\nu_{>1} + c_1^2 s + \zeta}, \qquad t \to \E_s \frac{1}{(\nu_{>1} +
-# c_1^2 s + \zeta)^2}. \tag{47–49}
+# \big[ (X + zI)^{-1} \big]_{ii} = \frac{1}{z (1 + \omega_i)}, \qquad
+# \omega_i = \frac{a^{i\top} Y_{\setminus i} \thinspace a^i}{d}.
 # $$
 #
-# Substituting $s = 1 + \varrho + 2 \sqrt\varrho \cos\phi$ removes the square root, after which
-# equally spaced angles integrate very accurately. The book's `marchenko_pastur(1 / rho)` returns
-# those nodes and weights. We check the density and that rule against $M$, and then all of it
-# against real pools.
+# The task $a^i$ is independent of $Y_{\setminus i}$ and has covariance $I$, so
+# $\omega_i \approx \Tr Y / d$ for every $i$. All the diagonal entries are therefore alike, and
+# equal to their mean $M$. Next, $H_1 H_1^\top / d$ has the eigenvalues of $X$ and $d - N_0$ zeros,
+# so
+#
+# $$
+# \frac{\Tr Y}{d} = \frac{1 - \varrho}{z} + \varrho M.
+# $$
+#
+# Together these say $1 / M = z + 1 - \varrho + \varrho z M$. That is a quadratic equation, and the
+# formula above is its positive root.
+#
+# To read off the density at a point $s$, put $z = -s - \mathrm i \epsilon$ with a small $\epsilon$.
+# For an eigenvalue $s_j$, the imaginary part of $1 / (s_j + z)$ is a narrow peak of area $\pi$
+# around $s = s_j$. So the density is $\operatorname{Im} M / \pi$. At $z = -s$, the expression under
+# the root is $(s - s_+)(s - s_-)$, with $s_\pm = (1 \pm \sqrt\varrho)^2$. It is negative only
+# between these edges, and there
+#
+# $$
+# \frac{\operatorname{Im} M}{\pi} = \frac{\sqrt{(s_+ - s)(s - s_-)}}{2 \pi \varrho \thinspace s}.
+# $$
+#
+# Last, as $z \to 0$ the product $z M$ tends to the share of eigenvalues that are exactly zero. That
+# is $1 - 1/\varrho$ if $\varrho > 1$, and 0 otherwise.
+# :::
 
 
-# %% tags=["claim-A8"]
+# %%
 def resolvent(z, rho):
+    """M(z)."""
     shift = z + 1 - rho
     return (np.sqrt(shift**2 + 4 * rho * z) - shift) / (2 * rho * z)
 
 
-def edges(rho):
-    return (1 - np.sqrt(rho)) ** 2, (1 + np.sqrt(rho)) ** 2
+def edges(psi):
+    return (1 - 1 / np.sqrt(psi)) ** 2, (1 + 1 / np.sqrt(psi)) ** 2
 
 
-def density(s, rho):
-    low, high = edges(rho)
-    return np.sqrt(np.maximum(0, (high - s) * (s - low))) / (2 * np.pi * rho * s)
+def density(s, psi):
+    """The second term of (45)."""
+    low, high = edges(psi)
+    return psi * np.sqrt(np.maximum(0, (high - s) * (s - low))) / (2 * np.pi * s)
 
 
+# %% tags=["check", "claim-A8"]
+# Compare M(z) with the mean of 1 / (s + z) under (45), by SciPy and by the book's nodes
 z, rhos = 0.1, np.array([0.5, 1, 2])
 bulk = [
-    quad(lambda s, r: density(s, r) / (s + z), *edges(rho), args=rho)[0] for rho in rhos
+    quad(lambda s, psi: density(s, psi) / (s + z), *edges(psi), args=psi)[0]
+    for psi in 1 / rhos
 ]
-by_density = bulk + np.maximum(0, 1 - 1 / rhos) / z
-wrong = {r"$1/\varrho$ for $\varrho$": resolvent(z, 1 / rhos)}
-check_exact(
-    "The density's $M$", by_density, resolvent(z, rhos), digits=7, eq=45, wrong=wrong
-)
+by_density, formula = bulk + (1 - np.minimum(1, 1 / rhos)) / z, resolvent(z, rhos)
+wrong = {r"$\psi = \varrho$": resolvent(z, 1 / rhos)}
+check_exact("$M$ from the density", by_density, formula, digits=7, eq=45, wrong=wrong)
 by_rule = [weights @ (1 / (s + z)) for s, weights in map(marchenko_pastur, 1 / rhos)]
-check_exact("The rule's $M$", by_rule, resolvent(z, rhos), wrong=wrong)
+check_exact("$M$ from `marchenko_pastur`", by_rule, formula, wrong=wrong)
+
+# %% [markdown] tags=["derives-46", "defines-47-48", "derives-49"]
+# In the limit, $G$ is a multiple of $X$ plus the floor. So its eigenvalues are distributed as
+#
+# $$
+# g = \nu_{>1} + c_{1,\mathcal K}^2 \thinspace s, \qquad s \sim \nu_{1/\varrho}. \tag{46}
+# $$
+#
+# The resolvents $r$ and $t$ are the means of $(g + \zeta)^{-1}$ and of $(g + \zeta)^{-2}$ over a
+# pool's eigenvalues. The same means under this law are
+#
+# $$
+# \mathcal R_\varrho(\zeta) = \int
+# \frac{\nu_{1/\varrho}(\mathrm ds)}{\nu_{>1} + c_{1,\mathcal K}^2 s + \zeta}, \tag{47}
+# $$
+#
+# $$
+# \mathcal T_\varrho(\zeta) = \int
+# \frac{\nu_{1/\varrho}(\mathrm ds)}{(\nu_{>1} + c_{1,\mathcal K}^2 s + \zeta)^2}. \tag{48}
+# $$
+#
+# So for every $\zeta > 0$, the resolvents of a single large pool cease to be random:
+#
+# $$
+# r \to \mathcal R_\varrho(\zeta), \qquad t \to \mathcal T_\varrho(\zeta). \tag{49}
+# $$
+#
+# For such integrals, the book's `marchenko_pastur(psi)` returns nodes and weights. It substitutes
+# $s = 1 + \varrho + 2 \sqrt\varrho \cos\phi$, which removes the square root, and spaces the angles
+# $\phi$ equally.
 
 
-# %% tags=["claim-A8"]
-def miss(g, rho, floor, zeta=0.1):
-    """How far the r and t of these pools are from their limits, as a root mean square."""
+# %%
+def limiting_resolvents(zeta, rho):
+    """Eqs. (47) and (48)."""
     s, weights = marchenko_pastur(1 / rho)
-    limits = [weights @ (floor + linear * s + zeta) ** -n for n in (1, 2)]
-    sampled = np.transpose([np.mean((g + zeta) ** -n, axis=1) for n in (1, 2)])
-    return np.sqrt(np.mean((sampled / limits - 1) ** 2))
+    g = floor + c1_squared * s
+    return np.array([weights @ (g + zeta) ** -1, weights @ (g + zeta) ** -2])
 
 
-rng = np.random.default_rng([SEED, 3])
-dims, rho, misses = [8, 32, 128], 2, []
+# %% tags=["check", "claim-A8"]
+# Measure how fast the r and t of single pools approach these limits, at N_0 = 2d
+rng, zeta, rho = np.random.default_rng([SEED, 3]), 0.1, 2
+right, no_floor = limiting_resolvents(zeta, rho), limiting_resolvents(zeta - floor, rho)
+wrong = {
+    r"(47) without $\nu_{>1}$": [no_floor[0], right[1]],
+    r"(48) without $\nu_{>1}$": [right[0], no_floor[1]],
+    r"(49) with $1/\varrho$ for $\varrho$": limiting_resolvents(zeta, 1 / rho),
+}
+dims, misses, limits = [8, 32, 128], [], [right, *wrong.values()]
 for d in dims:
     pools = on_sphere(rng, 16, rho * d, d)
     g = np.array([np.linalg.eigvalsh(sum(gram_blocks(pool, TEACHER))) for pool in pools])
-    misses.append([miss(g, rho, floor), miss(g, 1 / rho, floor), miss(g, rho, 0)])
+    sampled = np.transpose([np.mean((g + zeta) ** -n, axis=1) for n in (1, 2)])
+    misses.append([np.sqrt(np.mean((sampled / each - 1) ** 2)) for each in limits])
 gaps, *rivals = np.transpose(misses)
-wrong = dict(
-    zip([r"$\nu_\varrho$ for $\nu_{1/\varrho}$", r"no $\nu_{>1}$"], rivals, strict=True)
-)
-check_rate("One pool's $r$ and $t$", dims, gaps, 1, eq=[45, 46, 47, 48, 49], wrong=wrong)
+wrong, partly = dict(zip(wrong, rivals, strict=True)), {46: "two means under that law"}
+check_rate("$r$ and $t$", dims, gaps, 1, eq=[47, 48, 49], partly=partly, wrong=wrong)
 
 # %% [markdown]
-# **Try it.** This is the paper's teacher. Start with four tasks per dimension.
-# The limit puts three quarters of the eigenvalues
-# at exactly $\nu_{>1} = 1/4$. How large must $d$ be before a real pool does anything like that?
-# What happens at $d = 8$ once the tasks outnumber the 43 features? Tall bars run off the left
-# panel, and zero eigenvalues off the right one.
+# **Try it.** This is the paper's teacher. Start with four tasks per dimension, where the limit puts
+# three quarters of the eigenvalues exactly on the floor, $\nu_{>1} = 1/4$. How large must $d$ be
+# before a real pool does anything like that? What happens at $d = 8$ once the tasks outnumber the
+# 43 features? Tall bars run off the left panel, and zero eigenvalues off the right one.
 
 
 # %% tags=["hide-input"]
+# The explorer: the eigenvalues of sampled pools against the limit
 @cache
 def spectrum_against_limit(d, rho):
     n_tasks = int(rho * d)
@@ -308,10 +433,10 @@ def spectrum_against_limit(d, rho):
     )
 
     c_1, c_2 = PAPER.hermite(1) ** 2, PAPER.hermite(2) ** 2
-    low, high = c_2 + c_1 * np.maximum(edges(rho), 1e-6)
+    low, high = c_2 + c_1 * np.maximum(edges(1 / rho), 1e-6)
     bins = np.linspace(0, 1.15 * high, 31)
     counts = np.histogram(np.maximum(sampled, 0), bins)[0] / (len(sampled) * bins[1])
-    bulk = Curves(lambda g: density((g - c_2) / c_1, rho) / c_1, low, high)
+    bulk = Curves(lambda g: density((g - c_2) / c_1, 1 / rho) / c_1, low, high)
     s, weights = (each[::-1] for each in marchenko_pastur(1 / rho, 400))
     below = np.cumsum(weights) - weights / 2 * (s > 0)
     in_order = Curves(
@@ -326,7 +451,7 @@ def spectrum_against_limit(d, rho):
             xlabel="eigenvalue $g$",
             ylabel="density",
             xlim="fit",
-            ylim=(0, 4 * density(1 + rho, rho) / c_1),
+            ylim=(0, 4 * density(1 + rho, 1 / rho) / c_1),
             title=f"{n_tasks} tasks; {dimension(2, d)} harmonics of degree 2",
         ),
         Panel(
@@ -350,47 +475,56 @@ Explorer(
 # %% [markdown] tags=["derives-40"]
 # ## The equations the paper solves
 #
-# **[exact]** Putting the seven identities into (73) gives the paper's final form. The equations for
-# $\hat\chi$ and $\hat q$ stay as they were, and with $\zeta = \beta + \kappa \lambda / \hat\chi$,
+# **[exact]** Replace each trace in the state equations (73) by its expression in $r$ and $t$. This
+# gives the paper's final form, with eight unknowns:
 #
 # $$
 # \begin{aligned}
+# \hat m = \hat\chi &= \frac{\gamma \nu_{\rm in}}{\nu_{\rm in} (1 + \chi) + b \bar\chi}, \cr
+# \hat q &= \frac{\gamma \nu_{\rm in}
+# [1 + \Delta - 2 \nu_{\rm in} m + \nu_{\rm in} q + b \bar q]}
+# {[\nu_{\rm in} (1 + \chi) + b \bar\chi]^2}, \cr
 # \chi &= \frac{1 - \zeta r}{\hat\chi}, \qquad
-# \bar\chi = \frac{\nu_{\rm in}}{\hat\chi} \Big[ \frac{1 - \kappa}{\zeta} + \kappa r \Big], \qquad
-# m = \frac{\nu_{\rm in} - \zeta + \zeta^2 r}{\nu_{\rm in}}, \cr
-# q &= \frac{\nu_{\rm in} - 2\zeta + 3\zeta^2 r - \zeta^3 t}{\nu_{\rm in}}
-# + \frac{\hat q}{\hat\chi^2} \big[ 1 + (\beta - 2\zeta) r + (\zeta^2 - \beta\zeta) t \big], \cr
-# \bar q &= \kappa (1 - 2\zeta r + \zeta^2 t)
-# + \frac{\nu_{\rm in} \hat q}{\hat\chi^2} \Big[ (1 - \kappa) \frac{\beta}{\zeta^2} + \kappa r +
-# \kappa (\beta - \zeta) t \Big].
+# \bar\chi = \frac{\nu_{\rm in}}{\hat\chi} \Big[ \frac{1 - \kappa}{\zeta} + \kappa r \Big], \cr
+# m &= \frac{\hat m}{\nu_{\rm in} \hat\chi} (\nu_{\rm in} - \zeta + \zeta^2 r), \cr
+# q &= \frac{\hat m^2}{\nu_{\rm in} \hat\chi^2} (\nu_{\rm in} - 2\zeta + 3\zeta^2 r - \zeta^3 t) \cr
+# &\quad + \frac{\hat q}{\hat\chi^2}
+# \big[ 1 + (\beta - 2\zeta) r + (\zeta^2 - \beta\zeta) t \big], \cr
+# \bar q &= \frac{\kappa \hat m^2}{\hat\chi^2} (1 - 2\zeta r + \zeta^2 t) \cr
+# &\quad + \frac{\nu_{\rm in} \hat q}{\hat\chi^2}
+# \Big[ (1 - \kappa) \frac{\beta}{\zeta^2} + \kappa r + \kappa (\beta - \zeta) t \Big].
 # \end{aligned} \tag{40}
 # $$
 #
-# We give the spectrum as eigenvalues with weights, so that the same code serves a real pool and the
-# limit. On a real pool it must agree with (73).
+# Remember that $\zeta = \beta + \kappa \lambda / \hat\chi$, so $r$ and $t$ depend on $\hat\chi$
+# too. The code takes the spectrum as eigenvalues with weights, so that it serves both a real pool
+# and the limit. On a real pool its solution must be that of the previous page.
 
 
-# %% tags=["claim-A6", "claim-A13"]
+# %%
 def state_equations(old, g, weights, p):
+    """The right-hand sides of (40), with m_hat = chi_hat. The ratios are in p."""
     nu, kappa, b = p.nu_in, p.kappa, (1 + p.noise) / p.alpha
-    beta, z = kappa * b, kappa * (b + p.ridge / old.chi_hat)
-    r, t = weights @ (g + z) ** -1, weights @ (g + z) ** -2
+    beta, zeta = kappa * b, kappa * (b + p.ridge / old.chi_hat)
+    r, t = weights @ (g + zeta) ** -1, weights @ (g + zeta) ** -2
     denominator = nu * (1 + old.chi) + b * old.chi_bar
-    risk = 1 + p.noise - 2 * nu * old.m + nu * old.q + b * old.q_bar
+    Xi = 1 + p.noise - 2 * nu * old.m + nu * old.q + b * old.q_bar
     spread = old.q_hat / old.chi_hat**2
+    noise_in_q = 1 + (beta - 2 * zeta) * r + (zeta**2 - beta * zeta) * t
+    noise_in_q_bar = (1 - kappa) * beta / zeta**2 + kappa * (r + (beta - zeta) * t)
     return State(
         chi_hat=p.gamma * nu / denominator,
-        q_hat=p.gamma * nu * risk / denominator**2,
-        chi=(1 - z * r) / old.chi_hat,
-        chi_bar=nu * ((1 - kappa) / z + kappa * r) / old.chi_hat,
-        m=(nu - z + z**2 * r) / nu,
-        q=(nu - 2 * z + 3 * z**2 * r - z**3 * t) / nu
-        + spread * (1 + (beta - 2 * z) * r + (z**2 - beta * z) * t),
-        q_bar=kappa * (1 - 2 * z * r + z**2 * t)
-        + nu * spread * ((1 - kappa) * beta / z**2 + kappa * (r + (beta - z) * t)),
+        q_hat=p.gamma * nu * Xi / denominator**2,
+        chi=(1 - zeta * r) / old.chi_hat,
+        chi_bar=nu * ((1 - kappa) / zeta + kappa * r) / old.chi_hat,
+        m=(nu - zeta + zeta**2 * r) / nu,
+        q=(nu - 2 * zeta + 3 * zeta**2 * r - zeta**3 * t) / nu + spread * noise_in_q,
+        q_bar=kappa * (1 - 2 * zeta * r + zeta**2 * t) + nu * spread * noise_in_q_bar,
     )
 
 
+# %% tags=["check", "claim-A6", "claim-A13"]
+# Compare the solutions of (40) and of (73), on one pool
 small = Problem(
     d=DIM,
     n_tasks=20,
@@ -411,55 +545,74 @@ wrong = {
     )
 }
 from_G = iterate(state_equations, g, weights, p)
-check_exact(
-    "All seven unknowns, against (73)", from_S, from_G, digits=8, eq=40, wrong=wrong
-)
+check_exact("The solution", from_S, from_G, digits=8, eq=40, wrong=wrong)
 
 # %% [markdown]
 # ## Fresh tasks need more than the spectrum
 #
-# The solution of (40) gives the memorization error at once, by (15). It does not give the
-# generalization error, a step that the paper leaves to the reader (X13). A fresh task weights the
-# degrees differently from the pool, so we need to know which degrees each eigenvector lives in.
-#
-# **[exact]** *First, the error as one trace.* As $\Tr S_{\rm pop} = D \nu_{\rm in}$, the middle
-# term of (95) is a complete square:
+# The error formula of Result 1 is
 #
 # $$
-# \nu_{\rm in} (1 - 2 m_G + q_G) = \frac1D \Tr[S_{\rm pop} F], \qquad F = \E\big[(I - W)^\top
-# (I - W)\big].
+# \mathcal E_{\mathcal P} = \nu_{\rm out} + \nu_{\rm in} (1 - 2 m_{\mathcal P} + q_{\mathcal P})
+# + \frac{\bar q}{\tilde\alpha}.
 # $$
 #
-# *Second, $F$ from the law (99).* It is the squared bias plus the noise,
-# $F = (I - S A^{-1})^2 + \frac{D^2}{N} \Xi \thinspace (S + bI) A^{-2}$, and so a function of $S$.
-# Along an eigenvector of $S$ with the eigenvalue $g / \kappa$, and since
-# $\kappa D^2 / N = 1 / \gamma$, it is
+# For memorization, its overlaps are the $m$ and $q$ that we have just solved for. For
+# generalization they are not, and the paper leaves this step to the reader (X13). Fresh tasks have
+# the task matrix $S_{\rm pop}$, which weights each degree in its own way. So we need to know how
+# each eigenvector of $S$ is shared between the degrees. It takes four steps.
+#
+# **[exact]** *First, write the error as one trace.* As $\Tr S_{\rm pop} = D \nu_{\rm in}$, the
+# middle term is a complete square:
+#
+# $$
+# \nu_{\rm in} (1 - 2 m_G + q_G) = \frac1D \Tr[S_{\rm pop} F], \qquad
+# F = \E\big[(I - W)^\top (I - W)\big].
+# $$
+#
+# *Second, find $F$ from the law (99) of $W$.* It is the squared bias plus the noise:
+#
+# $$
+# F = (I - S A^{-1})^2 + \frac{D^2}{N} \Xi \thinspace (S + bI) A^{-2}.
+# $$
+#
+# This is a function of $S$. Take an eigenvector of $S$, with the eigenvalue $g / \kappa$, and use
+# $\kappa D^2 / N = 1 / \gamma$. The eigenvalue of $F$ there is
 #
 # $$
 # F(g) = \frac{\zeta^2 + (g + \beta) \thinspace \Xi / \gamma}{(g + \zeta)^2}.
 # $$
 #
-# *Third, the eigenvectors.* Let $u_i$ be the unit eigenvector of $G$ with eigenvalue $g_i$. The
-# matching unit eigenvector of $S$ is $e_i = \Theta u_i / \sqrt{D g_i}$. All directions orthogonal
-# to these have eigenvalue 0, so
+# *Third, find the eigenvectors.* Let $u_i$ be the unit eigenvector of $G$ with the eigenvalue
+# $g_i$. We saw that $\Theta u_i$ is an eigenvector of $S$, and scaled to unit length it is
+# $e_i = \Theta u_i / \sqrt{D g_i}$. All directions orthogonal to these have the eigenvalue 0, so
 #
 # $$
 # F = F(0) \thinspace I + \sum_i \big( F(g_i) - F(0) \big) \thinspace e_i e_i^\top.
 # $$
 #
-# *Fourth, their degrees.* Let $\Theta_k$ be the rows of $\Theta$ in degree $k$, so that
-# $G_k = \Theta_k^\top \Theta_k / D$. The part of $e_i$ in that degree has the squared length
-# $\norm{\Theta_k u_i}^2 / (D g_i) = u_i^\top G_k u_i / g_i$. And by (82), $S_{\rm pop} / D$ is
-# $c_k^2 / D_{k,d}$ there. Taking the trace degree by degree gives
+# *Fourth, share them between the degrees.* Let $\Theta_k$ be the rows of $\Theta$ that belong to
+# degree $k$, so that $G_k = \Theta_k^\top \Theta_k / D$. The part of $e_i$ in that degree has the
+# squared length
 #
 # $$
-# \mathcal E_G = \nu_{\rm out} + \frac{\bar q}{\tilde\alpha}
-# + \sum_{k \in \mathcal K} c_k^2 \Big[ F(0) + \frac{1}{D_{k,d}} \sum_i \frac{u_i^\top G_k
-# u_i}{g_i} \big( F(g_i) - F(0) \big) \Big]. \tag{K5}
+# \frac{\norm{\Theta_k u_i}^2}{D g_i} = \frac{u_i^\top G_k u_i}{g_i}.
 # $$
 #
-# In the limit (43), $G_1$ and $G$ have the same eigenvectors, and $u_i^\top G_k u_i$ is $c_1^2 s_i$
-# for degree 1, with $s_i$ an eigenvalue of $X$, and $c_k^2$ for the others.
+# On those rows, the diagonal matrix $S_{\rm pop} / D$ has the entries $c_k^2 / D_{k,d}$. Taking the
+# trace degree by degree gives
+#
+# $$
+# \begin{aligned}
+# \mathcal E_G &= \nu_{\rm out} + \frac{\bar q}{\tilde\alpha} + \nu_{\rm in} F(0) \cr
+# &\quad + \sum_{k \in \mathcal K} \frac{c_k^2}{D_{k,d}} \sum_i \frac{u_i^\top G_k u_i}{g_i}
+# \big( F(g_i) - F(0) \big).
+# \end{aligned} \tag{K5}
+# $$
+#
+# For a real pool we compute $u_i^\top G_k u_i$ directly. In the limit of a small pool, $G$ has the
+# eigenvectors of $X$. Then $u_i^\top G_k u_i$ is $c_1^2 s_i$ for degree 1, where $s_i$ is the
+# eigenvalue of $X$, and $c_k^2$ for each higher degree.
 
 
 # %%
@@ -467,22 +620,24 @@ def sampled_spectrum(problem, degrees, seed=SEED):
     """Eigenvalues g, their weights, and u^T G_k u for each degree."""
     blocks = gram_blocks(problem.tasks(seed), problem.teacher, degrees)
     g, u = np.linalg.eigh(sum(blocks))
-    return (
-        g,
-        np.full(len(g), 1 / len(g)),
-        [np.sum(u * (G_k @ u), axis=0) for G_k in blocks],
-    )
+    parts = [np.sum(u * (G_k @ u), axis=0) for G_k in blocks]
+    return g, np.full(len(g), 1 / len(g)), parts
 
 
 def limiting_spectrum(problem, degrees):
+    """The same, in the limit (43)."""
     s, weights = marchenko_pastur(problem.d / problem.n_tasks, 400)
     parts = [problem.teacher.hermite(k) ** 2 * (s if k == 1 else s**0) for k in degrees]
     return sum(parts), weights, parts
 
 
+# %% [markdown]
+# With either spectrum, we solve the state equations and evaluate both errors.
+
+
 # %%
 def errors(problem, degrees=(1, 2), spectrum=None):
-    """Memorization by (15), and generalization by (K5)."""
+    """The memorization error, and the generalization error (K5)."""
     g, weights, parts = spectrum or limiting_spectrum(problem, degrees)
     p = ratios(problem, degrees)
     state, nu = iterate(state_equations, g, weights, p), p.nu_in
@@ -490,18 +645,17 @@ def errors(problem, degrees=(1, 2), spectrum=None):
     zeta = beta + p.kappa * p.ridge / state.chi_hat
     spread = nu * state.q_hat / state.chi_hat**2  # Xi / gamma
     F, F0 = ((zeta**2 + (x + beta) * spread) / (x + zeta) ** 2 for x in (g, 0))
-    shared = 1 - nu + state.q_bar / p.alpha * problem.context / problem.test_length
+    alpha_test = problem.test_length / n_features(problem.d, degrees)
+    common = 1 - nu + state.q_bar / alpha_test
     fresh = nu * F0
     for k, part in zip(degrees, parts, strict=True):
-        moved = problem.n_tasks * weights @ (part / np.maximum(g, 1e-12) * (F - F0))
-        fresh += problem.teacher.hermite(k) ** 2 * moved / dimension(k, problem.d)
-    return np.array([shared + nu * (1 - 2 * state.m + state.q), shared + fresh])
+        over_i = problem.n_tasks * weights @ (part / np.maximum(g, 1e-12) * (F - F0))
+        fresh += problem.teacher.hermite(k) ** 2 / dimension(k, problem.d) * over_i
+    return np.array([common + nu * (1 - 2 * state.m + state.q), common + fresh])
 
 
-# %% [markdown]
-# For the small pool above, we can afford to check (K5) with explicit $D \times D$ matrices.
-
-# %% tags=["claim-A16"]
+# %% tags=["check", "claim-A16"]
+# Compare both errors with traces of explicit D x D matrices, on the same small pool
 p, S, identity = ratios(small), small_S, np.eye(D)
 S_pop = np.diag(feature_scales(DIM, TEACHER) ** 2)
 C = S + (1 + NOISE) / p.alpha * identity
@@ -515,16 +669,20 @@ g, weights, parts = sampled_spectrum(small, (1, 2))
 even = [g * dimension(k, DIM) / D for k in (1, 2)]
 wrong = {"eigenvectors spread evenly": errors(small, spectrum=(g, weights, even))}
 formula = errors(small, spectrum=(g, weights, parts))
-check_exact("Both errors", direct, formula, digits=8, eq=[15, 84, 86], wrong=wrong)
+partly = {15: "its algebra, given the law of $W$", 86: "the error that they give"}
+check_exact("Both errors", direct, formula, digits=8, partly=partly, wrong=wrong)
 
 # %% [markdown]
 # ## The check of `predict`
 #
-# The package goes another way. It finds the root of the single equation (100), and uses closed
-# forms for the Marchenko–Pastur integrals. It shares no solver with this page, so the two should
-# agree only if both are right. With degree 1 alone, the kernel learner is plain linear attention.
+# The package goes another way. It finds the root of the single equation (100) for $\hat\chi$, and
+# uses closed forms for the Marchenko–Pastur integrals. It shares no solver with this page, so the
+# two should agree only if both are right. We try three points of the paper's Figure 2, and two
+# other learners on this page's teacher. With degree 1 alone, the kernel learner is plain linear
+# attention.
 
-# %% tags=["claim-A6", "claim-M6"]
+# %% tags=["check", "claim-A6", "claim-M6"]
+# Compare both errors with those of `predict`, in five cases
 paper = Problem(d=32, n_tasks=24, n_prompts=12_288, context=1024)
 other = small.replace(d=16, n_tasks=40, n_prompts=5000)
 cases = {
@@ -544,7 +702,8 @@ results = [
 package = [[result.memorization, result.generalization] for result in results]
 same_length = [errors(p.replace(test_context=p.context), k) for p, k in cases.values()]
 wrong = {r"$L$ for $\tilde L$": same_length}
-check_exact("`predict`", package, iterated, digits=8, eq=[15, 40, 47, 48], wrong=wrong)
+partly = {15: "that two solvers agree on it", 40: "the two errors that follow from it"}
+check_exact("`predict`", package, iterated, digits=8, partly=partly, wrong=wrong)
 
 # %% tags=["remove-input"]
 table(
@@ -554,17 +713,19 @@ table(
 )
 
 # %% [markdown]
-# Iteration is the weaker method, though. It needs thousands of steps at
-# the peak, and for $N \ll D^2$, where $\zeta$ is large, the powers of $\zeta$ in (40) cancel and
-# leave too few digits to settle on. Use `predict`.
+# Iteration is the weaker method, though. It needs thousands of steps at the peak. And for
+# $N \ll D^2$, where $\zeta$ is large, the powers of $\zeta$ in the equations cancel and leave too
+# few correct digits for it to converge. For your own work, use `predict`.
 #
 # ## Two traps
 #
-# **The pool must be small** (X6). The limit (43) treats the tasks as orthogonal in degree 2, which
-# has only $D_{2,d}$ dimensions. First the good case. With the paper's teacher, practically
-# unlimited prompts and $N_0 = 2d$, the errors of real pools approach those of the limit.
+# **The pool must be small** (X6). The limiting spectrum treats the tasks as orthogonal in degree 2,
+# which has only $D_{2,d}$ dimensions. First the good case. Take the paper's teacher, practically
+# unlimited prompts and $N_0 = 2d$. As $d$ grows, the errors of real pools approach those of the
+# limit.
 
-# %% tags=["claim-A7"]
+# %% tags=["check", "claim-A7"]
+# Measure how fast both errors of real pools approach those of the limiting spectrum
 dims, misses = [16, 32, 64, 128], []
 for d in dims:
     problem = Problem(d=d, n_tasks=2 * d, n_prompts=1e16, context=4 * d)
@@ -577,19 +738,17 @@ for d in dims:
     limits = errors(problem), errors(problem, spectrum=orthogonal)
     misses.append([np.sqrt(np.mean((real / limit - 1) ** 2)) for limit in limits])
 gaps, rival = np.transpose(misses)
-check_rate(
-    "Both errors",
-    dims,
-    gaps,
-    1,
-    eq=[43, 46],
-    wrong={"tasks orthogonal in degree 1 too": rival},
-)
+wrong = {"tasks orthogonal in degree 1 too": rival}
+partly = dict.fromkeys([43, 46], "the two errors that follow from it")
+check_rate("Real pools against the limit", dims, gaps, 1, partly=partly, wrong=wrong)
 
 # %% [markdown]
-# Now hold $d = 32$, as in Figure 2, and let the pool outgrow degree 2.
+# Now hold $d = 32$, as in Figure 2, and let the pool grow past $D_{2,d} = 527$. There is a least
+# possible error on fresh tasks, that of training on infinitely many tasks. A finite pool must do
+# worse than this on fresh tasks, and better on its own.
 
-# %% tags=["claim-A7"]
+# %% tags=["check", "claim-A7"]
+# Compare the errors of the largest pool with the least possible error on fresh tasks
 pool_sizes, growing = [24, 96, 384, 768], []
 for n_tasks in pool_sizes:
     problem = paper.replace(n_tasks=n_tasks, n_prompts=1e14)
@@ -601,14 +760,10 @@ best = predict(
     paper.replace(n_tasks=np.inf, n_prompts=np.inf), KernelLearner()
 ).generalization
 limit_M, limit_G, real_M, real_G = growing[-1]
-evidence = (
-    f"no matrix gets below {best:.3f} on fresh tasks, and the limit claims {limit_G:.3f}"
-)
-check_that(
-    "With the last pool the limit is impossible", limit_G < best < limit_M, evidence
-)
-evidence = f"{real_M:.3f} < {best:.3f} < {real_G:.3f}"
-check_that("The real spectrum keeps the right order", real_M < best < real_G, evidence)
+evidence = rf"$\mathcal E_G = {limit_G:.3f}$, below the least possible {best:.3f}"
+check_that("At 768 tasks the limit is impossible", limit_G < best < limit_M, evidence)
+evidence = rf"$\mathcal E_M = {real_M:.3f} < {best:.3f} < \mathcal E_G = {real_G:.3f}$"
+check_that("The real spectrum keeps the order", real_M < best < real_G, evidence)
 
 # %% tags=["remove-input"]
 names = ["$N_0$"] + [
@@ -621,14 +776,14 @@ mistaken = predict(
 Markdown(rf"""{table(rows, names).data}
 
 In the last row the limit says that fresh tasks are easier than the pool's own. For this reason
-`predict` refuses a pool larger than $D_{{2,d}}$, and points to `method="finite"`. As the table shows,
-the limit drifts well before that.
+`predict` refuses a pool larger than $D_{{2,d}}$, and points to `method="finite"`. As the table
+shows, the limit drifts well before that.
 
-**Two limits are mixed** (X13). Result 1 holds $N_0 / D$ and $L / D$ fixed. The spectrum (43) and the
-paper's experiments hold $N_0 / d$ and $L / d$ fixed, so that $\kappa$ and $\alpha$ tend to zero. Read
-(40) as a formula for finite sizes, and always give it $\alpha = L / D$. In Figure 2 that is
-{ratios(paper).alpha:.2f}, while the paper's Section 4 says $\alpha = 32$ and means $L / d$. The wrong
-one would turn the first $\mathcal E_M$ of the previous table from {iterated[0, 0]:.3f} into
+**Two limits are mixed** (X13). Result 1 holds $N_0 / D$ and $L / D$ fixed. The limiting spectrum
+and the paper's experiments hold $N_0 / d$ and $L / d$ fixed, so that $\kappa$ and $\alpha$ tend to
+zero. Read the state equations as formulas for finite sizes, and give them $\alpha = L / D$. In
+Figure 2 that is {ratios(paper).alpha:.2f}, while the paper's Section 4 says $\alpha = 32$ and means
+$L / d$. At $N = 12288$, the wrong one would turn $\mathcal E_M$ from {iterated[0, 0]:.3f} into
 {mistaken:.3f}. A `Problem` holds raw sizes so that the mistake cannot be made.""")
 
 # %% [markdown]
@@ -643,8 +798,9 @@ one would turn the first $\mathcal E_M$ of the previous table from {iterated[0, 
 #
 # :::{admonition} Exercise 1: no integral needed
 # :class: exercise
-# Express the limit (47) of $r$ through $M$, which is `resolvent(z, rho)` above. Write it as
-# `limit_of_r(zeta, rho, c1_squared, floor)`, where `floor` is $\nu_{>1}$. How would you get $t$?
+# Express the limit $\mathcal R_\varrho(\zeta)$ of $r$ through $M$, which is `resolvent(z, rho)`
+# above. Write it as `limit_of_r(zeta, rho, c1_squared, floor)`, where `floor` is $\nu_{>1}$. How
+# would you get $t$?
 # :::
 #
 # :::{admonition} Hint
@@ -679,8 +835,8 @@ mark_1(limit_of_r)
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# $r = M\big((\nu_{>1} + \zeta) / c_1^2\big) / c_1^2$, and $t = -\partial r / \partial \zeta$. This
-# is how `predict` avoids quadrature.
+# The limit of $r$ is $M\big((\nu_{>1} + \zeta) / c_1^2\big) / c_1^2$, and
+# $t = -\partial r / \partial \zeta$. This is how `predict` avoids quadrature.
 # :::
 
 # %% tags=["solution"]
@@ -696,8 +852,8 @@ mark_1(lambda zeta, rho, c, floor: resolvent((floor + zeta) / c, rho) / c, solut
 #
 # :::{admonition} Hint
 # :class: hint dropdown
-# Put $s = g / \kappa$ in $s / (s + b + \delta)^2$, and write $g = (g + \zeta) - \zeta$. What do the
-# zero eigenvalues contribute?
+# An eigenvalue of $S$ is $g / \kappa$, and that of $A$ is $(g + \zeta) / \kappa$. Write
+# $g = (g + \zeta) - \zeta$. What do the zero eigenvalues contribute?
 # :::
 
 
