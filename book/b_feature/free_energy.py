@@ -10,10 +10,17 @@
 # %% [markdown]
 # # The free energy
 #
-# The average over prompts left (142): an integral over $nd^2$ weights, whose integrand depends on
-# them only through the overlaps $m^r$, $Q^{rs}$ and $\bar Q^{rs}$. **Which overlaps dominate it?**
-# This page covers (143)–(167), which are steps 4 to 6 of [the warm-up](../primer/warm_up.ipynb). It
-# ends by deriving the ten state equations.
+# [The last page](gaussian_fields.ipynb#where-we-stand) averaged over the prompts, and left
+#
+# $$
+# \E Z_\beta^n \simeq \int \prod_r \mathrm dW^r\,
+# e^{-\frac{\beta\lambda N_0}2 \sum_r \Tr W^r W^{r\top}}\, \phi(m, Q, \bar Q)^N.
+# $$
+#
+# This is an integral over $nd^2$ weights, but one prompt's factor $\phi$ depends on them only
+# through the overlaps $m^r$, $Q^{rs}$ and $\bar Q^{rs}$ of the replicas. **Which overlaps dominate
+# it?** This page covers (143)–(167), which are steps 4 to 6 of [the
+# warm-up](../primer/warm_up.ipynb). It ends by deriving the ten state equations.
 
 # %% tags=["hide-input"]
 import numpy as np
@@ -34,7 +41,6 @@ from iclnb.book import (
 )
 from iclnb.book.by_hand.feature import Ratios, Unknowns, solve_identity, train
 from iclnb.book.by_hand.gaussian import gaussian_grid
-from iclnb.book.by_hand.spectra import marchenko_pastur
 
 # %% tags=["settings"]
 TEACHER = teachers.PAPER
@@ -43,7 +49,7 @@ KAPPA = 2
 GAMMA = 4
 NOISE = 0.25
 RIDGE = 0.1
-D = 3  # identities hold at any size, so a small one will do
+DIMENSION = 3  # identities hold at any size, so a small one will do
 BETA = 1.7
 SEED = 0
 
@@ -51,280 +57,367 @@ SEED = 0
 # ## Three terms
 #
 # **[exact]** We would like to integrate over the few overlaps in place of the many weights. So make
-# each overlap a free variable, and tie it to its definition (139) by a [delta function in Fourier
-# form](../primer/gaussian_integrals.ipynb):
-#
-# $$
-# 1 \propto \int \mathrm dm^r\, \mathrm d\hat m^r\, \exp\Big[-dN_0\,\hat m^r \Big(m^r -
-# \frac{\Tr W^r S}d\Big)\Big]. \tag{143}
-# $$
-#
-# The *conjugate* $\hat m^r$ runs along the imaginary axis. The factor $dN_0$ only rescales it, to
-# match the size of the other terms. Do the same for $Q^{rs}$ and $\bar Q^{rs}$, with a further
-# factor $\frac12$. Each new exponent has two halves, one with a matrix and one without. Collect the
-# halves that hold a matrix, together with the penalty:
-#
-# $$
-# G_n = N_0 \sum_r \hat m^r \Tr W^r S + \frac{N_0}2 \sum_{r,s} \Tr W^r\big(\hat Q^{rs} S +
-# \hat{\bar Q}^{rs} I
-# - \beta\lambda\,\delta_{rs} I\big) W^{s\top}.
-# $$
-#
-# The factor $\phi^N = e^{dN_0\gamma\log\phi}$ no longer holds any matrix, and leaves the integral
-# over weights. So $\E Z_\beta^n$ is an integral of $e^{-n\beta dN_0 f}$ over overlaps and
-# conjugates, (144), where
+# each overlap a free variable, and tie it to its definition (139) by a delta function. Write each
+# delta as a [Fourier integral](../primer/gaussian_integrals.ipynb) over a new variable with a hat,
+# the overlap's *conjugate*:
 #
 # $$
 # \begin{aligned}
-# n\beta f = {} & -\gamma\log\phi && \text{data} \cr
-# & + \sum_r \hat m^r m^r + \frac12\sum_{r,s}\big(\hat Q^{rs} Q^{rs} + \hat{\bar Q}^{rs}\bar
-# Q^{rs}\big) && \text{coupling} \cr
-# & - \frac1{dN_0}\log\int\prod_r \mathrm dW^r e^{G_n} && \text{weights.}
+# 1 &= \int \mathrm dm^r\,\delta\big(m^r - \tfrac1d\Tr W^rS\big) \cr
+# &\propto \int \mathrm dm^r\, \mathrm d\hat m^r\,
+# \exp\big[-N_0\,\hat m^r \big(d\,m^r - \Tr W^r S\big)\big], \cr
+# 1 &= \int \mathrm dQ^{rs}\,\delta\big(Q^{rs} - \tfrac1d\Tr W^rSW^{s\top}\big) \cr
+# &\propto \int \mathrm dQ^{rs}\, \mathrm d\hat Q^{rs}\,
+# \exp\big[-\tfrac12N_0\,\hat Q^{rs} \big(d\,Q^{rs} - \Tr W^r SW^{s\top}\big)\big], \cr
+# 1 &= \int \mathrm d\bar Q^{rs}\,\delta\big(\bar Q^{rs} - \tfrac1d\Tr W^rW^{s\top}\big) \cr
+# &\propto \int \mathrm d\bar Q^{rs}\, \mathrm d\hat{\bar Q}^{rs}\,
+# \exp\big[-\tfrac12N_0\,\hat{\bar Q}^{rs} \big(d\,\bar Q^{rs} - \Tr W^rW^{s\top}\big)\big].
+# \end{aligned} \tag{143}
+# $$
+#
+# The conjugates run along the imaginary axis, which absorbs the usual $i$. The factors $dN_0$ and
+# $\frac12$ only rescale them, so that all terms of the exponent will have the same size.
+#
+# Multiply the integrand by these ones. Since $N = \gamma dN_0$, the factor $\phi^N$ is
+# $e^{dN_0\gamma\log\phi}$. It now depends on the free overlaps alone, and comes out of the integral
+# over weights. So do the halves of the new exponents that hold no trace. With $\Omega$ for the list
+# of all overlaps and conjugates,
+#
+# $$
+# \E Z_\beta^n \simeq \int \mathrm d\Omega\; e^{-n\beta dN_0\, f_{n,\beta}(\Omega)}. \tag{144}
+# $$
+#
+# The function in the exponent has three terms. The last is what remains of the integral over
+# weights: its exponent $G_n$ collects the traces of (143) and the ridge penalty.
+#
+# $$
+# \begin{aligned}
+# n\beta f_{n,\beta} = {} & -\gamma\log\phi && \text{data} \cr
+# & + \sum_r \hat m^r m^r +
+# \frac12\sum_{r,s}\big(\hat Q^{rs} Q^{rs} + \hat{\bar Q}^{rs}\bar Q^{rs}\big) &&
+# \text{coupling} \cr
+# & - \frac1{dN_0}\log\int\prod_r \mathrm dW^r e^{G_n}, && \text{weights} \cr
+# G_n = {} & \frac{N_0}2 \sum_{r,s} \Tr W^r\big(\hat Q^{rs} S + \hat{\bar Q}^{rs} I\big)
+# W^{s\top} \cr
+# & + N_0 \sum_r \Big(\hat m^r \Tr W^r S - \frac{\beta\lambda}2\Tr W^rW^{r\top}\Big).
 # \end{aligned} \tag{145}
 # $$
 #
-# We have only added zero. When the overlaps equal their definitions, the conjugates must cancel and
-# leave the penalty, whatever their values. Here are two random replicas.
+# When the overlaps equal their definitions, the coupling term must cancel the conjugates in $G_n$
+# and leave only the penalty. We try that on two random replicas.
 
 # %%
 ratios = Ratios(TEACHER, ALPHA, KAPPA, GAMMA, NOISE, RIDGE)
-pool = ratios.at(D).tasks(SEED)
-N0, S, identity = len(pool), pool.T @ pool / len(pool), np.eye(D)
-W = np.random.default_rng([SEED, 1]).standard_normal((2, D, D))
+pool = ratios.at(DIMENSION).tasks(SEED)
+N0, S = len(pool), pool.T @ pool / len(pool)
+replicas = np.random.default_rng([SEED, 1]).standard_normal((2, DIMENSION, DIMENSION))
 
 
-def G_n(m_hat, Q_hat, Q_bar_hat):
-    total = sum(m_hat[r] * np.trace(W[r] @ S) for r in range(2))
-    for r, s in np.ndindex(2, 2):
-        middle = Q_hat[r, s] * S + (Q_bar_hat[r, s] - BETA * RIDGE * (r == s)) * identity
-        total += np.trace(W[r] @ middle @ W[s].T) / 2
+def G_n(m_hat, Q_hat, Q_bar_hat):  # (145)
+    total = 0
+    for r, W_r in enumerate(replicas):
+        total += m_hat[r] * np.trace(W_r @ S) - BETA * RIDGE / 2 * np.trace(W_r @ W_r.T)
+        for s, W_s in enumerate(replicas):
+            middle = Q_hat[r, s] * S + Q_bar_hat[r, s] * np.eye(DIMENSION)
+            total += np.trace(W_r @ middle @ W_s.T) / 2
     return N0 * total
 
 
-# %% tags=["claim-B9"]
-rng = np.random.default_rng([SEED, 2])
+# %% tags=["check", "claim-B9"]
+# Compare the penalty with G_n less the coupling term, for random conjugates
+rng, d = np.random.default_rng([SEED, 2]), DIMENSION
 m_hat, (Q_hat, Q_bar_hat) = rng.standard_normal(2), rng.standard_normal((2, 2, 2))
-Q, Q_bar = (np.einsum("rij,sij->rs", W @ M, W) / D for M in (S, identity))
-single = m_hat @ np.einsum("rij,ji->r", W, S) / D
+Q, Q_bar = (np.einsum("rij,sij->rs", replicas @ M, replicas) / d for M in (S, np.eye(d)))
+single = m_hat @ np.einsum("rij,ji->r", replicas, S) / d
 double = np.sum(Q_hat * Q + Q_bar_hat * Q_bar)
 exponent = G_n(m_hat, Q_hat, Q_bar_hat)
 check_exact(
-    "The penalty, against the exponent with its conjugates",
-    -BETA * RIDGE * N0 * np.sum(W**2) / 2,
-    exponent - D * N0 * (single + double / 2),
-    eq=[143, 145],
-    wrong={r"no $\frac12$ in the coupling": exponent - D * N0 * (single + double)},
+    "Only the penalty is left",
+    -BETA * RIDGE * N0 * np.sum(replicas**2) / 2,
+    exponent - d * N0 * (single + double / 2),
+    partly={143: "where its exponents vanish", 145: "its coupling term and $G_n$"},
+    wrong={r"no $\frac12$ in the coupling": exponent - d * N0 * (single + double)},
 )
 
 # %% [markdown] tags=["quotes-146-147", "defines-148-149"]
-# **[limit: $d \to \infty$]** The factor $dN_0$ in the exponent is huge, so a [saddle
-# point](../primer/laplace.ipynb) of $f$ dominates. It lies at real values of the conjugates.
+# ## Replica symmetry
 #
-# **[ansatz: replica symmetry]** We look for it among points that treat all replicas alike. Each
-# replica is one common minimiser, plus its own jitter of variance $1/\beta$. The jitter adds to a
-# replica's overlap with itself, and not to its overlap with another:
+# **[limit: $d \to \infty$]** The factor $dN_0$ in the exponent of (144) is huge, so a [saddle
+# point](../primer/laplace.ipynb) of $f_{n,\beta}$ dominates the integral. It lies at real values of
+# the conjugates.
+#
+# **[ansatz: replica symmetry]** The paper's Assumption 2 is that this point treats all replicas
+# alike. Think of each replica as one common minimiser, plus its own fluctuation with a variance of
+# order $1/\beta$. That fluctuation adds to a replica's overlap with itself, and not to its overlap
+# with another:
+#
+# $$
+# m^r = m, \qquad Q^{rs} = q + \frac{\chi_Q}\beta\,\delta_{rs}, \qquad
+# \bar Q^{rs} = \bar q + \frac{\chi_{\bar Q}}\beta\,\delta_{rs}. \tag{146}
+# $$
+#
+# So $m$, $q$ and $\bar q$ are the overlaps of the trained matrix. The *susceptibilities* $\chi_Q$
+# and $\chi_{\bar Q}$ are large when its minimum is flat. The conjugates have the same pattern, with
+# the powers of $\beta$ that will keep every term finite:
 #
 # $$
 # \begin{aligned}
-# m^r &= m, & \hat m^r &= \beta\hat m, \cr
-# Q^{rs} &= q + \chi_Q\,\delta_{rs}/\beta, & \hat Q^{rs} &= \beta^2\hat q_Q -
-# \beta\hat\chi_Q\delta_{rs}, \cr
-# \bar Q^{rs} &= \bar q + \chi_{\bar Q}\,\delta_{rs}/\beta, & \hat{\bar Q}^{rs} &= \beta^2\hat
-# q_{\bar Q} - \beta\hat\chi_{\bar Q}\delta_{rs}.
-# \end{aligned} \tag{146, 147}
+# \hat m^r = \beta\hat m, \qquad \hat Q^{rs} &= \beta^2\hat q_Q - \beta\hat\chi_Q\,\delta_{rs}, \cr
+# \hat{\bar Q}^{rs} &= \beta^2\hat q_{\bar Q} - \beta\hat\chi_{\bar Q}\,\delta_{rs}.
+# \end{aligned} \tag{147}
 # $$
 #
-# So $m$, $q$ and $\bar q$ are the overlaps of the trained matrix, and the *susceptibilities* $\chi$
-# say how flat its minimum is. The powers of $\beta$ on the conjugates are those that keep every
-# term below finite.
-#
 # The ansatz is natural if the loss has one minimum, as it does for the identity readout. With many
-# rival minima, two replicas could sit in the same one or in different ones, and one number $q$
+# competing minima, two replicas could sit in the same one or in different ones, and one number $q$
 # would not describe both cases. [The next page](state_equations.ipynb) tests for that.
 #
-# Ten scalars remain, (148). We take the three terms of (145) in turn, with $n \to 0$ first and
-# $\beta \to \infty$ second, and call their limits $f_1$, $f_2$ and $f_3$, (149).
+# Whatever $n$ is, ten unknowns remain:
+#
+# $$
+# x = (m,\, q,\, \bar q,\, \chi_Q,\, \chi_{\bar Q},\,
+# \hat m,\, \hat q_Q,\, \hat q_{\bar Q},\, \hat\chi_Q,\, \hat\chi_{\bar Q}). \tag{148}
+# $$
+#
+# So $n$ is now only a parameter, and can be sent to zero. The free energy is the limit of
+# $f_{n,\beta}$ at a replica-symmetric (RS) point, up to a constant:
+#
+# $$
+# f(x) = \lim_{\beta \to \infty}\lim_{n \to 0} f_{n,\beta}\big|_{\rm RS} = f_1(x) + f_2(x) + f_3(x).
+# \tag{149}
+# $$
+#
+# The three parts come from the data term, the coupling term and the weight term. We take them in
+# turn.
 
 # %% [markdown] tags=["derives-152"]
 # ## The data term
 #
-# **[exact]** With (146), the covariance (140) of two scores is $\mu_1^2q + b\bar q$, plus
-# $d_\chi/\beta$ if they are the same replica's. We can build such fields from independent standard
-# normals. One, $G$, is the teacher's input. A second, $Z$, supplies the rest of what the replicas
-# share. And each replica has its own $\eta_r$:
+# **[exact]** Recall from (140) that $\phi$ averages over Gaussian fields with $\E[gu^r] = \mu_1m^r$
+# and $\E[u^ru^s] = \mu_1^2Q^{rs} + b\bar Q^{rs}$. At a symmetric point the latter is
+# $\mu_1^2q + b\bar q$, plus a term of order $1/\beta$ if $r = s$. We can build such fields from
+# independent standard normals. One, $G$, is the teacher's input. A second, $Z$, supplies the rest
+# of what the replicas share. And each replica has its own $\eta_r$:
 #
 # $$
 # \begin{aligned}
-# g &= G, \qquad u^r = u_0 + \sqrt{d_\chi/\beta}\;\eta_r, \qquad u_0 = \mu_1 m\, G + \sqrt V Z, \cr
+# g &= G, \qquad u^r = \mu_1 m\, G + \sqrt V Z + \sqrt{d_\chi/\beta}\;\eta_r, \cr
 # V &= \mu_1^2(q - m^2) + b\,\bar q, \qquad d_\chi = \mu_1^2\chi_Q + b\,\chi_{\bar Q}.
 # \end{aligned} \tag{152}
 # $$
+#
+# Call the shared part $u_0 = \mu_1mG + \sqrt VZ$. Despite its name, $d_\chi$ is no dimension: it is
+# the susceptibility of a score.
 
-# %% tags=["claim-B12"]
-m, q, q_bar, chi, chi_bar, mu, b, beta = sp.symbols("m q qbar chi chibar mu b beta")
-V, d_chi = mu**2 * (q - m**2) + b * q_bar, mu**2 * chi + b * chi_bar
+
+# %%
+def score_parameters(x, mu, b):
+    """V and d_chi of (152)."""
+    return mu**2 * (x.q - x.m**2) + b * x.q_bar, mu**2 * x.chi + b * x.chi_bar
+
+
+# %% tags=["check", "claim-B12"]
+# Compare the covariance of the fields (152) with (140), for three replicas
+x, (mu, b, beta) = Unknowns(*sp.symbols(Unknowns._fields)), sp.symbols("mu b beta")
+V, d_chi = score_parameters(x, mu, b)
 
 # The rows are g, u^1, u^2, u^3; the columns are G, Z, eta_1, eta_2, eta_3.
-fields = sp.Matrix([[1, 0]] + 3 * [[mu * m, sp.sqrt(V)]])
+fields = sp.Matrix([[1, 0]] + 3 * [[mu * x.m, sp.sqrt(V)]])
 fields = fields.row_join(sp.zeros(1, 3).col_join(sp.sqrt(d_chi / beta) * sp.eye(3)))
-Q, Q_bar = (
-    a * sp.ones(3) + c / beta * sp.eye(3) for a, c in ((q, chi), (q_bar, chi_bar))
-)
-mixed = mu * m * sp.ones(1, 3)
-C = sp.Matrix([[sp.ones(1), mixed], [mixed.T, mu**2 * Q + b * Q_bar]])  # (140)
+Q = x.q * sp.ones(3) + x.chi / beta * sp.eye(3)
+Q_bar = x.q_bar * sp.ones(3) + x.chi_bar / beta * sp.eye(3)
+mixed = mu * x.m * sp.ones(1, 3)
 check_symbolic(
-    "The covariance (140) of three symmetric replicas",
-    C,
+    "The fields' covariance",
+    sp.Matrix([[sp.ones(1), mixed], [mixed.T, mu**2 * Q + b * Q_bar]]),
     fields * fields.T,
     eq=152,
-    wrong={"$V$ without $-m^2$": (fields * fields.T).subs(q, q + m**2)},
+    wrong={"$V$ without $-m^2$": (fields * fields.T).subs(x.q, x.q + x.m**2)},
 )
 
 # %% [markdown] tags=["derives-153-156"]
-# Given $u_0$ and the label $y = \sigma_\star(G) + \sqrt\Delta\,\varepsilon$, where $\varepsilon$ is
-# one more standard normal, the replicas are independent. Each contributes the same factor $J$ to
-# (141), so $\phi = \E[J^n]$, (153). In $J$, change the variable from $\eta$ to the score
-# $v = u_0 + \sqrt{d_\chi/\beta}\,\eta$. The Gaussian density becomes a spring that ties $v$ to
-# $u_0$:
+# The label is $y = \sigma_\star(G) + \sqrt\Delta\,\varepsilon$, where $\varepsilon$ is one more
+# standard normal. Given $y$ and $u_0$, the replicas are independent, and each contributes the same
+# factor to $\phi$. With the loss $\ell(y, v) = \frac12(y - \sigma_0(v))^2$,
 #
 # $$
-# \begin{aligned}
-# J &= \E_\eta\, e^{-\beta\ell(y,\, u_0 + \sqrt{d_\chi/\beta}\,\eta)} = \sqrt{\frac\beta{2\pi
-# d_\chi}} \int \mathrm dv\, e^{-\beta\Phi(v)}, \cr
-# \Phi(v) &= \ell(y, v) + \frac{(v - u_0)^2}{2d_\chi}.
-# \end{aligned} \tag{155}
+# \phi = \E_{G,Z,\varepsilon}\big[J^n\big], \qquad
+# J = \int\frac{\mathrm d\eta}{\sqrt{2\pi}}\,
+# e^{-\eta^2/2 - \beta\ell(y,\, u_0 + \sqrt{d_\chi/\beta}\,\eta)}. \tag{153}
 # $$
 #
-# **[limit: $n \to 0$, then $\beta \to \infty$]** Since $J^n = 1 + n\log J + O(n^2)$, the first
-# limit turns $\frac1n\log\E J^n$ into $\E\log J$, (154). The second, by Laplace's method, turns
-# $-\log J/\beta$ into the lowest value of $\Phi$:
+# **[limit: $n \to 0$]** Since $J^n = 1 + n\log J + O(n^2)$,
 #
 # $$
-# f_1 = \gamma\, \E_{G,Z,\varepsilon} \min_v \Phi(v). \tag{156}
+# \lim_{n \to 0}\frac1n\log\phi = \E_{G,Z,\varepsilon}\log J. \tag{154}
 # $$
+#
+# **[exact]** In $J$, change the variable from $\eta$ to the score
+# $v = u_0 + \sqrt{d_\chi/\beta}\,\eta$. Both terms of the exponent are then proportional to
+# $\beta$:
+#
+# $$
+# J = \sqrt{\frac\beta{2\pi d_\chi}} \int \mathrm dv\, e^{-\beta\Phi(v)}, \qquad
+# \Phi(v) = \ell(y, v) + \frac{(v - u_0)^2}{2d_\chi}. \tag{155}
+# $$
+#
+# **[limit: $\beta \to \infty$]** By Laplace's method, $-\log J/\beta$ tends to the lowest value of
+# $\Phi$. So the data term is a mean of minima over one variable:
+#
+# $$
+# f_1 = -\lim_{\beta \to \infty}\lim_{n \to 0}\frac{\gamma\log\phi}{n\beta} =
+# \gamma\, \E_{G,Z,\varepsilon} \min_v \Phi(v). \tag{156}
+# $$
+#
+# The minimiser $v^\star$ is a compromise. The loss pulls the score towards the label, and the
+# quadratic term holds it near $u_0$, like a spring of stiffness $1/d_\chi$.
 
 
-# %% tags=["claim-B12"]
+# %%
 def Phi(v, y, u0, d_chi, readout=np.tanh):
     return (y - readout(v)) ** 2 / 2 + (v - u0) ** 2 / (2 * d_chi)
 
 
-def log_J(y, u0, d_chi, beta):
+def log_J(y, u0, d_chi, beta):  # (155), as a sum over a fine grid
     v, step = np.linspace(-12, 12, 24_001, retstep=True)
     prefactor = np.sqrt(beta / (2 * np.pi * d_chi))
     return logsumexp(-beta * Phi(v, y, u0, d_chi)) + np.log(step * prefactor)
 
 
+# %% [markdown]
+# It is the *global* minimum that an integral picks out. With $\sigma_0 = \tanh$, the last of these
+# checks has two minima, and the lower is the farther from $u_0$.
+
+# %% tags=["check", "claim-B12"]
+# Compare the two forms of J, and then take each limit numerically
 eta, weights = gaussian_grid(120)
 J = weights @ np.exp(-BETA * (1 - np.tanh(0.2 + np.sqrt(0.4 / BETA) * eta)) ** 2 / 2)
-stated, rival = np.exp([log_J(1, 0.2, 0.4, BETA), log_J(1, 0.2, 0.4 * BETA, BETA)])
-check_exact(
-    r"$J$ over $\eta$ and over $v$",
-    J,
-    stated,
-    eq=155,
-    wrong={r"a jitter without $1/\beta$": rival},
-)
+stated, too_wide = np.exp([log_J(1, 0.2, 0.4, BETA), log_J(1, 0.2, 0.4 * BETA, BETA)])
+wrong = {r"$d_\chi$ for $d_\chi/\beta$": too_wide}
+check_exact("The change of variable", J, stated, eq=155, wrong=wrong)
 
-G, Z, weights = gaussian_grid(8, 8)
-logs = np.vectorize(log_J)(TEACHER(G), 0.8 * G + 0.5 * Z, 0.4, BETA)
+inputs, others, weights = gaussian_grid(8, 8)
+logs = np.vectorize(log_J)(TEACHER(inputs), 0.8 * inputs + 0.5 * others, 0.4, BETA)
 ns = np.array([1e-3, 1e-4, 1e-5])
 replicated = np.log(np.exp(np.outer(ns, logs)) @ weights) / ns
 check_rate(
-    r"$\frac1n\log\E J^n$ against $\E\log J$, as $1/n$ grows",
+    "The limit in $n$",
     1 / ns,
     replicated - weights @ logs,
     power=1,
-    eq=154,
+    partly={154: "the case of labels without noise"},
     wrong={r"$\log\E J$": replicated - np.log(weights @ np.exp(logs))},
 )
 
-# %% [markdown]
-# It is the *global* minimum that an integral picks out. With $\sigma_0 = \tanh$, the case below has
-# two minima, and the lower is the farther from $u_0$.
-
-# %% tags=["claim-B12"]
 case, betas = (3, -3.5, 2), np.array([1e2, 1e3, 1e4])  # y, u0 and d_chi
 free = np.array([-log_J(*case, beta) / beta for beta in betas])
 nearer, lower = (
-    minimize_scalar(Phi, bounds=b, args=case).fun for b in [(-5, -2), (-1, 3)]
+    minimize_scalar(Phi, bounds=ends, args=case).fun for ends in [(-5, -2), (-1, 3)]
 )
 check_rate(
-    r"$-\log J/\beta$ against $\min\Phi$, as $\beta$ grows",
+    r"The limit in $\beta$",
     betas,
     free - lower,
     power=1,
-    eq=156,
+    partly={156: "the minimum, for one $y$ and one $u_0$"},
     wrong={"the minimum nearer to $u_0$": free - nearer},
 )
 
 # %% [markdown] tags=["derives-157"]
 # ## The coupling term
 #
-# **[exact]** The single sum is $n\beta\hat mm$. In a double sum, multiply out the two brackets of
-# (146) and (147). A product with no $\delta_{rs}$ occurs $n^2$ times, and the three with a
-# $\delta_{rs}$ occur $n$ times:
+# The single sum of (145) has $n$ equal terms. In a double sum, multiply out
+# $(\beta^2\hat q_Q - \beta\hat\chi_Q\delta_{rs})(q + \chi_Q\delta_{rs}/\beta)$. The product with no
+# $\delta_{rs}$ occurs $n^2$ times, and the other three occur $n$ times.
+#
+# **[limit: $n \to 0$, then $\beta \to \infty$]** Two of the four survive:
 #
 # $$
-# \frac1{2n\beta}\sum_{r,s}\hat Q^{rs}Q^{rs}
-# = \frac{n\beta}2\,\hat q_Qq + \frac12\hat q_Q\chi_Q - \frac12\hat\chi_Qq -
-# \frac{\hat\chi_Q\chi_Q}{2\beta}. \tag{157}
+# \begin{aligned}
+# \frac1{n\beta}\sum_r\hat m^rm^r &= \hat mm, \cr
+# \frac1{2n\beta}\sum_{r,s}\hat Q^{rs}Q^{rs} &= \frac{n\beta}2\,\hat q_Qq +
+# \frac12\hat q_Q\chi_Q - \frac12\hat\chi_Qq - \frac{\hat\chi_Q\chi_Q}{2\beta} \cr
+# &\to \frac12\hat q_Q\chi_Q - \frac12\hat\chi_Qq.
+# \end{aligned} \tag{157}
 # $$
 #
-# **[limit: $n \to 0$, then $\beta \to \infty$]** The first and last terms vanish. The order of the
-# limits matters: the first term vanishes only if $n$ goes first. The sum over $\bar Q$ is the same
-# with bars, so
-#
-# $$
-# f_2 = \hat mm + \tfrac12\big(\hat q_Q\chi_Q + \hat q_{\bar Q}\chi_{\bar Q} - \hat\chi_Qq -
-# \hat\chi_{\bar Q}\bar q\big).
-# $$
+# The order of the limits matters: the term with $n\beta$ vanishes only if $n$ goes first. The sum
+# over $\bar Q$ is the same with bars, and the three sums together are $f_2$.
 
-# %% tags=["claim-B13"]
-n, beta, q, chi, q_hat, chi_hat = sp.symbols("n beta q chi qhat chihat")
-diagonal = (beta**2 * q_hat - beta * chi_hat) * (q + chi / beta)
-double_sum = n * diagonal + n * (n - 1) * beta**2 * q_hat * q
-survivors, last = (q_hat * chi - chi_hat * q) / 2, chi_hat * chi / (2 * beta)
+
+# %%
+def f2(x):
+    plain = x.q_hat * x.chi - x.chi_hat * x.q
+    barred = x.q_bar_hat * x.chi_bar - x.chi_bar_hat * x.q_bar
+    return x.m_hat * x.m + (plain + barred) / 2
+
+
+# %% tags=["check", "claim-B13"]
+# Count the sums entry by entry, and take their limit
+def double_sum(n, beta, q, chi, q_hat, chi_hat):
+    diagonal = (beta**2 * q_hat - beta * chi_hat) * (q + chi / beta)
+    return sp.expand((n * diagonal + n * (n - 1) * beta**2 * q_hat * q) / (2 * n * beta))
+
+
+x, (n, beta) = Unknowns(*sp.symbols(Unknowns._fields)), sp.symbols("n beta")
+plain = double_sum(n, beta, x.q, x.chi, x.q_hat, x.chi_hat)
+barred = double_sum(n, beta, x.q_bar, x.chi_bar, x.q_bar_hat, x.chi_bar_hat)
+total = n * (beta * x.m_hat) * x.m / (n * beta) + plain + barred
+rest = (x.q_hat * x.chi - x.chi_hat * x.q) / 2 - x.chi_hat * x.chi / (2 * beta)
 check_symbolic(
-    "The double sum, counted entry by entry",
-    double_sum / (2 * n * beta),
-    n * beta * q_hat * q / 2 + survivors - last,
+    "The sums and their limit",
+    [plain, total.subs(n, 0).subs(beta, sp.oo)],
+    [n * beta * x.q_hat * x.q / 2 + rest, f2(x)],
     eq=157,
-    wrong={"$n - 1$ for $n$": (n - 1) * beta * q_hat * q / 2 + survivors - last},
+    wrong={"$n - 1$ for $n$": [(n - 1) * beta * x.q_hat * x.q / 2 + rest, f2(x)]},
 )
 
 # %% [markdown] tags=["derives-158-159"]
 # ## The weight term
 #
-# **[exact]** Put (147) into $G_n$. The terms with $\delta_{rs}$ join the penalty in a *curvature*
-# $A = (\lambda + \hat\chi_{\bar Q}) I + \hat\chi_Q S$. The others are the same for every pair of
-# replicas, and hold the matrix $T = \hat q_Q S + \hat q_{\bar Q} I$, which will turn out to be a
-# covariance of noise. With $\Sigma = \sum_r W^r$,
+# **[exact]** Put the symmetric conjugates (147) into $G_n$. The terms with $\delta_{rs}$ join the
+# penalty in a matrix $A$. The others are the same for every pair of replicas, and hold a matrix
+# $T$:
 #
 # $$
-# G_n = \frac{N_0\beta^2}2 \Tr \Sigma T \Sigma^\top
-# - \beta N_0 \sum_r \Big[\frac12 \Tr W^r A W^{r\top} - \hat m \Tr W^r S\Big]. \tag{158}
+# A = (\lambda + \hat\chi_{\bar Q})\, I + \hat\chi_Q S, \qquad T = \hat q_Q S + \hat q_{\bar Q} I.
+# $$
+#
+# We call $A$ the *curvature*, and $T$ will turn out to be a covariance of noise. With
+# $\Sigma = \sum_r W^r$,
+#
+# $$
+# G_n = \frac{N_0\beta^2}2 \Tr \Sigma T \Sigma^\top -
+# \beta N_0 \sum_r \Big[\frac12 \Tr W^r A W^{r\top} - \hat m \Tr W^r S\Big]. \tag{158}
 # $$
 #
 # Only the first term ties the replicas together. It is half the sum of the squared entries of
-# $\beta\sqrt{N_0}\,\Sigma T^{1/2}$. So $e^{t^2/2} = \E\, e^{tz}$, applied to each entry $t$, trades
-# it for a matrix $Z$ of standard normals. This is the Hubbard–Stratonovich identity:
+# $\beta\sqrt{N_0}\,\Sigma T^{1/2}$. For each entry $t$, the Hubbard–Stratonovich identity (P3)
+# writes $e^{t^2/2}$ as the mean of $e^{tz}$ over a standard normal $z$. Collect these normals in a
+# $d \times d$ matrix $Z_W$:
 #
 # $$
-# \exp\Big[\frac{N_0\beta^2}2 \Tr \Sigma T \Sigma^\top\Big]
-# = \E_Z \exp\Big[\beta\sqrt{N_0}\, \Tr \Sigma T^{1/2} Z^\top\Big]. \tag{159}
+# \exp\Big[\frac{N_0\beta^2}2 \Tr \Sigma T \Sigma^\top\Big] =
+# \E_{Z_W} \exp\Big[\beta\sqrt{N_0}\, \sum_r\Tr W^r T^{1/2} Z_W^\top\Big]. \tag{159}
 # $$
 
-# %%
-# Any positive values will do: the identities do not need a stationary point.
-point = Unknowns(0.7, 0.9, 0.8, 0.2, 0.3, 2, 1.2, 0.4, 1.5, 0.6)
-A = (RIDGE + point.chi_bar_hat) * identity + point.chi_hat * S
-T = point.q_hat * S + point.q_bar_hat * identity
-normals = np.random.default_rng([SEED, 3]).standard_normal((100_000, D, D))
 
-# %% tags=["claim-B14"]
-square = N0 * BETA**2 / 2 * np.trace(W.sum(0) @ T @ W.sum(0).T)
-separate = sum(np.trace(w @ A @ w.T) / 2 - point.m_hat * np.trace(w @ S) for w in W)
+# %%
+def curvature_and_noise(x, S):
+    """The matrices A and T."""
+    identity = np.eye(len(S))
+    A = (RIDGE + x.chi_bar_hat) * identity + x.chi_hat * S
+    return A, x.q_hat * S + x.q_bar_hat * identity
+
+
+# Any positive values will do: these identities do not need a stationary point.
+point = Unknowns(0.7, 0.9, 0.8, 0.2, 0.3, 2, 1.2, 0.4, 1.5, 0.6)
+A, T = curvature_and_noise(point, S)
+
+# %% tags=["check", "claim-B14"]
+# Compare (158) with the general G_n, and (159) with an average over Z_W
+Sigma = replicas.sum(axis=0)
+square = N0 * BETA**2 / 2 * np.trace(Sigma @ T @ Sigma.T)
+separate = sum(np.trace(W @ A @ W.T / 2 - point.m_hat * W @ S) for W in replicas)
 Q_hat = BETA**2 * point.q_hat - BETA * point.chi_hat * np.eye(2)
 Q_bar_hat = BETA**2 * point.q_bar_hat - BETA * point.chi_bar_hat * np.eye(2)
 check_exact(
@@ -335,112 +428,208 @@ check_exact(
     wrong={r"$\beta$ for $\beta^2$": square / BETA - BETA * N0 * separate},
 )
 
-Sigma = W.sum(0) / np.sqrt(
-    4 * square
-)  # the left exponent is then 1/4, mild enough to sample
-tilt = BETA * np.sqrt(N0) * Sigma @ sqrtm(T)
-mean, se = mean_and_se(np.exp(np.sum(tilt * normals, axis=(1, 2))))
-rival = {r"no $\frac12$": np.exp(1 / 2)}
-check_sampled("The average over $Z$", mean, np.exp(1 / 4), se, eq=159, wrong=rival)
+normals = np.random.default_rng([SEED, 3]).standard_normal((100_000, *S.shape))
+Sigma = Sigma / np.sqrt(4 * square)  # the left exponent is now 1/4, mild enough to sample
+entries = BETA * np.sqrt(N0) * Sigma @ sqrtm(T)
+mean, se = mean_and_se(np.exp(np.sum(entries * normals, axis=(1, 2))))
+wrong = {r"no $\frac12$": np.exp(1 / 2)}
+check_sampled("The average over $Z_W$", mean, np.exp(1 / 4), se, eq=159, wrong=wrong)
 
 # %% [markdown] tags=["derives-160", "defines-161", "derives-162-165"]
-# Given $Z$, the replicas are independent, and the integral over them is the $n$-th power of one:
-#
-# $$
-# \int\prod_r \mathrm dW^r e^{G_n} = \E_Z\Big[\int \mathrm dW\, e^{-\beta N_0\mathcal L_{\rm
-# eff}(W)}\Big]^n, \tag{160}
-# $$
-#
-# $$
-# \mathcal L_{\rm eff}(W) = \frac12 \Tr WAW^\top - \Tr BW^\top, \qquad
-# B = \hat m S + \frac{Z T^{1/2}}{\sqrt{N_0}}. \tag{161}
-# $$
-#
-# All the training data have been replaced by a quadratic bowl with a random tilt $B$. Its gradient
-# is $WA - B$, so its minimiser is
-#
-# $$
-# W = BA^{-1}, \tag{162}
-# $$
-#
-# the law (17) of the trained matrix, and its depth is $-\frac12\Tr BA^{-1}B^\top$. Each of the $d$
-# rows of $W$ is a Gaussian integral with the same curvature $\beta N_0A$, so
-#
-# $$
-# \int \mathrm dW\, e^{-\beta N_0\mathcal L_{\rm eff}} = e^{-\beta N_0\min\mathcal L_{\rm
-# eff}}\Big(\frac{2\pi}{\beta N_0}\Big)^{d^2/2}(\det A)^{-d/2}. \tag{163}
-# $$
-#
-# **[limit: $n \to 0$, then $\beta \to \infty$]** As before, the first limit leaves the mean of the
-# logarithm. The last two factors of (163) add only $O(\log\beta/\beta)$ to $f$, (164). What stays
-# is the depth, averaged over $Z$. Its cross terms vanish, and $\E\Tr ZMZ^\top = d\Tr M$ for any
-# matrix $M$. With $d/N_0 = 1/\kappa$,
-#
-# $$
-# f_3 = -\frac1{2d}\Big[\hat m^2 \Tr S^2 A^{-1} + \frac1\kappa \Tr TA^{-1}\Big]. \tag{165}
-# $$
-
-# %% tags=["claim-B14"]
-B, A_inv = point.m_hat * S + normals @ sqrtm(T) / np.sqrt(N0), np.linalg.inv(A)
-
-
-def bowl(flat):  # (161), for the first Z
-    w = flat.reshape(D, D)
-    return np.trace(w @ A @ w.T) / 2 - np.sum(B[0] * w)
-
-
-found = minimize(bowl, np.zeros(D * D), tol=1e-9).x.reshape(D, D)
-rival = {"$A^{-1}B$": A_inv @ B[0]}
-check_exact(
-    "The minimiser, by search", found, B[0] @ A_inv, digits=5, eq=162, wrong=rival
-)
-
-hessian = [
-    [bowl(i + j) - bowl(i) - bowl(j) for i in np.eye(D * D)] for j in np.eye(D * D)
-]
-log_det, one_row = np.linalg.slogdet(hessian)[1], np.linalg.slogdet(A)[1]
-rival = {"one row alone": one_row}
-check_exact("The log-determinant of the bowl", log_det, D * one_row, eq=163, wrong=rival)
-
-mean, se = mean_and_se(-np.sum(B @ A_inv * B, axis=(1, 2)) / (2 * D))
-signal, noise = (-np.trace(M @ A_inv) / (2 * D) for M in (point.m_hat**2 * S @ S, T))
-rival = {r"no $1/\kappa$": signal + noise}
-check_sampled("The mean depth", mean, signal + D / N0 * noise, se, eq=165, wrong=rival)
-
-# %% [markdown] tags=["derives-150-151", "derives-166-167"]
-# ## Ten derivatives
-#
-# **[exact]** A trace of functions of $S$ is a sum over its eigenvalues $s$. Write
-# $\langle\cdot\rangle$ for the mean over them, and from here on let
-# $A = \lambda + \hat\chi_{\bar Q} + \hat\chi_Qs$ and $T = \hat q_Qs + \hat q_{\bar Q}$ be numbers.
-# The free energy is
+# Given $Z_W$, the exponent is a sum of one term for each replica. So the integral over the replicas
+# is the $n$-th power of one integral:
 #
 # $$
 # \begin{aligned}
-# f = {} & \gamma\,\E\min_v\Phi(v) - \frac12\Big\langle\frac{\hat m^2s^2 + T/\kappa}A\Big\rangle \cr
-# & + \hat mm + \tfrac12\big(\hat q_Q\chi_Q + \hat q_{\bar Q}\chi_{\bar Q} - \hat\chi_Qq -
-# \hat\chi_{\bar Q}\bar q\big).
+# \int\prod_r \mathrm dW^r e^{G_n} &=
+# \E_{Z_W}\prod_r\int \mathrm dW^r e^{-\beta N_0\mathcal L_{\rm eff}(W^r)} \cr
+# &= \E_{Z_W}\Big[\int \mathrm dW\, e^{-\beta N_0\mathcal L_{\rm eff}(W)}\Big]^n.
+# \end{aligned} \tag{160}
+# $$
+#
+# In it, all the training data have been replaced by an *effective loss*, a quadratic whose linear
+# term is random:
+#
+# $$
+# \mathcal L_{\rm eff}(W) = \frac12 \Tr WAW^\top - \Tr BW^\top, \qquad
+# B = \hat m S + \frac{Z_W T^{1/2}}{\sqrt{N_0}}. \tag{161}
+# $$
+#
+# The name $B$ is ours. Setting the gradient to zero gives the minimiser:
+#
+# $$
+# 0 = WA - B \quad\Longrightarrow\quad
+# \widehat W = \Big(\hat m S + \frac{Z_W T^{1/2}}{\sqrt{N_0}}\Big)A^{-1}. \tag{162}
+# $$
+#
+# This is the law of the trained matrix in Result 2. Around it, each of the $d$ rows of $W$ gives a
+# Gaussian integral in $d$ dimensions, with the same curvature $\beta N_0A$. So
+#
+# $$
+# \int \mathrm dW\, e^{-\beta N_0\mathcal L_{\rm eff}(W)} =
+# e^{-\beta N_0\mathcal L_{\rm eff}(\widehat W)}
+# \Big(\frac{2\pi}{\beta N_0}\Big)^{d^2/2}(\det A)^{-d/2}. \tag{163}
+# $$
+#
+# **[limit: $n \to 0$]** As in the data term, the mean of an $n$-th power leaves the mean of a
+# logarithm. The logarithm of (163) has three terms:
+#
+# $$
+# \begin{aligned}
+# & -\lim_{n \to 0}\frac1{n\beta dN_0}\log\int\prod_r \mathrm dW^r e^{G_n} \cr
+# &\qquad = -\frac1{\beta dN_0}\,\E_{Z_W}\log\int \mathrm dW\, e^{-\beta N_0\mathcal L_{\rm
+# eff}(W)} \cr
+# &\qquad = \frac1d\,\E_{Z_W}\min_W\mathcal L_{\rm eff} + \frac{\log\det A}{2\beta N_0} +
+# \frac d{2\beta N_0}\log\frac{\beta N_0}{2\pi}.
+# \end{aligned} \tag{164}
+# $$
+#
+# **[limit: $\beta \to \infty$]** Only the first survives. The minimum is
+# $-\frac12\Tr BA^{-1}B^\top$. Multiply out $B$: the cross terms are linear in $Z_W$, and have mean
+# zero. For the term with two, use $\E\Tr Z_WMZ_W^\top = d\Tr M$, which holds for any fixed matrix
+# $M$. With $d/N_0 = 1/\kappa$,
+#
+# $$
+# \begin{aligned}
+# f_3 &= \frac1d\,\E_{Z_W}\min_W\mathcal L_{\rm eff} = -\frac1{2d}\,\E_{Z_W}\Tr BA^{-1}B^\top \cr
+# &= -\frac1{2d}\Big[\hat m^2 \Tr S^2 A^{-1} +
+# \frac1{N_0}\,\E_{Z_W}\Tr Z_WT^{1/2}A^{-1}T^{1/2}Z_W^\top\Big] \cr
+# &= -\frac1{2d}\Big[\hat m^2 \Tr S^2 A^{-1} + \frac1\kappa \Tr TA^{-1}\Big].
+# \end{aligned} \tag{165}
+# $$
+
+
+# %%
+def minimiser(Z_W):  # (162)
+    return (point.m_hat * S + Z_W @ sqrtm(T) / np.sqrt(N0)) @ np.linalg.inv(A)
+
+
+def f3(x, S, kappa):  # (165)
+    (A, T), d = curvature_and_noise(x, S), len(S)
+    return -np.trace((x.m_hat**2 * S @ S + T / kappa) @ np.linalg.inv(A)) / (2 * d)
+
+
+# %% tags=["check", "claim-B14"]
+# Minimise and integrate the effective loss numerically, and average its minimum
+def effective_loss(W, Z_W):  # (161), for one matrix or a stack of them
+    B = point.m_hat * S + Z_W @ sqrtm(T) / np.sqrt(N0)
+    return np.sum((W @ A / 2 - B) * W, axis=(-2, -1))
+
+
+def of_entries(entries):
+    return effective_loss(entries.reshape(S.shape), normals[0])
+
+
+d, best = DIMENSION, minimiser(normals[0])
+found = minimize(of_entries, np.zeros(d * d), tol=1e-9).x.reshape(d, d)
+wrong = {"$A^{-1}B$": np.linalg.solve(A, best @ A)}
+check_exact("The minimiser", found, best, digits=5, eq=162, wrong=wrong)
+
+units, log_det = np.eye(d * d), np.linalg.slogdet(A)[1]
+hessian = [
+    [of_entries(i + j) - of_entries(i) - of_entries(j) for i in units] for j in units
+]
+check_exact(
+    "The log-determinant",
+    np.linalg.slogdet(hessian)[1],
+    d * log_det,
+    partly={163: "its determinant"},
+    wrong={"one row alone": log_det},
+)
+
+# Importance sampling, from a round Gaussian as wide as the integrand's widest axis.
+width = (BETA * N0 * np.linalg.eigvalsh(A)[0]) ** -0.5
+log_density = -np.sum(
+    normals[1:] ** 2 / 2 + np.log(2 * np.pi * width**2) / 2, axis=(1, 2)
+)
+logs = -BETA * N0 * effective_loss(found + width * normals[1:], normals[0]) - log_density
+mean, se = mean_and_se(np.exp(logs - logs.max()))
+volume = d**2 / 2 * np.log(2 * np.pi / (BETA * N0))
+stated = -BETA * N0 * of_entries(best) + volume - d / 2 * log_det
+check_sampled(
+    "The integral's logarithm",
+    logs.max() + np.log(mean),
+    stated,
+    se / mean,
+    eq=163,
+    wrong={
+        "$d/2$ for $d^2/2$": stated - volume + volume / d,
+        r"$\det A$ to the power $-1/2$": stated + (d - 1) / 2 * log_det,
+    },
+)
+
+mean, se = mean_and_se(effective_loss(minimiser(normals), normals) / d)
+wrong = {r"no $1/\kappa$": f3(point, S, 1)}
+check_sampled("The mean minimum", mean, f3(point, S, N0 / d), se, eq=165, wrong=wrong)
+
+# %% [markdown] tags=["derives-150-151"]
+# ## Ten derivatives
+#
+# We now have all three parts of the free energy:
+#
+# $$
+# \begin{aligned}
+# f_1 &= \gamma\,\E_{G,Z,\varepsilon}\min_v\Big[\ell(y, v) + \frac{(v - u_0)^2}{2d_\chi}\Big], \cr
+# f_2 &= \hat mm + \tfrac12\big(\hat q_Q\chi_Q + \hat q_{\bar Q}\chi_{\bar Q} -
+# \hat\chi_Qq - \hat\chi_{\bar Q}\bar q\big), \cr
+# f_3 &= -\frac1{2d}\Big[\hat m^2 \Tr S^2 A^{-1} + \frac1\kappa \Tr TA^{-1}\Big].
 # \end{aligned} \tag{150}
 # $$
 #
-# At a saddle point its ten derivatives vanish, (151). The second line pairs the unknowns up: $m$
-# with $\hat m$, each $q$ with a $\hat\chi$, and each $\chi$ with a $\hat q$. So *the derivative in
-# one unknown is an equation for its partner*.
-#
-# ### The five order parameters
-#
-# Apart from the second line, they occur only in $\Phi$, through $u_0$ and $d_\chi$. When they
-# change, the minimiser $v^\star$ moves too. But $\Phi$ is flat in $v$ there, so that costs nothing
-# to first order, and we may differentiate with $v$ held fixed. Name the *force* with which a prompt
-# stretches its spring, $F = (v^\star - u_0)/d_\chi$. Then
+# At the saddle point, $f = f_1 + f_2 + f_3$ is stationary in each of the ten unknowns:
 #
 # $$
-# \frac{\partial\min\Phi}{\partial u_0} = -F, \qquad \frac{\partial\min\Phi}{\partial d_\chi} = -\frac{F^2}2.
+# \frac{\partial f}{\partial x_i} = 0, \qquad i = 1, \dots, 10. \tag{151}
 # $$
 #
-# The rest is the chain rule, through (152):
+# The five order parameters occur in $f_1$, and the five conjugates in $f_3$. The term $f_2$ pairs
+# them up: $m$ with $\hat m$, each $q$ with a $\hat\chi$, and each $\chi$ with a $\hat q$. So *the
+# derivative in one unknown is an equation for its partner*.
 #
-# | Unknown | It moves | At the rate | Its term in the second line |
+# In code, $f_1$ needs a minimisation at each node of a grid in $(G, Z, \varepsilon)$.
+
+
+# %% tags=["hide-input"]
+# lowest(y, u0, d_chi, readout) gives the global minimiser of Phi, by a scan and a search
+def lowest(y, u0, d_chi, readout):
+    v = u0 + np.linspace(-30, 30, 301)[:, None]
+    best = v[Phi(v, y, u0, d_chi, readout).argmin(axis=0), np.arange(len(y))]
+    near = (best - 0.2, best, best + 0.2)
+    return find_minimum(lambda *a: Phi(*a, d_chi, readout), near, args=(y, u0)).x
+
+
+# %%
+G, Z, eps, node_weights = gaussian_grid(24, 16, 3)
+
+
+def one_prompt(x, readout):
+    """v_star and then the other arguments of Phi, at each node."""
+    V, d_chi = score_parameters(x, ratios.mu, ratios.b)
+    y, u0 = TEACHER(G) + np.sqrt(NOISE) * eps, ratios.mu * x.m * G + np.sqrt(V) * Z
+    return lowest(y, u0, d_chi, readout), y, u0, d_chi
+
+
+def three_terms(x, readout, S):  # (150)
+    f1 = GAMMA * node_weights @ Phi(*one_prompt(x, readout), readout)
+    return np.array([f1, f2(x), f3(x, S, KAPPA)])
+
+
+# %% [markdown] tags=["derives-166"]
+# ### Derivatives in the order parameters
+#
+# **[exact]** These enter $\Phi$ through $u_0$ and $d_\chi$. When they change, the minimiser
+# $v^\star$ moves too. But $\Phi$ is flat in $v$ there, so we may differentiate with $v$ held fixed.
+# Define the *force* $F$ as the spring's extension times its stiffness. Then
+#
+# $$
+# F = \frac{v^\star - u_0}{d_\chi}, \qquad \frac{\partial\min\Phi}{\partial u_0} = -F, \qquad
+# \frac{\partial\min\Phi}{\partial d_\chi} = -\frac{F^2}2. \tag{F2}
+# $$
+#
+# The rest is the chain rule. The rates come from $u_0 = \mu_1mG + \sqrt VZ$, with $V$ and $d_\chi$
+# as in (152):
+#
+# | Unknown | It moves | At the rate | Its term in $f_2$ |
 # |---|---|---|---|
 # | $m$ | $u_0$ | $\mu_1G - \mu_1^2mZ/\sqrt V$ | $\hat m\,m$ |
 # | $q$ | $u_0$ | $\mu_1^2Z/(2\sqrt V)$ | $-\hat\chi_Q\,q/2$ |
@@ -448,166 +637,158 @@ check_sampled("The mean depth", mean, signal + D / N0 * noise, se, eq=165, wrong
 # | $\chi_Q$ | $d_\chi$ | $\mu_1^2$ | $\hat q_Q\,\chi_Q/2$ |
 # | $\chi_{\bar Q}$ | $d_\chi$ | $b$ | $\hat q_{\bar Q}\,\chi_{\bar Q}/2$ |
 #
-# The second row, for one, says that
-# $0 = \partial f/\partial q = -\gamma\,\E[F\mu_1^2Z/(2\sqrt V)] - \hat\chi_Q/2$. All five read
+# In the second row, for example, $f_1$ changes with $q$ at the rate
+# $-\gamma\,\E[F\mu_1^2Z/(2\sqrt V)]$, and $f_2$ at the rate $-\hat\chi_Q/2$. The five rows give
 #
 # $$
 # \begin{aligned}
-# \hat m &= \gamma\,\E\big[F\,(\mu_1 G - \mu_1^2 m Z/\sqrt V)\big], \cr
-# (\hat\chi_Q, \hat\chi_{\bar Q}) &= -(\mu_1^2, b)\,\gamma\,\E[FZ]/\sqrt V, \cr
-# (\hat q_Q, \hat q_{\bar Q}) &= (\mu_1^2, b)\,\gamma\,\E[F^2].
+# 0 = \partial_mf &= \hat m - \gamma\,\E\big[F\,(\mu_1 G - \mu_1^2 m Z/\sqrt V)\big], \cr
+# 0 = 2\,\partial_qf &= -\hat\chi_Q - \gamma\mu_1^2\,\E[FZ]/\sqrt V, \cr
+# 0 = 2\,\partial_{\bar q}f &= -\hat\chi_{\bar Q} - \gamma b\,\E[FZ]/\sqrt V, \cr
+# 0 = 2\,\partial_{\chi_Q}f &= \hat q_Q - \gamma\mu_1^2\,\E[F^2], \cr
+# 0 = 2\,\partial_{\chi_{\bar Q}}f &= \hat q_{\bar Q} - \gamma b\,\E[F^2].
 # \end{aligned} \tag{166}
 # $$
+
+
+# %%
+def prompt_equations(x, readout):
+    """The right sides of (166)."""
+    mu, b = ratios.mu, ratios.b
+    (v_star, _, u0, d_chi), (V, _) = one_prompt(x, readout), score_parameters(x, mu, b)
+    F = (v_star - u0) / d_chi
+    FG, FZ, FF = GAMMA * np.array([F * G, F * Z / np.sqrt(V), F**2]) @ node_weights
+    return [
+        x.m_hat - (mu * FG - mu**2 * x.m * FZ),
+        -x.chi_hat - mu**2 * FZ,
+        -x.chi_bar_hat - b * FZ,
+        x.q_hat - mu**2 * FF,
+        x.q_bar_hat - b * FF,
+    ]
+
+
+# %% [markdown] tags=["derives-167"]
+# ### Derivatives in the conjugates
 #
-# ### The five conjugates
-#
-# Apart from the second line, these occur only in the mean over $s$. Call what stands there
-# $\Psi = -(\hat m^2s^2 + T/\kappa)/(2A)$. It has three derivatives:
-#
-# $$
-# \frac{\partial\Psi}{\partial\hat m} = -\frac{\hat ms^2}A, \qquad
-# \frac{\partial\Psi}{\partial A} = \frac{\hat m^2s^2 + T/\kappa}{2A^2}, \qquad
-# \frac{\partial\Psi}{\partial T} = -\frac1{2\kappa A}.
-# $$
-#
-# The two $\hat\chi$'s move $A$ at the rates $s$ and 1, and the two $\hat q$'s move $T$ at the same
-# rates. So $0 = \partial f/\partial\hat\chi_Q = \langle s\,\partial\Psi/\partial A\rangle - q/2$,
-# and likewise for the others:
+# **[exact]** The matrices $S$, $A$ and $T$ commute, so inside a trace we may differentiate them
+# like numbers. Raising $\hat\chi_Q$ changes $A$ at the rate $S$, and so $A^{-1}$ at the rate
+# $-SA^{-2}$. Raising $\hat q_Q$ changes $T$ at the rate $S$. The two barred conjugates do the same
+# with $I$ in place of $S$. Adding each one's term in $f_2$,
 #
 # $$
 # \begin{aligned}
-# m &= \big\langle \hat m s^2/A \big\rangle, \cr
-# (q, \bar q) &= \big\langle (s, 1)\,(\hat m^2 s^2 + T/\kappa)/A^2 \big\rangle, \cr
-# (\chi_Q, \chi_{\bar Q}) &= \big\langle (s, 1)/A \big\rangle/\kappa.
+# 0 = \partial_{\hat m}f &= m - \frac{\hat m}d\Tr S^2A^{-1}, \cr
+# 0 = -2\,\partial_{\hat\chi_Q}f &=
+# q - \frac{\hat m^2}d\Tr S^3A^{-2} - \frac1{\kappa d}\Tr TSA^{-2}, \cr
+# 0 = -2\,\partial_{\hat\chi_{\bar Q}}f &=
+# \bar q - \frac{\hat m^2}d\Tr S^2A^{-2} - \frac1{\kappa d}\Tr TA^{-2}, \cr
+# 0 = 2\,\partial_{\hat q_Q}f &= \chi_Q - \frac1{\kappa d}\Tr SA^{-1}, \cr
+# 0 = 2\,\partial_{\hat q_{\bar Q}}f &= \chi_{\bar Q} - \frac1{\kappa d}\Tr A^{-1}.
 # \end{aligned} \tag{167}
 # $$
-#
-# Together, (166) and (167) are the paper's state equations (121). To check all ten, write $f$ with
-# a real minimisation inside, and beside it the ten derivatives that we have just found.
-
-# %%
-g, z, eps, prompt_weights = gaussian_grid(24, 16, 3)
-labels = TEACHER(g) + np.sqrt(NOISE) * eps
-
-
-def one_prompt(x, readout):
-    """V, the force F and the least Phi, at each node of (G, Z, epsilon)."""
-    V = ratios.mu**2 * (x.q - x.m**2) + ratios.b * x.q_bar
-    d_chi = ratios.mu**2 * x.chi + ratios.b * x.chi_bar
-    u0 = ratios.mu * x.m * g + np.sqrt(V) * z
-    v = u0 + np.linspace(-30, 30, 301)[:, None]
-    best = v[Phi(v, labels, u0, d_chi, readout).argmin(axis=0), np.arange(len(g))]
-    near = (best - 0.2, best, best + 0.2)
-    found = find_minimum(lambda *a: Phi(*a, d_chi, readout), near, args=(labels, u0))
-    return V, (found.x - u0) / d_chi, found.f_x
-
-
-def free_energy(x, readout, s, law):
-    """The three terms of (150), for eigenvalues s with weights `law`."""
-    A, T = RIDGE + x.chi_bar_hat + x.chi_hat * s, x.q_hat * s + x.q_bar_hat
-    pairs = (
-        x.q_hat * x.chi
-        + x.q_bar_hat * x.chi_bar
-        - x.chi_hat * x.q
-        - x.chi_bar_hat * x.q_bar
-    )
-    f1 = GAMMA * prompt_weights @ one_prompt(x, readout)[2]
-    return np.array(
-        [f1, x.m_hat * x.m + pairs / 2, -law @ ((x.m_hat**2 * s**2 + T / KAPPA) / A) / 2]
-    )
 
 
 # %%
-def derivatives(x, readout, s, law, kappa=KAPPA, m_moves_V=True):
-    """Each is a partner, less the right side of its equation, times 1 or ±1/2."""
-    (V, F, _), mu, mean = one_prompt(x, readout), ratios.mu, GAMMA * prompt_weights
-    A, T = RIDGE + x.chi_bar_hat + x.chi_hat * s, x.q_hat * s + x.q_bar_hat
-    rates, moments = np.array([mu**2, ratios.b]), np.array([s * law, law])
-    power = (x.m_hat**2 * s**2 + T / kappa) / A**2
-    return np.hstack([
-        x.m_hat - mean @ (F * (mu * g - m_moves_V * mu**2 * x.m * z / np.sqrt(V))),
-        -([x.chi_hat, x.chi_bar_hat] + rates * (mean @ (F * z)) / np.sqrt(V)) / 2,
-        ([x.q_hat, x.q_bar_hat] - rates * (mean @ F**2)) / 2,
-        x.m - law @ (x.m_hat * s**2 / A),
-        ([x.chi, x.chi_bar] - moments @ (1 / A) / kappa) / 2,
-        -([x.q, x.q_bar] - moments @ power) / 2,
-    ])  # fmt: skip
+def matrix_equations(x, S, kappa):
+    """The right sides of (167)."""
+    (A, T), d = curvature_and_noise(x, S), len(S)
+    A_inv = np.linalg.inv(A)
+    square = (x.m_hat**2 * S @ S + T / kappa) @ A_inv @ A_inv
+    return [
+        x.m - x.m_hat * np.trace(S @ S @ A_inv) / d,
+        x.q - np.trace(S @ square) / d,
+        x.q_bar - np.trace(square) / d,
+        x.chi - np.trace(S @ A_inv) / (kappa * d),
+        x.chi_bar - np.trace(A_inv) / (kappa * d),
+    ]
 
 
 # %% [markdown]
-# We difference $f$ for $\sigma_0 = \tanh$, at a point that solves nothing, so that no derivative is
-# zero. The eigenvalues are those of a large pool.
+# These ten are the paper's state equations (121). To check them, we differentiate $f$ numerically.
+# We take $\sigma_0 = \tanh$ and a point that solves nothing, so that no derivative is zero.
 
-# %% tags=["claim-B15"]
-setup, steps = (np.tanh, *marchenko_pastur(KAPPA, nodes=40)), 1e-5 * np.eye(10)
+
+# %% tags=["check", "claim-B15"]
+# Compare (166) and (167) with central differences of (150)
+def derivatives(x, readout, S, kappa=KAPPA):
+    """In the order of the unknowns, with the factors of (166) and (167) divided out."""
+    sides = prompt_equations(x, readout) + matrix_equations(x, S, kappa)
+    return (np.array(sides) / [1, 2, 2, 2, 2, 1, -2, -2, 2, 2])[
+        [0, 1, 2, 3, 4, 5, 8, 9, 6, 7]
+    ]
+
+
+steps = 1e-5 * np.eye(10)
 above, below = (
-    np.array([free_energy(Unknowns(*(point + h)), *setup).sum() for h in hs])
+    np.array([three_terms(Unknowns(*(point + h)), np.tanh, S) for h in hs])
     for hs in (steps, -steps)
 )
+differences, stated = (above - below) / 2e-5, derivatives(point, np.tanh, S)
+fixed_V = stated.copy()  # leaves out the term with Z in the first line of (166)
+fixed_V[0] += point.m * (2 * stated[1] + point.chi_hat)
 check_exact(
-    "The ten derivatives, by differences and by hand",
-    (above - below) / 2e-5,
-    derivatives(point, *setup),
+    "The ten derivatives",
+    differences.sum(axis=1),
+    stated,
     digits=5,
-    eq=[166, 167],
+    eq=[150, 166, 167],
     wrong={
-        "$m$ that does not move $V$": derivatives(point, *setup, m_moves_V=False),
-        r"no $1/\kappa$": derivatives(point, *setup, kappa=1),
+        r"(150) without $\gamma$": differences @ [1 / GAMMA, 1, 1],
+        "(166) with an $m$ that does not move $V$": fixed_V,
+        r"(167) without $1/\kappa$": derivatives(point, np.tanh, S, kappa=1),
     },
 )
 
 # %% [markdown]
 # ## Is it the free energy of real training?
 #
-# Two predictions test the whole calculation, ansätze included. At its stationary point, $f$ should
-# be the least training loss divided by $dN_0$. And the $\chi$'s should describe the jitter of real
-# replicas. For the identity readout that jitter is exactly Gaussian, with covariance
-# $\mathcal H^{-1}/\beta$, where $\mathcal H$ is the Hessian of the loss. So $\chi_Q$ and
-# $\chi_{\bar Q}$ are traces of $\mathcal H^{-1}$.
+# Two predictions test the whole calculation, ansätze included. We try both with the identity
+# readout, for which [a later page](feature_limits.ipynb#the-identity-readout) finds the stationary
+# point.
 #
-# The stationary point comes from `solve_identity`, which [the last
-# page](feature_limits.ipynb#the-identity-readout) explains. We follow the root-mean-square gap of a
-# single run, over twelve pools.
+# 1. At that point, $f$ should be the least training loss divided by $dN_0$.
+# 2. The susceptibilities should describe how real replicas fluctuate. The loss is quadratic, with a
+#    Hessian $\mathcal H$, so a replica is exactly Gaussian, with covariance
+#    $\mathcal H^{-1}/\beta$. That makes $\chi_Q$ and $\chi_{\bar Q}$ traces of $\mathcal H^{-1}$.
+#
+# We train on twelve pools at each of $d = 6$, 12 and 24, and follow the typical gap between one run
+# and the theory.
 
 
-# %%
+# %% tags=["check", "claim-B10", "claim-B11"]
+# Compare the least loss and both susceptibilities of real training with the theory
 def measured_and_predicted(d, seed):
     W, pool, prompts = train(ratios.at(d), seed)
     S, penalty = pool.T @ pool / len(pool), RIDGE * len(pool)
     least = (np.sum((prompts.scores(W) - prompts.y0) ** 2) + penalty * np.sum(W**2)) / 2
     H = np.einsum("ni,nj->nij", prompts.x0, prompts.v).reshape(-1, d * d)
-    jitter = np.linalg.inv(H.T @ H + penalty * np.eye(d * d)).reshape(d, d, d, d)
-    rows = np.einsum("ijik->jk", jitter) / d
-
-    x, setup = (
-        solve_identity(ratios, pool),
-        (lambda v: v, np.linalg.eigvalsh(S), np.full(d, 1 / d)),
-    )
+    inverse = np.linalg.inv(H.T @ H + penalty * np.eye(d * d)).reshape(d, d, d, d)
+    rows = np.einsum("ijik->jk", inverse) / d
     measured = least / (d * len(pool)), np.sum(rows * S), np.trace(rows)
-    return np.hstack(
-        [measured, x.chi, x.chi_bar, free_energy(x, *setup), derivatives(x, *setup)]
-    )
+
+    x, setup = solve_identity(ratios, pool), (lambda v: v, S)
+    terms = three_terms(x, *setup)
+    return *measured, terms.sum(), terms[0], x.chi, x.chi_bar, *derivatives(x, *setup)
+
+
+def gap(measured, predicted):  # the root mean square over the pools
+    return np.sqrt(np.mean((measured / predicted - 1) ** 2, axis=1))
 
 
 sizes = [6, 12, 24]
 runs = np.array([[measured_and_predicted(d, SEED + k) for k in range(12)] for d in sizes])
-
-# %% tags=["claim-B10", "claim-B11"]
-least, real_chi, real_chi_bar, chi, chi_bar, f1, f2, f3, *slopes = np.moveaxis(runs, 2, 0)
-
-
-def gap(measured, predicted):
-    return np.sqrt(np.mean((measured / predicted - 1) ** 2, axis=1))
-
-
-check_exact("The ten derivatives there", np.abs(slopes).max().round(5), 0, digits=4)
-for name, real, predicted, rival, eq in [
-    ("The least loss", least, f1 + f2 + f3, {"$f_1$ alone": f1}, [149, 150, 151]),
-    (r"$\chi_Q$", real_chi, chi, {r"$\chi_{\bar Q}$": chi_bar}, 146),
-    (r"$\chi_{\bar Q}$", real_chi_bar, chi_bar, {r"$\chi_Q$": chi}, 146),
+least, real_chi, real_chi_bar, f, f1, chi, chi_bar, *slopes = np.moveaxis(runs, 2, 0)
+only = "the case of the identity readout"
+largest = np.abs(slopes).max().round(5)
+check_exact("The derivatives there", largest, 0, digits=4, partly={151: only})
+for name, real, predicted, others, partly in [
+    ("The least loss", least, f, {"$f_1$ alone": f1}, {149: only}),
+    (r"$\chi_Q$", real_chi, chi, {r"$\chi_{\bar Q}$": chi_bar}, {146: only}),
+    (r"$\chi_{\bar Q}$", real_chi_bar, chi_bar, {r"$\chi_Q$": chi}, {146: only}),
 ]:
-    wrong = {key: gap(real, value) for key, value in rival.items()}
-    check_rate(name, sizes, gap(real, predicted), 1, or_faster=True, eq=eq, wrong=wrong)
+    wrong = {key: gap(real, value) for key, value in others.items()}
+    gaps = gap(real, predicted)
+    check_rate(name, sizes, gaps, 1, or_faster=True, partly=partly, wrong=wrong)
 
 # %% [markdown]
 # Each gap falls about like $1/d$. The equations are right for the identity readout;
@@ -650,8 +831,8 @@ mark_1(absolute_force)
 # :class: solution dropdown
 # Away from $v = y$, the condition $\Phi'(v) = 0$ says $F = \pm1$, towards the label. That needs
 # $|y - u_0| > d_\chi$. Otherwise the score sticks at the label, and $F = (y - u_0)/d_\chi$. So $F$
-# is $(y - u_0)/d_\chi$, clipped to $[-1, 1]$. No label can pull harder than 1, and by (166) none
-# can add much noise to $W$.
+# is $(y - u_0)/d_\chi$, clipped to $[-1, 1]$. No label can pull harder than 1. The noise in $W$
+# comes from $\E F^2$, so an outlier cannot add much to it.
 # :::
 
 # %% tags=["solution"]
@@ -664,13 +845,13 @@ mark_1(lambda y, u0, d_chi: np.clip((y - u0) / d_chi, -1, 1), solution=True)
 # The least loss depends on the ridge, and so do all ten unknowns. Find
 # $\mathrm df/\mathrm d\lambda$ at the stationary point, in terms of those unknowns. Write it as
 # `ridge_slope(x)`, where `x` has the fields `m`, `q`, `q_bar`, `chi` and so on. Then find the same
-# answer from (122), with no replicas.
+# answer from the loss (122), with no replicas.
 # :::
 #
 # :::{admonition} Hint
 # :class: hint dropdown
-# At a stationary point only the explicit $\lambda$ counts. It enters (150) just as
-# $\hat\chi_{\bar Q}$ enters $A$.
+# At a stationary point only the explicit $\lambda$ counts. It enters $f_3$ through $A$, just
+# as $\hat\chi_{\bar Q}$ does.
 # :::
 
 
@@ -695,10 +876,10 @@ mark_2(ridge_slope)
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# It is $\langle\partial\Psi/\partial A\rangle$, which by (167) is $\bar q/2$. Directly: the minimum
-# of (122) changes with $\lambda$ at the rate $N_0\Tr WW^\top/2$, and dividing by $dN_0$ gives
-# $\bar q/2$ again. So the $\bar q$ of the saddle point really is the squared size of the trained
-# matrix.
+# It is $\partial f_3/\partial\hat\chi_{\bar Q}$, which the third line of (167) sets to $\bar q/2$.
+# Directly: the least loss changes with $\lambda$ at the rate $N_0\Tr WW^\top/2$, and dividing by
+# $dN_0$ gives $\bar q/2$ again. So the $\bar q$ of the saddle point really is the squared size of
+# the trained matrix.
 # :::
 
 # %% tags=["solution"]

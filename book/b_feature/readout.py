@@ -58,80 +58,98 @@ KAPPA = 2
 GAMMA = 4
 NOISE = 0.25
 RIDGE = 0.1
-D = 80  # for Stage I, trained by hand
-NETWORK_D = 32  # for Stage II, trained by the package
+DIMENSION = 80  # for Stage I, trained by hand
+NETWORK_DIMENSION = 32  # for Stage II, trained by the package
 SEED = 0
 
 # %% [markdown] tags=["derives-168"]
 # ## The trained matrix
 #
-# **[ansatz: those of the last pages]** The minimiser (162) of the tilted bowl stands for the
-# trained matrix. With the curvature $A = (\lambda + \hat\chi_{\bar Q})I + \hat\chi_QS$, the noise
-# covariance $T = \hat q_QS + \hat q_{\bar Q}I$ and a matrix $Z$ of standard normals,
+# **[ansatz: those of the last pages]** The trained matrix has the law of the minimiser (162) of the
+# effective loss, with the conjugates that solve the state equations. With $Z_W$ a $d \times d$
+# matrix of standard normals,
 #
 # $$
-# \widehat W \overset{d}{=} \Big(\hat m S + \frac{Z T^{1/2}}{\sqrt{N_0}}\Big) A^{-1}. \tag{168}
+# \widehat W \overset{\rm d}{=}
+# \Big(\hat m S + \frac1{\sqrt{N_0}}\, Z_W\,(\hat q_QS + \hat q_{\bar Q}I)^{1/2}\Big)
+# \big[(\lambda + \hat\chi_{\bar Q})I + \hat\chi_QS\big]^{-1}. \tag{168}
 # $$
 #
-# In the eigenbasis of $S$ this is easy to read. The column with eigenvalue $s$ has the mean
-# $\hat m s/A$ on the diagonal, and independent noise of variance $T/(N_0 A^2)$ in every entry. So
-# attention passes the directions that many tasks share, and damps those that few do. One trained
-# matrix shows both parts.
+# This is easy to read in the eigenbasis of $S$, where $Z_W$ is again a matrix of standard normals.
+# Take the column with the eigenvalue $s$, and write $A = \lambda + \hat\chi_{\bar Q} + \hat\chi_Qs$
+# and $T = \hat q_Qs + \hat q_{\bar Q}$. The diagonal entry has the mean $\hat m s/A$, and every
+# entry has independent noise of variance $T/(N_0 A^2)$. So attention passes the directions that
+# many tasks share, and damps those that few do. One trained matrix shows both parts.
+
 
 # %%
+def column_law(s, x, n_tasks, ridge):
+    """The mean of the diagonal entry, and the standard deviation of any entry."""
+    A, T = ridge + x.chi_bar_hat + x.chi_hat * s, x.q_hat * s + x.q_bar_hat
+    return x.m_hat * s / A, np.sqrt(T / n_tasks) / A
+
+
 ratios = Ratios(TEACHER, ALPHA, KAPPA, GAMMA, NOISE, RIDGE)
-W, pool, _ = train(ratios.at(D), SEED)
-hat = solve_identity(ratios, pool)  # the ten unknowns, for this pool
-s, basis = np.linalg.eigh(pool.T @ pool / len(pool))
-A, T = RIDGE + hat.chi_bar_hat + hat.chi_hat * s, hat.q_hat * s + hat.q_bar_hat
-passed, deviation = hat.m_hat * s / A, np.sqrt(T / len(pool)) / A
-
-rotated = basis.T @ W @ basis
-diagonal = np.diag(rotated)
-scatter = np.sqrt((np.sum(rotated**2, axis=0) - diagonal**2) / (D - 1))
-
-# %% [markdown]
-# A single entry is noisy, so the check pools the columns into quarters, by their eigenvalue.
+W, pool, _ = train(ratios.at(DIMENSION), SEED)
+S = pool.T @ pool / len(pool)
+s, basis = np.linalg.eigh(S)
+unknowns = solve_identity(ratios, pool)  # the state equations, with this pool's spectrum
+means, deviations = column_law(s, unknowns, len(pool), RIDGE)
 
 
-# %% tags=["claim-B16"]
-def quarters(values):
+# %% tags=["check", "claim-B16"]
+# Compare the law with the trained columns, and with the overlaps that it must have
+def quarters(values):  # a single entry is noisy, so pool the columns by their eigenvalue
     return np.array([part.mean() for part in np.array_split(values, 4)])
 
 
+def overlaps_of_law(means, deviations):
+    square = means**2 + DIMENSION * deviations**2
+    return np.mean([s * means, s * square, square], axis=1)
+
+
+d, rotated = DIMENSION, basis.T @ W @ basis
+diagonal = np.diag(rotated)
+scatter = np.sqrt((np.sum(rotated**2, axis=0) - diagonal**2) / (d - 1))
+too_flat, _ = column_law(s, unknowns._replace(chi_bar_hat=0), len(pool), RIDGE)
+root_T = np.sqrt(unknowns.q_hat * s + unknowns.q_bar_hat)
 check_sampled(
     "The diagonal",
     quarters(diagonal),
-    quarters(passed),
-    np.sqrt(quarters(deviation**2) / (D / 4)),
-    bias=3 / D * quarters(passed),
+    quarters(means),
+    np.sqrt(quarters(deviations**2) / (d / 4)),
+    bias=3 / d * quarters(means),
     why="a share $3/d$ for finite size",
     eq=[17, 168],
-    wrong={
-        r"$A$ without $\hat\chi_{\bar Q}$": quarters(
-            hat.m_hat * s / (A - hat.chi_bar_hat)
-        )
-    },
+    wrong={r"(17) and (168) without $\hat\chi_{\bar Q}$": quarters(too_flat)},
 )
 check_sampled(
     "The noise",
     quarters(scatter),
-    quarters(deviation),
-    quarters(deviation) / np.sqrt(2 * (D - 1) * D / 4),
-    bias=3 / D * quarters(deviation),
+    quarters(deviations),
+    quarters(deviations) / np.sqrt(2 * (d - 1) * d / 4),
+    bias=3 / d * quarters(deviations),
     why="a share $3/d$ for finite size",
     eq=[17, 168],
     wrong={
-        "$T$ without its root": quarters(deviation * np.sqrt(T)),
-        "$d$ for $N_0$": quarters(deviation * np.sqrt(KAPPA)),
+        "(17) and (168) without the root of $T$": quarters(deviations * root_T),
+        "(17) and (168) with $d$ for $N_0$": quarters(deviations * np.sqrt(KAPPA)),
     },
+)
+check_exact(
+    "Its overlaps solve the state equations",
+    unknowns[:3],
+    overlaps_of_law(means, deviations),
+    eq=168,
+    wrong={r"no $\lambda$": overlaps_of_law(*column_law(s, unknowns, len(pool), 0))},
 )
 
 # %% tags=["hide-input"]
+# Draw each column against its eigenvalue
 fig, axes = plt.subplots(1, 2, figsize=(7.5, 2.9))
 titles = ("diagonal entry", "spread of the other entries")
 for ax, trained, predicted, title in zip(
-    axes, (diagonal, scatter), (passed, deviation), titles, strict=True
+    axes, (diagonal, scatter), (means, deviations), titles, strict=True
 ):
     plot_theory(ax, s, predicted, "black", label="(168)")
     plot_trained(ax, s, trained, "feature", label="trained", markersize=4)
@@ -140,233 +158,282 @@ axes[0].legend(loc="lower right")
 show(
     fig,
     alt="Diagonal entries rise with the eigenvalue, and the noise falls, both as predicted.",
-    caption=f"**The columns of one trained matrix,** in the eigenbasis of $S$, at $d = {D}$.",
+    caption="**The columns of one trained matrix,** in the eigenbasis of $S$, "
+    f"at $d = {DIMENSION}$.",
 )
 
 # %% [markdown] tags=["derives-169-172"]
 # ## Three noisy channels
 #
-# **[ansatz: Gaussian equivalence]** On a prompt that was not trained on, the score is Gaussian
-# jointly with the teacher's input $G$. Let $C = \E\, Gu$ and $V = \E u^2$; following the paper, $V$
-# now means the whole variance of the score. Then $u - CG$ is uncorrelated with $G$, hence
-# independent of it, and its variance is $V - C^2$. So the score is a *channel*, a noisy measurement
-# of $G$:
+# The matrix now meets three kinds of new prompt: those that train Stage II, and those of the two
+# tests. For each we need the joint law of the score $u$ and the teacher's input $G$.
+#
+# **Stage II's training prompts** are drawn like those of Stage I. So their moments are those of
+# Proposition 1, averaged over the pool as in (140). With $b = (1 + \Delta)/\alpha$,
 #
 # $$
-# u = C\,G + \sqrt{V - C^2}\, Z, \tag{170, 172}
+# C_{\rm tr} = \E[Gu_{\rm tr}] = \mu_1m, \qquad
+# V_{\rm tr} = \E[u_{\rm tr}^2] = \mu_1^2q + b\,\bar q. \tag{169}
 # $$
 #
-# where $Z$ is now a single standard normal. Both moments come from (127), averaged over the task
-# $a$. For a task of the pool, $\E\, aa^\top = S$, which gives the overlaps $m$ and $q$ of (139). A
-# fresh task has no preferred direction, so $\E\, aa^\top = I$, and $m$ and $q$ become $r = \Tr W/d$
-# and $\bar q$. Test contexts have $\tilde L = \tilde\alpha d$ noiseless demonstrations, so there
-# $b$ becomes $1/\tilde\alpha$. This gives (169) and (171):
+# **[ansatz: Gaussian equivalence]** The score and $G$ are jointly Gaussian. The remainder
+# $u_{\rm tr} - C_{\rm tr}G$ is uncorrelated with $G$, hence independent of it. Its variance is
+# $V_{\rm tr} - C_{\rm tr}^2$. So, with a standard normal $Z$ that is independent of $G$,
 #
-# | Prompts | $C$ | $V$ |
-# |---|---|---|
-# | Stage II's training | $\mu_1 m$ | $\mu_1^2 q + (1 + \Delta)\,\bar q/\alpha$ |
-# | Test, task from the pool | $\mu_1 m$ | $\mu_1^2 q + \bar q/\tilde\alpha$ |
-# | Test, fresh task | $\mu_1 r$ | $\mu_1^2 \bar q + \bar q/\tilde\alpha$ |
+# $$
+# u_{\rm tr} = \mu_1m\,G + \sqrt{\mu_1^2(q - m^2) + b\,\bar q}\; Z. \tag{170}
+# $$
+#
+# The score is a noisy measurement of $G$. We call such a law a *channel*.
+#
+# **Test prompts** have $\tilde L = \tilde\alpha d$ demonstrations with noiseless labels, so $b$
+# becomes $1/\tilde\alpha$. For the *memorization* test (M) the task is from the pool, and nothing
+# else changes. For the *generalization* test (G) the task is fresh. It has no preferred direction,
+# so $\E\, aa^\top$ is $I$ in place of $S$. That turns $m = \Tr \widehat WS/d$ into the mean
+# diagonal entry $r = \E\Tr\widehat W/d$, and it turns $q$ into $\bar q$:
+#
+# $$
+# \begin{aligned}
+# C_{\rm M} &= \mu_1m, & V_{\rm M} &= \mu_1^2q + \frac{\bar q}{\tilde\alpha}, \cr
+# C_{\rm G} &= \mu_1r, \quad & V_{\rm G} &= \Big(\mu_1^2 + \frac1{\tilde\alpha}\Big)\bar q.
+# \end{aligned} \tag{171}
+# $$
+#
+# By the same argument, either test $\mathcal P \in \{{\rm M}, {\rm G}\}$ is a channel:
+#
+# $$
+# u_{\mathcal P} = C_{\mathcal P}\,G + \sqrt{V_{\mathcal P} - C_{\mathcal P}^2}\; Z. \tag{172}
+# $$
 
 
 # %%
-def channels(m, q, q_bar, r, b=ratios.b, test_b=1 / TEST_ALPHA):
-    """The three rows (C, V) of the table."""
+def channels(m, q, q_bar, r, b, test_alpha):
+    """(C, V) for Stage II's training, for memorization and for generalization."""
     mu = ratios.mu
-    rows = [(m, q, b), (m, q, test_b), (r, q_bar, test_b)]
-    return np.array(
-        [(mu * signal, mu**2 * power + b * q_bar) for signal, power, b in rows]
-    )
+    return [
+        (mu * m, mu**2 * q + b * q_bar),  # (169)
+        (mu * m, mu**2 * q + q_bar / test_alpha),  # (171)
+        (mu * r, (mu**2 + 1 / test_alpha) * q_bar),
+    ]
 
 
-problem = ratios.at(D, test_context=round(TEST_ALPHA * D))
+# %% [markdown]
+# To test these formulas alone, give them the overlaps of the trained matrix itself, and run real
+# prompts of each kind through it.
+
+# %% tags=["check", "claim-B16"]
+# Compare C and V with the moments of real scores
+problem = ratios.at(DIMENSION, test_context=round(TEST_ALPHA * DIMENSION))
 rng, n = np.random.default_rng([SEED, 1]), 60_000
 real_prompts = [
     draw(problem, rng.choice(pool, n), rng),
     draw(problem, rng.choice(pool, n), rng, test=True),
-    draw(problem, on_sphere(rng, n, D), rng, test=True),
+    draw(problem, on_sphere(rng, n, DIMENSION), rng, test=True),
 ]
 real = [(prompts.g, prompts.scores(W), prompts.y0) for prompts in real_prompts]
 
-# %% [markdown]
-# To test the table alone, give it the overlaps of the trained matrix itself.
-
-# %% tags=["claim-B16"]
-S = pool.T @ pool / len(pool)
-m, q, q_bar, r = (np.trace(M) / D for M in (W @ S, W @ S @ W.T, W @ W.T, W))
+own = [np.trace(M) / DIMENSION for M in (W @ S, W @ S @ W.T, W @ W.T, W)]
 mean, se = mean_and_se(np.transpose([(g * u, u**2) for g, u, _ in real], (2, 0, 1)))
 check_sampled(
-    "$C$ and $V$ of real scores, for the three kinds of prompt",
+    "The moments of real scores",
     mean,
-    channels(m, q, q_bar, r),
+    channels(*own, ratios.b, TEST_ALPHA),
     se,
-    bias=2 / D * mean,
+    bias=2 / DIMENSION * mean,
     why="a share $2/d$ for finite size",
     eq=[169, 171],
     wrong={
-        r"$L$ for $\tilde L$": channels(m, q, q_bar, r, test_b=1 / ALPHA),
-        "noisy test labels": channels(m, q, q_bar, r, test_b=(1 + NOISE) / TEST_ALPHA),
-        "$m$ for $r$": channels(m, q, q_bar, m),
+        r"(169) with $1/\tilde\alpha$ for $b$": channels(
+            *own, 1 / TEST_ALPHA, TEST_ALPHA
+        ),
+        r"(171) with $\alpha$ for $\tilde\alpha$": channels(*own, ratios.b, ALPHA),
+        "(171) with noisy labels": channels(*own, ratios.b, TEST_ALPHA / (1 + NOISE)),
+        "(171) with $m$ for $r$": channels(*own[:3], own[0], ratios.b, TEST_ALPHA),
     },
 )
 
 # %% [markdown] tags=["derives-174-176"]
 # ## The best readout
 #
-# **[exact]** Stage II sees only the first channel. For any function $h$, the label noise adds the
-# constant $\Delta$ to its loss. For the rest, add and subtract the conditional mean. The cross term
-# vanishes, and
+# **[exact]** Stage II sees only the first channel, and looks for the function $h$ of the score that
+# has the least squared error. The noise on the query's label is independent of the score, so it
+# only adds the constant $\Delta$ to that error. For the rest, add and subtract the conditional mean
+# of the teacher. The cross term vanishes, and
 #
 # $$
-# \E\big[(\sigma_\star(G) - h(u))^2 \mid u\big] = \operatorname{Var}(\sigma_\star(G) \mid u)
-# + \big(\E[\sigma_\star(G) \mid u] - h(u)\big)^2. \tag{174}
+# \begin{aligned}
+# \E\big[(\sigma_\star(G) - h(u_{\rm tr}))^2 \mid u_{\rm tr}\big] = {} &
+# \operatorname{Var}(\sigma_\star(G) \mid u_{\rm tr}) \cr
+# & + \big(\E[\sigma_\star(G) \mid u_{\rm tr}] - h(u_{\rm tr})\big)^2.
+# \end{aligned} \tag{174}
 # $$
 #
-# So the best $h$ is the conditional mean. To find it, turn the channel around. The remainder
-# $G - Cu/V$ is uncorrelated with $u$, hence independent of it, and has the variance $1 - C^2/V$:
+# So the best $h$ is the conditional mean. To find it we need the law of $G$, given the score. The
+# remainder $G - C_{\rm tr}u_{\rm tr}/V_{\rm tr}$ is uncorrelated with the score, hence independent
+# of it. Its variance is $1 - C_{\rm tr}^2/V_{\rm tr}$. So, with $\psi$ standard normal,
 #
 # $$
-# G = \frac CV u + \sqrt{1 - \frac{C^2}V}\;\psi, \qquad \psi \sim \mathcal N(0, 1). \tag{175}
+# G \mid (u_{\rm tr} = u) \;\overset{\rm d}{=}\; \frac{C_{\rm tr}}{V_{\rm tr}}\, u +
+# \sqrt{1 - \frac{C_{\rm tr}^2}{V_{\rm tr}}}\;\psi. \tag{175}
 # $$
 #
-# The readout is therefore the teacher, rescaled and blurred by whatever the score leaves unknown:
+# The readout is therefore the teacher, rescaled, and *blurred*: averaged over the part of $G$ that
+# the score leaves unknown.
 #
 # $$
-# \hat\sigma(u) = \E_\psi\, \sigma_\star\Big(\frac CV u + \sqrt{1 - \frac{C^2}V}\;\psi\Big).
-# \tag{176}
+# \hat\sigma(u) = \E_\psi\, \sigma_\star\bigg(\frac{C_{\rm tr}}{V_{\rm tr}}\, u +
+# \sqrt{1 - \frac{C_{\rm tr}^2}{V_{\rm tr}}}\;\psi\bigg). \tag{176}
 # $$
 #
 # In code, `smooth(teacher, mean, width)` is the average of
-# $\sigma_\star(\text{mean} + \text{width}\cdot\psi)$, by quadrature. To check (176), draw a million
-# pairs and sort them into ten equal bins by their score. In each bin the readout must equal the
-# mean noisy label.
+# $\sigma_\star(\text{mean} + \text{width}\cdot\psi)$, by quadrature. To check the readout, draw a
+# million scores with their noisy labels, and sort them into ten equal bins by score. In each bin
+# the mean readout must equal the mean label.
 
 
 # %%
-def readout(teacher, u, C, V, root=np.sqrt):
-    return smooth(teacher, C / V * u, root(1 - C**2 / V))
+def readout(teacher, u, C, V):  # (176)
+    return smooth(teacher, C / V * u, np.sqrt(1 - C**2 / V))
 
 
-def on_many(function, u):
-    """A smooth function of very many scores, through a table."""
-    grid = np.linspace(u.min(), u.max(), 1001)
-    return np.interp(u, grid, function(grid))
+# %% tags=["check", "claim-B17"]
+# Compare the readout with the mean label in each bin, for two teachers
+def rootless(teacher, u, C, V):
+    return smooth(teacher, C / V * u, 1 - C**2 / V)
 
 
-# %% tags=["claim-B17"]
+def unblurred(teacher, u, C, V):
+    return teacher(C / V * u)
+
+
 C, V = 0.65, 0.6
 g, z, eps = np.random.default_rng([SEED, 2]).standard_normal((3, 1_000_000))
-u = C * g + np.sqrt(V - C**2) * z
+u, grid = C * g + np.sqrt(V - C**2) * z, np.linspace(-5, 5, 1001)
 bins = np.argsort(u).reshape(10, -1).T
 for name, teacher in {"this page's teacher": TEACHER, "a ReLU": teachers.RELU}.items():
     mean, se = mean_and_se((teacher(g) + np.sqrt(NOISE) * eps)[bins])
-    grid = np.linspace(-5, 5, 1001)
-    stated, rootless, unblurred = (
-        np.interp(u, grid, readout(teacher, grid, C, V, root))[bins].mean(axis=0)
-        for root in (np.sqrt, lambda w: w, lambda w: 0)
+    stated, no_root, no_blur = (
+        np.interp(u, grid, formula(teacher, grid, C, V))[bins].mean(axis=0)
+        for formula in (readout, rootless, unblurred)
     )
-    rivals = {"no square root": rootless, "no blur": unblurred}
-    check_sampled(
-        f"Mean labels, for {name}", mean, stated, se, eq=[18, 175, 176], wrong=rivals
-    )
+    wrong = {
+        "(18), (175) and (176) without the root": no_root,
+        r"(18), (175) and (176) without $\psi$": no_blur,
+    }
+    check_sampled(f"For {name}", mean, stated, se, eq=[18, 175, 176], wrong=wrong)
 
 # %% [markdown] tags=["derives-173"]
-# The test error feeds a test channel to the readout of the training channel. With $C$ and $V$ now
-# those of the test, it is a double integral, and the paper's (19):
+# ## The test errors
+#
+# A test feeds its own channel (172) to this readout, and compares the result with the noiseless
+# label:
 #
 # $$
-# \mathcal E = \E_{G,Z}\Big[\big(\sigma_\star(G) - \hat\sigma(CG + \sqrt{V -
-# C^2}\,Z)\big)^2\Big]. \tag{173}
+# \mathcal E_{\mathcal P} = \E_{G,Z}\Big[\big(\sigma_\star(G) - \hat\sigma(u_{\mathcal
+# P})\big)^2\Big].
+# \tag{173}
 # $$
 #
-# It must agree with `predict`, and with the real prompts above.
+# This double integral is the last formula of Result 2. It must agree with `predict`, and with the
+# real prompts above.
 
 
 # %%
-def errors_of(rows, root=np.sqrt):
-    """(173) on the pool and on fresh tasks, from the three channels."""
-    (G, Z, weights), errors = gaussian_grid(80, 12), []
-    for C, V in rows[1:]:
-        prediction = readout(TEACHER, C * G + np.sqrt(V - C**2) * Z, *rows[0], root)
-        errors.append(weights @ (TEACHER(G) - prediction) ** 2)
+def errors_of(three_channels, formula=readout):
+    """(173), for memorization and for generalization."""
+    (training, *tests), (G, Z, weights), errors = (
+        three_channels,
+        gaussian_grid(80, 12),
+        [],
+    )
+    for C, V in tests:
+        u = C * G + np.sqrt(V - C**2) * Z  # (172)
+        errors.append(weights @ (TEACHER(G) - formula(TEACHER, u, *training)) ** 2)
     return np.array(errors)
+
+
+# %% tags=["check", "claim-B16", "claim-M7"]
+# Compare (173) with the package, and with the errors on real prompts
+def learned(u):  # the readout of very many scores, through a table
+    grid = np.linspace(u.min(), u.max(), 1001)
+    return np.interp(u, grid, readout(TEACHER, grid, *predicted_channels[0]))
 
 
 theory = predict(problem, FeatureLearner())
 overlaps = theory.m, theory.q, theory.q_bar, theory.r
-predicted_channels = channels(*overlaps)
-
-# %% tags=["claim-B16", "claim-M7"]
-stated, same_length = (
-    errors_of(predicted_channels),
-    errors_of(channels(*overlaps, test_b=1 / ALPHA)),
-)
+predicted_channels = channels(*overlaps, ratios.b, TEST_ALPHA)
+stated = errors_of(predicted_channels)
+own_readout = [errors_of([test, test])[0] for test in predicted_channels[1:]]
 check_exact(
-    "Both errors, by `predict` and by (173)",
+    "Both errors, by `predict`",
     [theory.memorization, theory.generalization],
     stated,
     digits=9 if TEACHER.degree else 2,  # the grid is exact only for polynomials
-    eq=[19, 173],
-    wrong={"no square root": errors_of(predicted_channels, root=lambda w: w)},
+    eq=[19, 169, 173],
+    wrong={
+        "(19) and (173) with a readout retuned for the test": own_readout,
+        r"(169) without $\Delta$": errors_of(channels(*overlaps, 1 / ALPHA, TEST_ALPHA)),
+        "a readout without its root": errors_of(predicted_channels, rootless),
+    },
 )
-learned = [
-    on_many(lambda u: readout(TEACHER, u, *predicted_channels[0]), u) for _, u, _ in real
-]
-mean, se = mean_and_se(np.transpose([(real[k][2] - learned[k]) ** 2 for k in (1, 2)]))
+mean, se = mean_and_se(np.transpose([(y - learned(u)) ** 2 for _, u, y in real[1:]]))
 check_sampled(
     "Both errors, on real prompts",
     mean,
     stated,
     se,
-    bias=3 / D * stated,
+    bias=3 / DIMENSION * stated,
     why="a share $3/d$ for finite size",
-    eq=[19, 172, 173],
-    wrong={r"$L$ for $\tilde L$": same_length},
+    partly={172: "the errors that follow from it"},
+    wrong={r"$L$ for $\tilde L$": errors_of(channels(*overlaps, ratios.b, ALPHA))},
 )
 
 # %% [markdown]
 # ## Does the network find it?
 #
 # **[limit: $N' \to \infty$]** The real Stage II fits a ReLU network of width 64 to $N'$ fresh
-# prompts. It knows nothing of teachers or channels, and starts from the identity. It should find
-# (176) all the same.
+# prompts. It knows nothing of teachers or channels, and starts from the identity. As $N'$ grows it
+# should approach the blurred teacher (176) all the same.
 
 # %%
-small, counts = ratios.at(NETWORK_D), [64, 512, 8192]
+small, counts = ratios.at(NETWORK_DIMENSION), [64, 512, 8192]
 learners = [FeatureLearner(readout_prompts=count) for count in counts]
 results = simulate(small, learners, seed=SEED, n_test=2, progress=False)
 
+# %% tags=["check", "claim-M7"]
+# Compare each network with the predicted readout, on the scores of test prompts
 inputs, labels = sample(small, 2000, split="memorization", seed=SEED)
 summaries = np.einsum("nl,nld->nd", labels[:, 1:], inputs[:, 1:]) / small.context
 scores = np.sum(inputs[:, 0] @ results[0].weights * summaries, axis=1)
 ideal = readout(TEACHER, scores, *predicted_channels[0])
 networks = [result.model(inputs, labels) for result in results]
 
-# %% tags=["claim-M7"]
 error = np.mean((labels[:, 0] - ideal) ** 2)
 distances = np.array([np.mean((network - ideal) ** 2) for network in networks])
-rootless = readout(TEACHER, scores, *predicted_channels[0], root=lambda w: w)
 check_that(
     "More prompts bring the network nearer",
     np.diff(distances) < 0,
     "squared distances " + ", ".join(f"{gap:.1g}" for gap in distances),
 )
-why = "the test error over $d$, the order that the theory drops"
 check_bound(
-    "The last distance", distances[-1].round(3), at_most=error / NETWORK_D, why=why
+    "The last distance",
+    distances[-1].round(3),
+    at_most=error / small.d,
+    why="the test error over $d$, the order that the theory drops",
 )
 check_sampled(  # a missing root only shifts this readout, so look at its level too
     "The network's mean level",
     networks[-1].mean().round(2),
     ideal.mean(),
     np.sqrt((error + NOISE) / counts[-1]),
-    bias=1 / NETWORK_D,
+    bias=1 / small.d,
     why="$1/d$ for finite size",
-    eq=176,
-    wrong={"no square root": rootless.mean()},
+    partly={176: "its mean over test scores"},
+    wrong={"no square root": rootless(TEACHER, scores, *predicted_channels[0]).mean()},
 )
 
 # %% tags=["hide-input"]
+# Draw each trained network over the predicted readout
 order = np.argsort(scores)
 fig, axes = plt.subplots(1, 3, figsize=(7.5, 2.9), sharex=True, sharey=True)
 for ax, count, network in zip(axes, counts, networks, strict=True):
@@ -382,27 +449,28 @@ axes[0].legend(loc="upper left")
 show(
     fig,
     alt="With more prompts the trained network settles on the predicted readout.",
-    caption=f"**Stage II learns a blurred teacher.** Grey points are test prompts, at $d = {NETWORK_D}$. "
-    "The dashed line uses the theory's $C$ and $V$, and nothing from the run.",
+    caption="**Stage II learns a blurred teacher.** Grey points are test prompts, at "
+    f"$d = {NETWORK_DIMENSION}$. The dashed line uses nothing from the run.",
     tolerance=0.08,
 )
 
 # %% [markdown]
-# The network is least sure in the tails, where prompts are few. With enough prompts, what is left
-# of its gap to (176) is of the order $1/d$ that the theory drops.
+# The network is least accurate in the tails, where prompts are few. With enough prompts, what is
+# left of its gap to the prediction is of the order $1/d$ that the theory drops.
 #
 # ## When the test context changes
 #
 # The readout is tuned to the noise of the training channel, and then frozen. A shorter test context
-# is noisier than the readout expects, so it trusts the score too much. A longer one is cleaner, and
-# it trusts the score too little. Either way the error exceeds that of a readout retuned for the
-# test. The excess is the *mismatch*.
+# is noisier, so the score should be shrunk more than the readout shrinks it. A longer one is
+# cleaner, so the score should be shrunk less. Either way the error exceeds that of a readout
+# retuned for the test. The excess is the *mismatch*.
 #
 # **Try it.** Train on long contexts and test on short ones, then do the reverse. Which is the
 # costlier mistake? Can the error pass 1, the error of always predicting zero? The explorer has
 # unlimited prompts and tasks, and no label noise.
 
 # %% tags=["hide-input"]
+# The explorer: the readout and its error, as the two context lengths vary
 choices = {
     "the paper's quadratic": teachers.PAPER,
     "ReLU": teachers.RELU,
@@ -473,8 +541,8 @@ Explorer(
 #
 # :::{admonition} Exercise 1
 # :class: exercise
-# Evaluate (176) for the teacher $\sigma_\star(t) = \operatorname{sign}(t)$. Write it as
-# `sign_readout(u, C, V)`.
+# Evaluate the readout (176) for the teacher $\sigma_\star(t) = \operatorname{sign}(t)$. Write it as
+# `sign_readout(u, C, V)`, where $C$ and $V$ are the moments of the training channel.
 # :::
 #
 # :::{admonition} Hint
@@ -520,8 +588,9 @@ mark_1(lambda u, C, V: erf(C * u / np.sqrt(2 * V * (V - C**2))), solution=True)
 # %% [markdown]
 # :::{admonition} Exercise 2
 # :class: exercise
-# Leave Stage II out, so that the prediction is the score itself. Evaluate (173) for any teacher, as
-# `linear_error(mu, C, V)`. What is the least that it can be, however clean the channel?
+# Leave Stage II out, so that the prediction is the score itself. Evaluate the error (173) for any
+# teacher, as `linear_error(mu, C, V)`, where $C$ and $V$ are the moments of the test channel. What
+# is the least that it can be, however clean the channel?
 # :::
 #
 # :::{admonition} Hint

@@ -12,7 +12,8 @@
 #
 # The paper's experiments train Stage I with the identity readout, but its equations allow any
 # $\sigma_0$. **Do they predict training through a nonlinear readout, and when do they stop being
-# valid?** We take $\sigma_0 = \tanh$, solve (121), train, and then look for trouble.
+# valid?** We take $\sigma_0 = \tanh$, solve the equations, and compare with training. Then we test
+# whether replica symmetry, on which they rest, is stable.
 
 # %% tags=["hide-input"]
 import matplotlib.pyplot as plt
@@ -32,7 +33,7 @@ from iclnb.book import (
     on_sphere,
     teachers,
 )
-from iclnb.book.by_hand.feature import Prompts, Ratios, draw
+from iclnb.book.by_hand.feature import Prompts, Ratios, Unknowns, draw
 from iclnb.book.by_hand.gaussian import gaussian_grid
 from iclnb.book.by_hand.spectra import marchenko_pastur
 from iclnb.plotting import COLORS, plot_theory, plot_trained, show, table, use_style
@@ -54,53 +55,61 @@ SEED = 0
 # %% [markdown] tags=["derives-121"]
 # ## What the equations say
 #
-# The ten equations of [the last page](free_energy.ipynb#ten-derivatives) are a conversation between
-# one prompt and the matrix. As there, $G$ and $Z$ are independent standard normals, $y$ is the
-# noisy label of $G$, and $b = (1 + \Delta)/\alpha$.
+# Collect the ten equations of [the last page](free_energy.ipynb#ten-derivatives). As there, $G$,
+# $Z$ and $\varepsilon$ are independent standard normals, and $b = (1 + \Delta)/\alpha$.
 #
-# **One prompt.** Had a prompt been left out of training, its score would be the Gaussian
-# $u_0 = \mu_1 m\,G + \sqrt V Z$. Putting it back pulls the score towards its label $y$, against a
-# spring that stands for all the other prompts. The score settles at $v^\star$, with the force $F$:
+# **[limit: $d \to \infty$]** A trace divided by $d$ is a mean over the eigenvalues $s$ of $S$.
+# Write it as $\langle\cdot\rangle$. The matrix $S$ is the second moment of $\kappa d$ random
+# vectors in $d$ dimensions, so $s$ follows the [Marchenko–Pastur law](../primer/resolvents.ipynb)
+# (45), with the density
 #
 # $$
-# v^\star = \arg\min_v \Phi(v), \quad \Phi(v) = \frac{(y - \sigma_0(v))^2}2 + \frac{(v -
-# u_0)^2}{2d_\chi}, \qquad
-# F = \frac{v^\star - u_0}{d_\chi}.
+# \frac{\kappa\sqrt{(s_+ - s)(s - s_-)}}{2\pi s}, \qquad s_\pm = \big(1 \pm 1/\sqrt\kappa\big)^2.
 # $$
 #
-# Here $V = \mu_1^2(q - m^2) + b\,\bar q$, and the spring's softness is
-# $d_\chi = \mu_1^2\chi_Q + b\,\chi_{\bar Q}$.
+# If $\kappa < 1$, a share $1 - \kappa$ of the eigenvalues is zero. The more tasks there are, the
+# narrower the law. The curvature and the noise covariance have the eigenvalues
 #
-# **The matrix.** It feels three averages of these forces: a pull $\hat m$ towards the tasks, a
-# stiffness $\hat\chi$, and a noise $\hat q$. Along an eigenvector of $S$ with eigenvalue $s$, it
-# responds with the curvature $A = \lambda + \hat\chi_{\bar Q} + \hat\chi_Q s$, to noise of variance
-# $T = \hat q_Q s + \hat q_{\bar Q}$. With $\langle\cdot\rangle$ for the mean over $s$,
+# $$
+# A = \lambda + \hat\chi_{\bar Q} + \hat\chi_Q s, \qquad T = \hat q_Q s + \hat q_{\bar Q}.
+# $$
+#
+# With these abbreviations, and with $F = (v^\star - u_0)/d_\chi$ for the force, the *state
+# equations* are
 #
 # $$
 # \begin{aligned}
+# V &= \mu_1^2(q - m^2) + b\,\bar q, \qquad d_\chi = \mu_1^2\chi_Q + b\,\chi_{\bar Q}, \cr
+# u_0 &= \mu_1m\,G + \sqrt VZ, \cr
+# v^\star &= \arg\min_v\Big[\frac12\big(\sigma_\star(G) + \sqrt\Delta\,\varepsilon -
+# \sigma_0(v)\big)^2 +
+# \frac{(v - u_0)^2}{2d_\chi}\Big], \cr
 # \hat m &= \gamma\,\E\big[F\,(\mu_1 G - \mu_1^2 m Z/\sqrt V)\big], \cr
-# (\hat\chi_Q, \hat\chi_{\bar Q}) &= -(\mu_1^2, b)\,\gamma\,\E[FZ]/\sqrt V, \cr
-# (\hat q_Q, \hat q_{\bar Q}) &= (\mu_1^2, b)\,\gamma\,\E[F^2], \cr
-# m &= \big\langle \hat m s^2/A \big\rangle, \cr
-# (\chi_Q, \chi_{\bar Q}) &= \big\langle (s, 1)/A \big\rangle/\kappa, \cr
-# (q, \bar q) &= \big\langle (s, 1)\,(\hat m^2 s^2 + T/\kappa)/A^2 \big\rangle.
+# \hat\chi_Q &= -\gamma\mu_1^2\,\E[FZ]/\sqrt V, \qquad
+# \hat\chi_{\bar Q} = -\gamma b\,\E[FZ]/\sqrt V, \cr
+# \hat q_Q &= \gamma\mu_1^2\,\E[F^2], \qquad \hat q_{\bar Q} = \gamma b\,\E[F^2], \cr
+# m &= \hat m\,\Big\langle\frac{s^2}A\Big\rangle, \qquad
+# \chi_Q = \frac1\kappa\Big\langle\frac sA\Big\rangle, \qquad
+# \chi_{\bar Q} = \frac1\kappa\Big\langle\frac1A\Big\rangle, \cr
+# q &= \Big\langle\frac{\hat m^2s^3 + sT/\kappa}{A^2}\Big\rangle, \qquad
+# \bar q = \Big\langle\frac{\hat m^2s^2 + T/\kappa}{A^2}\Big\rangle.
 # \end{aligned} \tag{121}
 # $$
 #
-# **[limit: $d \to \infty$]** The matrix $S$ is the second moment of $\kappa d$ random vectors in
-# $d$ dimensions, so its eigenvalues follow the [Marchenko–Pastur law](../primer/resolvents.ipynb).
-# Their density is
+# They describe two small problems, each of which takes its parameters from the other.
 #
-# $$
-# \frac{\kappa\sqrt{(s_+ - s)(s - s_-)}}{2\pi s}, \qquad s_\pm = \big(1 \pm 1/\sqrt\kappa\big)^2,
-# $$
+# **One prompt** (the first three lines). Had a prompt been left out of training, its score would be
+# the Gaussian $u_0$. Putting it back pulls the score towards its label
+# $y = \sigma_\star(G) + \sqrt\Delta\,\varepsilon$. The other prompts resist like a spring, with the
+# stiffness $1/d_\chi$. The score settles at the minimiser $v^\star$ of the bracket, which we call
+# $\Phi(v)$. The next three lines average the force $F$ over prompts, and give the conjugates.
 #
-# and if $\kappa < 1$ a share $1 - \kappa$ of them is zero. This is the paper's $\nu_\kappa$ of
-# (45). Mind the ratio: the more tasks, the *narrower* the law. The tasks' $N_0 \times N_0$ Gram
-# matrix, which [chapter A](../a_kernel/spectrum.ipynb) needs, has $1/\kappa$ in place of $\kappa$.
+# **The matrix** (the last two lines). It minimises a quadratic loss with the curvature $A$. The
+# conjugate $\hat m$ pulls it towards $S$, and noise with the covariance $T$ pushes it about. Its
+# overlaps and susceptibilities are the order parameters.
 #
-# The plainest way to solve the equations is to let the two sides take turns until they agree.
-# First, one prompt.
+# The plainest way to solve the equations is to alternate between the two problems until nothing
+# changes. First, one prompt. Its $\Phi$ need not be convex, so we search for the global minimum.
 
 
 # %%
@@ -115,61 +124,96 @@ def global_minimum(readout, y, u0, d_chi):
     return best
 
 
-# %% [markdown]
-# Then the conversation. The combination $c = \mu_1^2s + b$ occurs in both $A$ and $T$.
-
 # %%
 G, Z, eps, weights = gaussian_grid(40, 30, 3)
 
 
-def solve_by_hand(ratios, readout, state=(0.5, 0.5, 0.5, 0.2, 0.2), law_of=None):
-    """(m, q, q_bar, chi_Q, chi_Qbar), and what the scalar problem and the matrix then see."""
-    kappa, gamma, b, mu = ratios.kappa, ratios.gamma, ratios.b, ratios.mu
+def score_parameters(x, ratios):
+    """V and d_chi. Here x holds the ten unknowns."""
+    mu, b = ratios.mu, ratios.b
+    return mu**2 * (x.q - x.m**2) + b * x.q_bar, mu**2 * x.chi + b * x.chi_bar
+
+
+def one_prompt(x, ratios, readout):
+    """y, u0 and v_star, at each node of the grid."""
+    V, d_chi = score_parameters(x, ratios)
     y = ratios.teacher(G) + np.sqrt(ratios.noise) * eps
-    s, law = marchenko_pastur(law_of or kappa)
+    u0 = ratios.mu * x.m * G + np.sqrt(V) * Z
+    return y, u0, global_minimum(readout, y, u0, d_chi)
+
+
+def new_conjugates(x, ratios, readout):
+    mu, b, (V, d_chi) = ratios.mu, ratios.b, score_parameters(x, ratios)
+    _, u0, v_star = one_prompt(x, ratios, readout)
+    F = (v_star - u0) / d_chi
+    FG, FZ, FF = ratios.gamma * np.array([F * G, F * Z / np.sqrt(V), F**2]) @ weights
+    return x._replace(
+        m_hat=mu * FG - mu**2 * x.m * FZ,
+        chi_hat=-(mu**2) * FZ,
+        chi_bar_hat=-b * FZ,
+        q_hat=mu**2 * FF,
+        q_bar_hat=b * FF,
+    )
+
+
+# %% [markdown]
+# Then the matrix, and the loop. A `spectrum` is a list of eigenvalues `s` with their probabilities
+# `law`, so that `law @ f(s)` is $\langle f(s)\rangle$.
+
+
+# %%
+def new_order_parameters(x, ratios, spectrum):
+    (s, law), kappa = spectrum, ratios.kappa
+    A, T = ratios.ridge + x.chi_bar_hat + x.chi_hat * s, x.q_hat * s + x.q_bar_hat
+    square = (x.m_hat**2 * s**2 + T / kappa) / A**2
+    return x._replace(
+        m=x.m_hat * law @ (s**2 / A),
+        q=law @ (s * square),
+        q_bar=law @ square,
+        chi=law @ (s / A) / kappa,
+        chi_bar=law @ (1 / A) / kappa,
+    )
+
+
+def solve_by_hand(ratios, readout, spectrum, start=(0.5, 0.5, 0.5, 0.2, 0.2)):
+    x = Unknowns(*start, *np.zeros(5))
     for _ in range(80):
-        m, q, q_bar, chi, chi_bar = before = state
-        V, d_chi = mu**2 * (q - m**2) + b * q_bar, mu**2 * chi + b * chi_bar
-        u0 = mu * m * G + np.sqrt(V) * Z
-        F = (global_minimum(readout, y, u0, d_chi) - u0) / d_chi
-
-        m_hat = gamma * weights @ (F * (mu * G - mu**2 * m * Z / np.sqrt(V)))
-        c = mu**2 * s + b
-        A = ratios.ridge - c * gamma * (weights @ (F * Z)) / np.sqrt(V)
-        T = c * gamma * (weights @ F**2)
-        power, give = ((m_hat * s) ** 2 + T / kappa) / A**2, 1 / (kappa * A)
-        state = np.array([m_hat * s**2 / A, s * power, power, s * give, give]) @ law
-        if np.allclose(state, before, rtol=2e-6, atol=0):
+        before = x
+        x = new_order_parameters(new_conjugates(x, ratios, readout), ratios, spectrum)
+        if np.allclose(x[:5], before[:5], rtol=2e-6, atol=0):
             break
-    K = gamma / kappa * law @ (c / A) ** 2  # for the test of stability, below
-    return state, (mu * m, V, d_chi, K)
+    return x
 
+
+example, limit_law = (
+    Ratios(TEACHER, ALPHA, KAPPA, GAMMA, NOISE, RIDGE),
+    marchenko_pastur(KAPPA),
+)
+solution = solve_by_hand(example, STAGE_ONE, limit_law)
 
 # %% [markdown]
 # The package solves the same equations by another route, with a root finder and a quadrature that
 # refines itself. Pass $\sigma_0$ as `stage_one`. Its answer depends on $d$ only through the ratios.
 
-# %% tags=["claim-B1"]
-example = Ratios(TEACHER, ALPHA, KAPPA, GAMMA, NOISE, RIDGE)
-learner = FeatureLearner(stage_one=STAGE_ONE)
-FIELDS = ("m", "q", "q_bar", "memorization", "generalization")
+# %%
+learners = [FeatureLearner(stage_one=STAGE_ONE), FeatureLearner()]
+predictions = predict(example.at(100), learners)
+
+# %% tags=["check", "claim-B1"]
+# Compare the package's m, q and q_bar with ours, for both readouts
 theory, plain_theory = (
-    np.array([getattr(result, field) for field in FIELDS])
-    for result in predict(example.at(100), [learner, FeatureLearner()])
+    np.array([r.m, r.q, r.q_bar, r.memorization, r.generalization]) for r in predictions
 )
-solution, channel = solve_by_hand(example, STAGE_ONE)
-plain = solve_by_hand(example, lambda v: v)[0]
-inverted = solve_by_hand(example, lambda v: v, law_of=1 / KAPPA)[0]
+plain = solve_by_hand(example, lambda v: v, limit_law)
+inverted = solve_by_hand(example, lambda v: v, marchenko_pastur(1 / KAPPA))
 check_exact(
-    r"$m$, $q$ and $\bar q$ for both readouts, by the package and by hand",
+    "The overlaps, by both solvers",
     [theory[:3], plain_theory[:3]],
     [solution[:3], plain[:3]],
     digits=4,
     eq=121,
     wrong={r"the law of $1/\kappa$": [solution[:3], inverted[:3]]},
 )
-
-# %% tags=["hide-input"]
 table(
     [("identity", *plain_theory), (STAGE_ONE.__name__, *theory)],
     [r"$\sigma_0$", "$m$", "$q$", r"$\bar q$", r"$\mathcal E_M$", r"$\mathcal E_G$"],
@@ -184,39 +228,48 @@ table(
 #
 # ## Against training
 #
-# Stage I takes a few lines. With the force $F_t = (y_0^t - \sigma_0(u^t))\,\sigma_0'(u^t)$ of
-# prompt $t$, the gradient of the loss (122) is $\lambda N_0W - \sum_t F_t\, x_0^t\bar x^{t\top}$,
-# and L-BFGS does the rest. On the package's own prompts we must find the package's own matrix.
+# Stage I takes a few lines. A prompt with the label $y$ and the score $u$ pulls on that score with
+# minus the slope of its loss, $(y - \sigma_0(u))\,\sigma_0'(u)$. At $v^\star$ this balances the
+# spring, so it is the same force as above. With $F_t$ for the force of prompt $t$, the gradient of
+# the training loss (122) is
+#
+# $$
+# \nabla\mathcal L = \lambda N_0W - \sum_t F_t\, x_0^t\,\bar x^{t\top}.
+# $$
+#
+# In code, the sum is `prompts.outer_sum(F)`, and the optimiser L-BFGS does the rest. On the
+# package's own prompts we must find the package's own matrix.
 
 
 # %%
-def force(y, u, h=1e-5):
-    return (y - STAGE_ONE(u)) * (STAGE_ONE(u + h) - STAGE_ONE(u - h)) / (2 * h)
+def force(readout, y, u, h=1e-5):
+    return (y - readout(u)) * (readout(u + h) - readout(u - h)) / (2 * h)
 
 
 def stage_one(prompts, penalty):
+    """The trained matrix. The penalty is lambda N0."""
     d = prompts.x0.shape[1]
 
     def loss_and_gradient(w):
         u = prompts.scores(w.reshape(d, d))
-        pull = prompts.x0.T @ (force(prompts.y0, u)[:, None] * prompts.v)
         loss = np.sum((prompts.y0 - STAGE_ONE(u)) ** 2) + penalty * w @ w
+        pull = prompts.outer_sum(force(STAGE_ONE, prompts.y0, u))
         return loss / 2, penalty * w - pull.ravel()
 
-    found = minimize(
-        loss_and_gradient, np.zeros(d * d), jac=True, method="L-BFGS-B", tol=1e-11
-    )
+    start = np.zeros((d, d)).ravel()
+    found = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", tol=1e-11)
     return found.x.reshape(d, d)
 
 
-# %%
+# %% tags=["check"]
+# Compare this matrix with the one that `simulate` trains on the same prompts
 problem = example.at(SIZES[0])
-x, y = sample(problem, problem.n_prompts, seed=SEED)
-summary = np.einsum("nl,nld->nd", y[:, 1:], x[:, 1:]) / problem.context
-prompts = Prompts(None, x[:, 0], summary, y[:, 0])
+inputs, labels = sample(problem, problem.n_prompts, seed=SEED)
+summary = np.einsum("nl,nld->nd", labels[:, 1:], inputs[:, 1:]) / problem.context
+prompts = Prompts(None, inputs[:, 0], summary, labels[:, 0])
 quick = FeatureLearner(stage_one=STAGE_ONE, readout_prompts=64)  # we want only Stage I
 check_exact(
-    "The trained matrix, by `simulate` and by hand",
+    "The trained matrix",
     simulate(problem, quick, seed=SEED, n_test=2, progress=False).weights,
     stage_one(prompts, RIDGE * problem.n_tasks),
     digits=3,
@@ -225,22 +278,23 @@ check_exact(
 )
 
 # %% [markdown]
-# Now train several times at each of three dimensions. Stage II fits a cubic to fresh prompts, with
-# enough of them to keep its own error small.
+# Now train several times at each of three dimensions, and measure the three overlaps and both
+# errors. Stage II fits a cubic to fresh prompts, with enough of them to keep its own error small.
+#
+# The theory drops terms of order $1/d$. We can remove those from the measurements too: if a value
+# is its limit plus a constant over $d$, then twice the value at $d$, less the value at $d/2$, is
+# the limit.
 
 
-# %%
-def trained(d, run):
+# %% tags=["check", "claim-B1", "claim-M7"]
+# Train, measure, and compare with the theory
+def train_once(d, run):
     problem, rng = example.at(d), np.random.default_rng([SEED, 1, d, run])
     pool = on_sphere(rng, problem.n_tasks, d)
     prompts = draw(problem, rng.choice(pool, problem.n_prompts), rng)
     return pool, stage_one(prompts, RIDGE * len(pool))
 
 
-learned = {d: [trained(d, run) for run in range(RUNS)] for d in SIZES}
-
-
-# %%
 def measure(pool, W, rng, n=8192):
     """m, q, q_bar and both errors."""
     d, S, problem = len(W), pool.T @ pool / len(pool), example.at(len(W))
@@ -255,26 +309,19 @@ def measure(pool, W, rng, n=8192):
 
 
 rng = np.random.default_rng([SEED, 2])
-measured = np.array([[measure(*run, rng) for run in learned[d]] for d in SIZES])
-mean, se = mean_and_se(measured.swapaxes(0, 1))
-
-# %% [markdown]
-# The theory drops terms of order $1/d$. If the gaps are of that order, then twice the value at $d$,
-# less the value at $d/2$, is rid of them.
-
-# %% tags=["claim-B1", "claim-M7"]
+measured = [[measure(*train_once(d, run), rng) for run in range(RUNS)] for d in SIZES]
+trained, trained_se = mean_and_se(np.swapaxes(measured, 0, 1))
 check_sampled(
-    r"$m$, $q$, $\bar q$ and both errors, extrapolated to $d = \infty$",
-    2 * mean[2] - mean[1],
+    r"Overlaps and errors, extrapolated to $d = \infty$",
+    2 * trained[2] - trained[1],
     theory,
-    np.hypot(2 * se[2], se[1]),
-    eq=121,
+    np.hypot(2 * trained_se[2], trained_se[1]),
+    partly={121: "the overlaps and errors that it predicts"},
     wrong={"the theory of the identity readout": plain_theory},
 )
-gaps = mean / theory - 1
 check_close(
     f"Both errors at $d = {SIZES[-1]}$ itself",
-    mean[-1, 3:],
+    trained[-1, 3:],
     theory[3:],
     rtol=2 / SIZES[-1],
     why="a share $2/d$ for finite size",
@@ -282,12 +329,15 @@ check_close(
 )
 
 # %% tags=["hide-input"]
+# Draw the gap between training and theory at each dimension
+gaps = trained / theory - 1
 fig, axes = plt.subplots(1, 2, figsize=(7.5, 3), sharey=True)
 names = ["$m$", "$q$", r"$\bar q$", r"$\mathcal{E}_M$", r"$\mathcal{E}_G$"]
 colors = ["m", "q", "q_bar", "feature", "black"]
 for i, nudge in enumerate([0.95, 1, 1.05, 0.97, 1.03]):
-    x, ax, error = nudge * np.array(SIZES), axes[int(i > 2)], se[:, i] / theory[i]
-    plot_trained(ax, x, 100 * gaps[:, i], colors[i], 100 * error, label=names[i])
+    ax, error = axes[int(i > 2)], trained_se[:, i] / theory[i]
+    at = nudge * np.array(SIZES)
+    plot_trained(ax, at, 100 * gaps[:, i], colors[i], 100 * error, label=names[i])
 for ax, title in zip(axes, ("order parameters", "test errors"), strict=True):
     ax.axhspan(-5, 5, color=COLORS["guide"], alpha=0.12, linewidth=0)
     ax.axhline(0, color=COLORS["guide"], linewidth=1)
@@ -299,22 +349,25 @@ axes[0].set(ylabel="training minus theory (%)")
 show(
     fig,
     alt="The gaps between training and theory shrink as the dimension doubles twice.",
-    caption=f"**Training with {STAGE_ONE.__name__} approaches the theory.** Dots are means of {RUNS} "
-    f"runs, with their standard errors. The grey band reaches 5% on each side. At $d = {SIZES[-1]}$, "
-    rf"$m$ is off by {gaps[-1, 0]:+.0%}. The overlaps $q$ and $\bar q$ are quadratic in the weights, "
-    f"and miss by about twice as much: {gaps[-1, 1]:+.0%} and {gaps[-1, 2]:+.0%}.",
+    caption=f"**Training with {STAGE_ONE.__name__} approaches the theory.** Dots are "
+    f"means of {RUNS} runs, with their standard errors. The grey band reaches 5% on each "
+    f"side. At $d = {SIZES[-1]}$, $m$ is off by {gaps[-1, 0]:+.0%}. The overlaps $q$ and "
+    r"$\bar q$ are quadratic in the weights, and miss by about twice as much: "
+    f"{gaps[-1, 1]:+.0%} and {gaps[-1, 2]:+.0%}.",
     tolerance=0.03,
 )
 
 # %% [markdown]
 # ## The scalar problem can have two minima
 #
-# With $\tanh$, the function that $v^\star$ minimises need not be convex. Take a large label, and a
-# score $u_0$ far on the wrong side, where $\tanh$ is flat. The prompt may give up and stay near
-# $u_0$, or pay the spring and cross to the other side. The derivation requires the cheaper of the
-# two, and descent from $u_0$ finds the nearer. The paper does not warn of this (X10).
+# With $\tanh$, the function $\Phi$ need not be convex. Take a large label, and a score $u_0$ far on
+# the wrong side, where $\tanh$ is flat. One minimum lies near $u_0$: the spring is hardly
+# stretched, and the loss is large. Another lies on the label's side, with a smaller loss and a
+# stretched spring. The state equations need the lower of the two, but descent from $u_0$ finds the
+# nearer (X10).
 
 # %% tags=["hide-input"]
+# Draw Phi for one prompt, and its minimiser as u0 varies
 y, u0, d_chi = 3.0, -3.5, 2.0
 v = np.linspace(-6, 2.5, 8501)
 cost = (y - np.tanh(v)) ** 2 / 2 + (v - u0) ** 2 / (2 * d_chi)
@@ -343,240 +396,284 @@ show(
 )
 
 # %% [markdown]
-# So $v^\star$ can *jump* as $u_0$ moves. This sets a second trap. It is tempting to integrate by
+# So $v^\star$ can *jump* as $u_0$ moves, which sets a second trap. It is tempting to integrate by
 # parts, and write $\E[FZ]/\sqrt V$ in (121) as $\E[\partial F/\partial u_0]$. A derivative taken
 # point by point misses the jumps, so keep the form that is printed.
 #
 # ## Is replica symmetry stable?
 #
-# Replica symmetry says that two replicas end at the same minimiser. To test it, push them slightly
-# apart, and see whether the conversation brings them back together. The paper leaves this test out
-# (X10 again).
+# Replica symmetry says that two replicas end at the same minimiser. To test it, move them slightly
+# apart. Their scores then differ, so their forces differ, and the forces move the matrices again.
+# Does that loop shrink the difference, or enlarge it? The paper leaves this test out (X10).
 #
-# **[ansatz: those of (121)]** First read the matrix's side of (121) as a balance of forces. The
-# trained matrix solves $\lambda W = \frac1{N_0}\sum_t F_t\,x_0^t\bar x^{t\top}$. By (127), a
-# summary has the second moment $C/d$, where $C = \mu_1^2S + bI$. The mean of the sum gives the pull
-# and the stiffness. Its fluctuation is a sum of $N$ independent terms, so each of its $d$ rows is
-# Gaussian, with covariance
+# **[ansatz: those of (121)]** First see how forces make noise in the matrix. The gradient above
+# vanishes at the trained matrix, so
 #
 # $$
-# \frac N{N_0^2}\,\E[F^2]\,\frac Cd = \frac{\gamma\,\E[F^2]\,C}{N_0} = \frac T{N_0}.
+# \lambda W = \frac1{N_0}\sum_t F_t\,x_0^t\,\bar x^{t\top}.
 # $$
 #
-# That is the noise of (162), and the matrix answers it with $A^{-1}$. Now go once around the loop,
-# with two replicas.
-#
-# 1. **Matrices to scores.** Let the two matrices differ by a small, random $\delta W$. The two
-#    left-out scores of a prompt then differ by a Gaussian $\delta u = x_0^\top\delta W\bar x$, with
-#    variance $\delta^2 = \Tr(\delta W\,C\,\delta W^\top)/d$.
-# 2. **Scores to forces.** The two forces differ by $\delta F = F'\,\delta u$, where
-#    $F' = \partial F/\partial u_0$. So $\E[\delta F^2] = \E[F'^2]\,\delta^2$.
-# 3. **Forces to matrices.** The two noises differ by the same sum as above, with $\delta F$ in
-#    place of $F$. So each row of the new $\delta W$ has the covariance
-#    $\gamma\,\E[\delta F^2]\,A^{-1}CA^{-1}/N_0$.
-# 4. **And back to scores.** Put those $d$ rows into step 1. With $d/N_0 = 1/\kappa$, the new
-#    $\delta^2$ is $(\gamma/\kappa)\,\E[\delta F^2]\,\Tr(CA^{-1})^2/d$.
-#
-# So one turn multiplies $\delta^2$ by
+# The mean of the sum gives the terms with $\hat m$ and $\hat\chi$. Its fluctuation is a sum of $N$
+# independent terms, so each of its $d$ rows is Gaussian. By Proposition 1, averaged over the pool,
+# a summary has the second moment $M/d$, where $M = \mu_1^2S + bI$. So a row has the covariance
 #
 # $$
-# \Lambda = K\; \E\big[F'^2\big], \qquad
-# K = \frac\gamma\kappa \Big\langle\Big(\frac{\mu_1^2 s + b}A\Big)^2\Big\rangle. \tag{R}
+# \frac N{N_0^2}\,\E[F^2]\,\frac Md = \frac{\gamma\,\E[F^2]}{N_0}\,M.
 # $$
 #
-# If $\Lambda < 1$ the replicas fall back together. If not, the symmetric solution is unstable, and
-# (121) does not describe training. This is the *replicon* test. With the identity readout it always
-# passes, and $1/(1 - \Lambda)$ is the factor that makes the double-descent peak (Exercise 1).
-#
-# Training can measure $\Lambda$. Tilt the loss by a small random matrix, and the trained $W$ moves
-# by $\mathcal H^{-1}$ times the tilt, where $\mathcal H$ is the Hessian. The direct response,
-# through $A^{-1}$, is the same for any training set. The echoes around the loop multiply its
-# $\delta^2$ by $1 + \Lambda + \Lambda^2 + \dots$, and they depend on the prompts. So the responses
-# of two independent training sets, on the same pool, have the correlation $1 - \Lambda$.
+# This is the noise $T/N_0$ in the law (162) of the trained matrix. As there, it is multiplied by
+# $A^{-1}$ on its way into $W$; here we read $A$ and $T$ as matrices again.
 
 
 # %%
+def summary_moment(S, ratios):
+    """M, which is d times the second moment of a context's summary."""
+    return ratios.mu**2 * S + ratios.b * np.eye(len(S))
+
+
+# %% tags=["check"]
+# Compare M with real summaries, along one task and across it
+rng, d = np.random.default_rng([SEED, 30]), 64
+task = np.sqrt(d) * np.eye(d)[:1]
+drawn = draw(example.at(d), np.repeat(task, 3000, axis=0), rng).v
+mean, se = mean_and_se(d * np.c_[drawn[:, 0] ** 2, (drawn[:, 1:] ** 2).mean(axis=1)])
+stated = np.diag(summary_moment(task.T @ task, example))[:2]
+check_sampled(
+    "The summary's second moment",
+    mean,
+    stated,
+    se,
+    bias=4 * stated / d,
+    why="a share of $4/d$, for labels on the sphere",
+    wrong={r"$\mu_1$ for its square": stated + [d * (example.mu - example.mu**2), 0]},
+)
+
+# %% [markdown]
+# Now go once around the loop, with two replicas.
+#
+# 1. **Matrices to scores.** Let the two matrices differ by a small, random $\delta W$. The two
+#    left-out scores of a prompt then differ by a Gaussian $\delta u = x_0^\top\delta W\bar x$. Call
+#    its variance $\omega^2 = \Tr(\delta W\,M\,\delta W^\top)/d$.
+# 2. **Scores to forces.** The two forces differ by $\delta F = F'\,\delta u$, where
+#    $F' = \partial F/\partial u_0$. So $\E[\delta F^2] = \E[F'^2]\,\omega^2$.
+# 3. **Forces to matrices.** The two noises differ by the same sum over prompts as above, with
+#    $\delta F$ in place of $F$. So each row of the new $\delta W$ has the covariance
+#    $\gamma\,\E[\delta F^2]\,A^{-1}MA^{-1}/N_0$.
+# 4. **And back to scores.** Put those $d$ rows into step 1. With $d/N_0 = 1/\kappa$, the new
+#    $\omega^2$ is $(\gamma/\kappa)\,\E[\delta F^2]\,\Tr\big[(MA^{-1})^2\big]/d$.
+#
+# So one turn multiplies $\omega^2$ by
+#
+# $$
+# \Lambda = K\; \E\big[F'^2\big], \qquad
+# K = \frac\gamma\kappa \Big\langle\Big(\frac{\mu_1^2 s + b}A\Big)^2\Big\rangle. \tag{F3}
+# $$
+#
+# If $\Lambda < 1$ the replicas come back together. If not, the symmetric solution is unstable, and
+# the state equations do not describe training. This is the *replicon* test. With the identity
+# readout it always passes, and $1/(1 - \Lambda)$ is the factor that makes the double-descent peak
+# (Exercise 1).
+#
+# To find $F'$, write $\ell''$ for the second derivative of the prompt's loss at $v^\star$. Moving
+# $u_0$ moves $v^\star = u_0 + d_\chi F$ at the rate $1 + d_\chi F'$. The force is minus the slope
+# of the loss, so $F' = -\ell''(1 + d_\chi F')$, that is $F' = -\ell''/(1 + d_\chi\ell'')$.
+
+
+# %%
+def second_derivative(readout, y, v, h=1e-3):
+    return (force(readout, y, v - h) - force(readout, y, v + h)) / (2 * h)
+
+
+def gain(x, ratios, spectrum):
+    """K of (F3)."""
+    s, law = spectrum
+    A = ratios.ridge + x.chi_bar_hat + x.chi_hat * s
+    return ratios.gamma / ratios.kappa * law @ ((ratios.mu**2 * s + ratios.b) / A) ** 2
+
+
+def force_slopes(x, ratios, readout):
+    """F', at each node of the grid."""
+    y, _, v_star = one_prompt(x, ratios, readout)
+    second, (_, d_chi) = (
+        second_derivative(readout, y, v_star),
+        score_parameters(x, ratios),
+    )
+    return -second / (1 + d_chi * second)
+
+
+def replicon(x, ratios, readout, spectrum):
+    """Lambda of (F3)."""
+    return gain(x, ratios, spectrum) * weights @ force_slopes(x, ratios, readout) ** 2
+
+
+# %% [markdown]
+# Training can measure $\Lambda$ too, with no replicas.
+#
+# :::{admonition} How training measures $\Lambda$
+# :class: detail dropdown
+# Add to the loss a small, random term that is linear in $W$. The trained matrix moves by some
+# $\delta W$, which the inverse Hessian of the loss gives. Part of this is the direct response,
+# through $A^{-1}$, and is the same for any training set. Each turn around the loop adds a further
+# part, which depends on the prompts. Together the turns multiply the direct part's $\omega^2$ by
+# $1 + \Lambda + \Lambda^2 + \dots = 1/(1 - \Lambda)$.
+#
+# Now take two independent training sets on the same pool. Their responses share only the direct
+# part, so they have the correlation $1 - \Lambda$. We measure it at $d = 12$ and 24, and
+# extrapolate as before.
+# :::
+
+
+# %% tags=["check"]
+# Compare (F3) with the correlation between the responses of two trained learners
 def response(problem, pool, rng):
     """The inverse Hessian of one trained learner."""
-    prompts, penalty = (
-        draw(problem, rng.choice(pool, problem.n_prompts), rng),
-        RIDGE * len(pool),
-    )
+    prompts = draw(problem, rng.choice(pool, problem.n_prompts), rng)
+    penalty = RIDGE * len(pool)
     u = prompts.scores(stage_one(prompts, penalty))
-    curvature = (force(prompts.y0, u - 1e-3) - force(prompts.y0, u + 1e-3)) / 2e-3
+    second = second_derivative(STAGE_ONE, prompts.y0, u)
     H = np.einsum("ni,nj->nij", prompts.x0, prompts.v).reshape(len(u), -1)
-    return np.linalg.inv((H.T * curvature) @ H + penalty * np.eye(H.shape[1]))
-
-
-def summary_moment(pool):
-    """C, which is d times the second moment of a context's summary."""
-    return example.mu**2 * pool.T @ pool / len(pool) + example.b * np.eye(pool.shape[1])
+    return np.linalg.inv((H.T * second) @ H + penalty * np.eye(H.shape[1]))
 
 
 def measured_replicon(d, rng):
     pool = on_sphere(rng, example.at(d).n_tasks, d)
-    C = summary_moment(pool)
-    pair = np.array([response(example.at(d), pool, rng) for _ in range(2)]).reshape(
-        2, -1, d
-    )
-    overlaps = np.einsum("rni,sni->rs", pair @ C, pair)
+    M = summary_moment(pool.T @ pool / len(pool), example)
+    pair = np.reshape([response(example.at(d), pool, rng) for _ in range(2)], (2, -1, d))
+    overlaps = np.einsum("rni,sni->rs", pair @ M, pair)
     return 1 - overlaps[0, 1] / np.sqrt(overlaps[0, 0] * overlaps[1, 1])
 
 
 rng = np.random.default_rng([SEED, 3])
-replicons = [
+(small, small_se), (large, large_se) = (
     mean_and_se([measured_replicon(d, rng) for _ in range(n)])
     for d, n in [(12, 24), (24, 6)]
-]
-
-# %% [markdown]
-# The replicon is a ratio, and hardly feels a mistake in $C$. So we test $C$ on its own, along a
-# task and across it.
-
-# %%
-rng = np.random.default_rng([SEED, 30])
-wide = 64
-axis_task = np.sqrt(wide) * np.eye(wide)[:1]
-drawn = draw(example.at(wide), np.repeat(axis_task, 3000, axis=0), rng).v
-along_across = wide * np.c_[drawn[:, 0] ** 2, (drawn[:, 1:] ** 2).mean(axis=1)]
-moments, moments_se = mean_and_se(along_across)
-stated = np.diag(summary_moment(axis_task))[:2]
-check_sampled(
-    "The summary's second moment",
-    moments,
-    stated,
-    moments_se,
-    bias=4 * stated / wide,
-    why="a share of $4/d$, for labels on the sphere",
-    wrong={r"$\mu_1$ for its square": stated + [wide * (example.mu - example.mu**2), 0]},
 )
-
-# %%
-signal, V, d_chi, K = channel
-y, u0 = TEACHER(G) + np.sqrt(NOISE) * eps, signal * G + np.sqrt(V) * Z
-v = global_minimum(STAGE_ONE, y, u0, d_chi)
-curvature = (force(y, v - 1e-3) - force(y, v + 1e-3)) / 2e-3
-slope = -curvature / (1 + d_chi * curvature)  # F', from F = force(y, u0 + d_chi F)
-
-(small, small_se), (large, large_se) = replicons
+stated = replicon(solution, example, STAGE_ONE, limit_law)
+mean_slope = weights @ force_slopes(solution, example, STAGE_ONE)
 check_sampled(
-    r"$\Lambda$ from training at $d = 12$ and 24, extrapolated, against (R)",
+    r"$\Lambda$ from training, against (F3)",
     2 * large - small,
-    K * weights @ slope**2,
+    stated,
     np.hypot(2 * large_se, small_se),
     bias=1 / 12**2,
     why="the $1/d^2$ that extrapolation leaves",
     wrong={
-        r"$(\E F')^2$ for $\E F'^2$": K * (weights @ slope) ** 2,
-        r"no $1/\kappa$": KAPPA * K * weights @ slope**2,
+        r"$(\E F')^2$ for $\E F'^2$": gain(solution, example, limit_law) * mean_slope**2,
+        r"no $1/\kappa$": KAPPA * stated,
     },
 )
 
 # %% [markdown]
-# **What jumps add.** Step 2 fails for a prompt whose two scores lie on opposite sides of a jump. If
-# $v^\star$ jumps by $J$, its force changes by $J/d_\chi$, however small $\delta$ is. The chance of
-# that is $\rho\,\E|\delta u|$, where $\rho$ is the density of $u_0$ at the jump, and a Gaussian has
-# $\E|\delta u| = \sqrt{2/\pi}\,\delta$. So $\E[\delta F^2]$ gains a term of order $\delta$, and the
-# loop is really
+# ### What jumps add
+#
+# Step 2 fails for a prompt whose two scores lie on opposite sides of a jump. If $v^\star$ jumps by
+# $J$, its force changes by $J/d_\chi$, however small $\omega$ is. The chance of that is
+# $\rho\,\E|\delta u|$, where $\rho$ is the density of $u_0$ at the jump. A Gaussian has
+# $\E|\delta u| = \sqrt{2/\pi}\,\omega$. So $\E[\delta F^2]$ gains a term of order $\omega$, and one
+# turn of the loop really gives
 #
 # $$
-# \delta^2 \;\longmapsto\; \Lambda\,\delta^2 + c_J\,\delta, \qquad
-# c_J = K\sqrt{2/\pi}\; \E\big[\rho\, J^2\big]/d_\chi^2,
+# \omega^2 \;\longmapsto\; \Lambda\,\omega^2 + c_J\,\omega, \qquad
+# c_J = K\sqrt{2/\pi}\; \frac{\E\big[\rho\, J^2\big]}{d_\chi^2}. \tag{F4}
 # $$
 #
-# where $\Lambda$ is taken between the jumps, and the last mean is over the labels. For the
-# smallest $\delta$ the second term wins: *any* jump makes the solution unstable. But while
-# $\Lambda < 1$ the growth stops at the map's fixed point, $\delta_\star = c_J/(1 - \Lambda)$. If
-# jumps are rare this is far below the spread $\sqrt V$ of the scores. This is an estimate and not a
-# theorem.
+# Here $\Lambda$ uses the slope $F'$ between the jumps, and the mean in $c_J$ is over the labels.
 #
-# Here it is for one fixed case, as prompts are taken away: the paper's teacher, $\sigma_0 = \tanh$,
-# $\alpha = 4$, $\kappa = 2$, $\Delta = 0.01$ and a weak ridge, $\lambda = 0.001$.
+# For the smallest $\omega$ the second term wins: *any* jump makes the solution unstable. But while
+# $\Lambda < 1$ the growth stops at the map's fixed point, $\omega_\star = c_J/(1 - \Lambda)$. If
+# jumps are rare this is far below the spread $\sqrt V$ of the scores, and the state equations
+# should remain a good approximation. This is an estimate and not a theorem.
+#
+# To compute both coefficients, we move $u_0$ in small steps and see how far $v^\star$ rises in
+# each.
+
+
+# %%
+def loop_coefficients(rise, chance, step, d_chi, K):
+    """Lambda and c_J, from the rise of v_star in each step of u0, and that step's chance."""
+    jump, slope, density = rise > 0.5, (rise / step - 1) / d_chi, chance / step
+    Lambda = K * np.sum((chance * slope**2)[~jump])
+    c_J = K * np.sqrt(2 / np.pi) * np.sum((density * rise**2)[jump]) / d_chi**2
+    return Lambda, c_J
+
+
+# %% [markdown]
+# We apply this to one fixed case: the paper's teacher, $\sigma_0 = \tanh$, $\alpha = 4$,
+# $\kappa = 2$, $\Delta = 0.01$ and a weak ridge, $\lambda = 0.001$. First we test (F4) itself, by
+# shifting $u_0$ at random, with $V$ and $d_\chi$ made large so that jumps are common. Then we take
+# prompts away.
 
 # %%
 weak = Ratios(teachers.PAPER, alpha=4, kappa=2, gamma=4, noise=0.01, ridge=0.001)
 
 
-def on_grid(signal, V, d_chi, step=0.02):
-    """v_star on a grid of (y, u0), and the chance of each gap between neighbours in u0."""
-    labels, u, g = (
-        np.arange(-1.2, 10, 0.1),
-        np.arange(-7, 7, step),
-        np.arange(-6, 6, 0.01),
-    )
+# %% tags=["check"]
+# Compare (F4) with K E[dF^2], measured by shifting u0 by Gaussian amounts
+def on_grid(signal, V, d_chi, step):
+    """v_star on a grid of (y, u0), and the chance of each step in u0."""
+    labels, u = np.arange(-1.2, 10, 0.1), np.arange(-7, 7, step)
+    g = np.arange(-6, 6, 0.01)
     of_y = norm.pdf(labels[:, None], weak.teacher(g), np.sqrt(weak.noise)) * norm.pdf(g)
     density = of_y @ norm.pdf(u[1:] - step / 2, signal * g[:, None], np.sqrt(V))
     best = np.array([global_minimum(np.tanh, y + 0 * u, u, d_chi) for y in labels])
     return best, density / density.sum()
 
 
-def stability(signal, V, d_chi, K, step=0.02):
-    """Lambda, c_J and delta_star / sqrt(V)."""
-    best, mass = on_grid(signal, V, d_chi, step)
-    rise = np.diff(best)
-    jump = rise > 0.5
-    replicon = K * np.sum(mass * ~jump * (rise / step - 1) ** 2) / d_chi**2
-    c = K * np.sqrt(2 / np.pi) * np.sum(mass / step * jump * rise**2) / d_chi**2
-    return replicon, c, c / (1 - replicon) / np.sqrt(V)
-
-
-# %% [markdown]
-# First test the loop itself, in a channel chosen to make jumps common. Shift $u_0$ by Gaussian
-# amounts, and measure $K\,\E[\delta F^2]$ directly.
-
-# %%
-jumpy, delta, shifts = (
-    (0.3, 4, 4),
-    0.05,
-    np.arange(1, 13),
-)  # the shifts are in steps of 0.02
-best, mass = on_grid(*jumpy)
+step, omega, d_chi, K = 0.02, 0.05, 4, 2
+best, chance = on_grid(0.3, 4, d_chi, step)
+shifts = np.arange(1, 13)  # in steps
 squares = [
     np.sum(
-        mass[:, k // 2 :][:, : best.shape[1] - k]
-        * (best[:, k:] - best[:, :-k] - 0.02 * k) ** 2
+        chance[:, k // 2 :][:, : best.shape[1] - k]
+        * (best[:, k:] - best[:, :-k] - step * k) ** 2
     )
     for k in shifts
 ]
-replicon, c, _ = stability(*jumpy, K=1)
+Lambda, c_J = loop_coefficients(np.diff(best), chance, step, d_chi, K)
 check_close(
-    r"$\E[\delta F^2]$, by shifting and by the loop's formula",
-    2 * 0.02 * norm.pdf(0.02 * shifts, scale=delta) @ squares / jumpy[2] ** 2,
-    replicon * delta**2 + c * delta,
-    rtol=2 * delta,
-    why=r"the next order in $\delta$",
+    "One turn of the loop, against (F4)",
+    K * 2 * step * norm.pdf(step * shifts, scale=omega) @ squares / d_chi**2,
+    Lambda * omega**2 + c_J * omega,
+    rtol=2 * omega,
+    why=r"the next order in $\omega$",
     wrong={
-        "no jumps": replicon * delta**2,
-        r"no $\sqrt{2/\pi}$": replicon * delta**2 + c * delta * np.sqrt(np.pi / 2),
+        "no jumps": Lambda * omega**2,
+        r"no $\sqrt{2/\pi}$": Lambda * omega**2 + c_J * omega * np.sqrt(np.pi / 2),
     },
 )
 
-# %%
-rows, state = [], (1, 1, 1, 0.5, 0.5)
+# %% tags=["check"]
+# Solve at each gamma, and compare q_bar with the package, and Lambda with (F3)
+rows, start, spectrum = [], (1, 1, 1, 0.5, 0.5), marchenko_pastur(weak.kappa)
+squashed, by_package, by_slopes = FeatureLearner(stage_one=np.tanh), [], []
 for gamma in (4, 3, 2.5, 2.2):
-    state, seen = solve_by_hand(weak.replace(gamma=gamma), np.tanh, state)
-    replicon, _, spread = stability(*seen)
-    rows.append((gamma, state[2], seen[2], replicon, spread))
+    ratios, step = weak.replace(gamma=gamma), 0.02
+    x = solve_by_hand(ratios, np.tanh, spectrum, start)
+    (V, d_chi), K, start = score_parameters(x, ratios), gain(x, ratios, spectrum), x[:5]
+    best, chance = on_grid(ratios.mu * x.m, V, d_chi, step)
+    Lambda, c_J = loop_coefficients(np.diff(best), chance, step, d_chi, K)
+    rows.append((gamma, x.q_bar, d_chi, Lambda, c_J / (1 - Lambda) / np.sqrt(V)))
+    by_package.append(predict(ratios.at(40), squashed).q_bar)
+    by_slopes = by_slopes or [replicon(x, ratios, np.tanh, spectrum)]
 thinning = np.array(rows)
-headers = [r"$\gamma$", r"$\bar q$", r"$d_\chi$", r"$\Lambda$", r"$\delta_\star/\sqrt V$"]
-table(rows, headers, (".1f", ".2f", ".2f", ".2f", ".0e"))
-
-# %%
-squashed, gammas = FeatureLearner(stage_one=np.tanh), thinning[:, 0]
 check_close(
-    r"$\bar q$ of the table, against the package",
-    thinning[:, 1],
-    [predict(weak.replace(gamma=gamma).at(40), squashed).q_bar for gamma in gammas],
+    r"$\bar q$, and the first $\Lambda$, by two routes",
+    [*thinning[:, 1], thinning[0, 3]],
+    by_package + by_slopes,
     rtol=0.02,
     why="a fixed quadrature that does not see the jumps",
 )
+headers = [r"$\gamma$", r"$\bar q$", r"$d_\chi$", r"$\Lambda$", r"$\omega_\star/\sqrt V$"]
+table(rows, headers, (".1f", ".2f", ".2f", ".2f", ".0e"))
 
 # %% [markdown]
-# With fewer prompts the spring softens, and both measures rise. Jumps are negligible at
-# $\gamma = 4$ and begin to count near $\gamma = 2.2$. A little further on, $\Lambda$ passes 1.
-# `predict` evaluates $\Lambda$ for every solution, and gives no answer there:
+# With fewer prompts the spring is softer, and both measures of instability rise. Jumps are
+# negligible at $\gamma = 4$ and begin to count near $\gamma = 2.2$. A little further on, $\Lambda$
+# passes 1. `predict` evaluates $\Lambda$ for every solution, and at $\gamma = 1.9$ it raises an
+# error in place of an answer.
 
-# %%
+# %% tags=["check"]
+# Check that both measures rise down the table, and that `predict` refuses gamma = 1.9
 refusal = "none"
 try:
     predict(weak.replace(gamma=1.9).at(40), squashed)
@@ -591,10 +688,14 @@ check_that(
 Markdown(f"> {refusal}")
 
 # %% [markdown]
-# `predict` does not compute $c_J$. As a margin, it adds to $\Lambda$ the jumps' share of
-# $\E\,\partial v^\star/\partial u_0$. Far below the unstable range the sum can fall under 1 again,
-# and `predict` answers. Where jumps remain, as they do at every $\gamma$ for a readout with a kink,
-# that answer is an approximation.
+# :::{admonition} How `predict` allows for jumps
+# :class: detail dropdown
+# It does not compute $c_J$. To be safe, it adds to $\Lambda$ the part of the mean slope
+# $\E\,\partial v^\star/\partial u_0$ that comes from the jumps, and asks that the sum be below 1.
+# With far fewer prompts than in the unstable range, the sum can fall under 1 again, and `predict`
+# answers. Where jumps remain, as they do at every $\gamma$ for a readout with a kink, that answer
+# is an approximation.
+# :::
 #
 # We now know the order parameters, and when to trust them. [The next page](readout.ipynb) turns
 # them into test errors.
@@ -619,7 +720,9 @@ Markdown(f"> {refusal}")
 def mark_1(answer, **options):
     def by_iteration(gamma, kappa):
         ratios = example.replace(gamma=gamma, kappa=kappa, ridge=0)
-        _, _, d_chi, K = solve_by_hand(ratios, lambda v: v)[1]
+        spectrum = marchenko_pastur(kappa)
+        x = solve_by_hand(ratios, lambda v: v, spectrum)
+        d_chi, K = score_parameters(x, ratios)[1], gain(x, ratios, spectrum)
         moved = global_minimum(lambda v: v, np.ones(2), np.array([0.0, 0.5]), d_chi)
         return d_chi, K * ((2 * (moved[1] - moved[0]) - 1) / d_chi) ** 2
 
@@ -637,7 +740,8 @@ mark_1(ridgeless)
 # :::{admonition} Solution
 # :class: solution dropdown
 # The force has the slope $F' = -1/(1 + d_\chi)$, so $A = (\mu_1^2 s + b)\,\gamma/(1 + d_\chi)$.
-# Then (121) gives $d_\chi = (1 + d_\chi)/(\gamma\kappa)$, that is $d_\chi = 1/(\gamma\kappa - 1)$.
+# The equations for the two susceptibilities give $d_\chi = \langle(\mu_1^2s + b)/A\rangle/\kappa$,
+# which is $(1 + d_\chi)/(\gamma\kappa)$. Hence $d_\chi = 1/(\gamma\kappa - 1)$.
 # And $K = (1 + d_\chi)^2/(\gamma\kappa)$, so $\Lambda = 1/(\gamma\kappa) = d^2/N$. It reaches 1 at
 # the interpolation threshold, with as many prompts as weights. There the noise in the weights
 # diverges like $\Lambda/(1 - \Lambda)$.
@@ -650,9 +754,9 @@ mark_1(lambda gamma, kappa: (1 / (gamma * kappa - 1), 1 / (gamma * kappa)), solu
 # %% [markdown]
 # :::{admonition} Exercise 2
 # :class: exercise
-# Take $\sigma_0(v) = \max(v, 0)$ and a label $y > 0$. A prompt with a very negative $u_0$ gives up,
-# and stays there. At which $u_0$ does $v^\star$ jump to the positive side? Write it as
-# `jump_at(y, d_chi)`.
+# Take $\sigma_0(v) = \max(v, 0)$ and a label $y > 0$. For a very negative $u_0$ the
+# minimiser stays at $v^\star = u_0$. At which $u_0$ does $v^\star$ jump to the positive side? Write
+# it as `jump_at(y, d_chi)`.
 # :::
 #
 # :::{admonition} Hint

@@ -62,7 +62,7 @@ class Unknowns(NamedTuple):
 
 
 class Prompts(NamedTuple):
-    """What attention sees of each prompt, with the teacher's score g of its query."""
+    """For each prompt: the teacher's input g, the query x0, the summary v and the label y0."""
 
     g: np.ndarray
     x0: np.ndarray
@@ -72,6 +72,10 @@ class Prompts(NamedTuple):
     def scores(self, weights: np.ndarray) -> np.ndarray:
         """u = x0 @ W @ v, Eq. (9)."""
         return np.sum(self.x0 @ weights * self.v, axis=1)
+
+    def outer_sum(self, coefficients: np.ndarray) -> np.ndarray:
+        """The sum over prompts of a coefficient times the matrix x0 v^T of Eq. (10)."""
+        return self.x0.T @ (coefficients[:, None] * self.v)
 
 
 def draw(
@@ -103,14 +107,12 @@ def train(problem: Problem, seed: int) -> tuple[np.ndarray, np.ndarray, Prompts]
     rng = np.random.default_rng([seed, d])
     prompts = draw(problem, rng.choice(pool, problem.n_prompts), rng)
 
-    def combine(coefficients: np.ndarray) -> np.ndarray:
-        return (prompts.x0.T @ (coefficients[:, None] * prompts.v)).ravel()
-
     def curvature(w: np.ndarray) -> np.ndarray:
-        return combine(prompts.scores(w.reshape(d, d))) + problem.ridge * problem.n_tasks * w
+        fit = prompts.outer_sum(prompts.scores(w.reshape(d, d)))
+        return fit.ravel() + problem.ridge * problem.n_tasks * w
 
     hessian = LinearOperator((d * d, d * d), curvature, dtype=float)
-    weights, failed = cg(hessian, combine(prompts.y0), rtol=1e-8)
+    weights, failed = cg(hessian, prompts.outer_sum(prompts.y0).ravel(), rtol=1e-8)
     if failed:
         raise ConvergenceError("Conjugate gradients did not converge. Raise the ridge.")
     return weights.reshape(d, d), pool, prompts
