@@ -15,11 +15,15 @@
 # # The context concentrates
 #
 # The feature learner's score is $T = x_0^\top V$. Here $x_0$ is the query, and the summary
-# $V = \frac1n \sum_\ell y_\ell x_\ell$ of $n$ demonstrations is a noisy estimate of the task. With
-# $n$ comparable to the dimension $d$, the noise in $V$ is as large as the signal and never averages
-# out. **How can the error still have a sharp limit?** Because only two numbers about $V$ matter,
-# and those two do settle down. This page shows it, (302)–(306) and (347)–(351), and [the
-# next](concentration_proof.ipynb) proves it.
+# $V = \frac1n \sum_\ell y_\ell x_\ell$ of $n$ demonstrations is a noisy estimate of the task's
+# direction $e$. With $n$ comparable to the dimension $d$, the noise in $V$ is as large as the
+# signal and never averages out. **How can the error still have a sharp limit?** Because only two
+# numbers about $V$ matter, and those two do settle down. This page states that as Lemma 2,
+# (302)–(306), and draws its consequences, (348)–(351). [The next page](concentration_proof.ipynb)
+# proves it.
+#
+# The length $n$ may be the training length or the test length. We leave out the subscripts $d, n$
+# that the paper puts on each symbol.
 
 # %% tags=["hide-input"]
 from functools import cache
@@ -65,66 +69,80 @@ use_style()
 
 # %% tags=["settings"]
 TEACHER = PAPER
-D = 6  # the dimension d of the prompts that we draw whole
-L = 10  # their length n
+DIM = 6  # the dimension d of the prompts that we draw whole
+LENGTH = 10  # their length n
 SEED = 0
 
-# %% [markdown] tags=["defines-302-304", "derives-305", "quotes-306", "quotes-347"]
+# %% [markdown] tags=["defines-302-304", "derives-305", "quotes-306"]
 # ## A length and an angle
 #
-# Write $V = R\, b$ with $b$ a unit vector, and let $e$ be the task's direction. Then
+# Split the summary into its length and its direction. If it is zero, any direction will do:
 #
 # $$
-# T = R\, S, \qquad S = b^\top x_0, \qquad q = e^\top b. \tag{303–305}
+# R = \norm{V}, \qquad b = \begin{cases} V / R, & R > 0, \cr e, & R = 0. \end{cases} \tag{303}
 # $$
 #
-# The label depends on the query through $e^\top x_0$, and the score through $b^\top x_0$. These are
-# two projections of one uniform point, on directions with overlap $q$. So the context matters only
-# through its length $R$ and its overlap $q$.
+# Name the overlap of that direction with the task, and the query's coordinate along it:
+#
+# $$
+# q = e^\top b, \qquad S = b^\top x_0. \tag{304}
+# $$
+#
+# The label depends on the query through $e^\top x_0$, and the score $T = R S$ through $b^\top x_0$.
+# These are two projections of one uniform point, on directions with overlap $q$, just as in [the
+# projection formula](sphere.ipynb). So the context matters only through its length $R$ and its
+# overlap $q$.
 #
 # We can guess both. Along $e$, the summary has the mean $\mu_d$, the teacher's linear coefficient
-# on the sphere (293). In each of the other directions it has noise of variance about $v_d / n$,
-# where $v_d = \E\, y^2$. Each of these is random, but there are $d - 1$ of them, and their squares
-# add up to nearly $d v_d / n$. By Pythagoras,
+# on the sphere. In each of the other $d - 1$ directions it has the mean zero and a variance of
+# about $v_d / n$, where $v_d = \E\, y^2$. These components are random, but they are many, so their
+# squares should add up to nearly $d v_d / n$. We therefore expect $R$ to be near the number $B$
+# below, and $q$ near $\rho$. We also divide the score by $B$, to give it a variance near 1:
 #
 # $$
-# R \approx B = \sqrt{\mu_d^2 + d v_d / n}, \qquad q \approx \rho = \mu_d / B. \tag{302}
+# B = \Big( \mu_d^2 + \frac{d v_d}{n} \Big)^{1/2}, \qquad
+# \rho = \frac{\mu_d}{B} \in [-1, 1], \qquad X = \frac{T}{B}. \tag{302}
 # $$
 #
-# We drop the paper's subscripts $d, n$, and write $A = R / B$ and $X = T / B = A S$ for the
-# normalized length and score.
+# With $A = R / B$ for the *normalized length*, the score and the *normalized score* are
 #
-# :::{admonition} Lemma 2
+# $$
+# T = R\, S, \qquad X = \frac{R}{B}\, S = A\, S. \tag{305}
+# $$
+#
+# :::{admonition} Lemma 2 (the context concentrates)
 # :class: theorem
-# Under [Assumption 3](../d_statement.ipynb#the-statement), for each integer $r \ge 2$, all large
-# $d$ and *every* $n \ge 1$,
+# Let the teacher satisfy [Assumption 3](appendix_e.ipynb#what-we-assume). For each integer
+# $r \ge 2$ there is a constant $C_r$, which depends only on $r$ and the teacher, such that for all
+# large $d$ and *every* $n \ge 1$,
 #
 # $$
-# \norm{A - 1}_r + \norm{q - \rho}_r \le C_r \big( n^{-1/2} + d^{-1/2} \big), \tag{306, 347}
+# \E |A - 1|^r + \E |q - \rho|^r \le C_r \big( n^{-r/2} + d^{-r/2} \big). \tag{306}
 # $$
-#
-# where $\norm{Z}_r = (\E |Z|^r)^{1/r}$, and the constant $C_r$ depends only on $r$ and the teacher.
 # :::
 #
-# The ratio $n / d$ does not appear in the bound. It decides *where* the context settles, but not *whether*.
+# In words, $A$ and $q$ stray from 1 and $\rho$ by about $n^{-1/2} + d^{-1/2}$, whichever moment we
+# measure that by. The ratio $n / d$ decides the value of $\rho$, but the bound is small at any
+# ratio.
 #
 # ## Drawing a context without its inputs
 #
-# To watch this at large $d$ we need a cheap way to draw $(R, q)$.
+# To watch this at large $d$ we need a cheap way to draw $R$ and $q$. This section is no part of the
+# proof.
 #
-# **[exact]** Split an input as $x = g\, e + \sqrt{d - g^2}\; u$. Here $g$ has the law of $G_d$, one
-# `coordinate` of the sphere, and $u$ is an independent, uniform unit vector perpendicular to $e$.
-# The part of $\sum_\ell y_\ell x_\ell$ along $e$ is the sum of the numbers $y_\ell g_\ell$. The
-# part across $e$ is a random walk, with steps of length $w = |y| \sqrt{d - g^2}$ in uniform
-# directions. If the walk is at distance $z$ from the origin, one more step, at an angle $\theta$ to
-# the outward direction, takes it to
+# **[exact]** Split an input as $x = g\, e + \sqrt{d - g^2}\; u$. Here $g$ is one coordinate of the
+# sphere, and $u$ is an independent, uniform unit vector perpendicular to $e$. The part of
+# $\sum_\ell y_\ell x_\ell$ along $e$ is the sum of the numbers $y_\ell g_\ell$. The part across $e$
+# is a random walk, with steps of length $w = |y| \sqrt{d - g^2}$ in uniform directions. Suppose
+# that the walk is at the distance $z$ from the origin. By the law of cosines, a step at the angle
+# $\theta$ to the outward direction takes it to
 #
 # $$
 # z_{\rm new}^2 = z^2 + w^2 + 2 z w \cos\theta .
 # $$
 #
 # Wherever the walk is, $\cos\theta$ is one coordinate of a uniform unit vector in $d - 1$
-# dimensions. So a demonstration costs two scalar draws, at any $d$. Here is the walk.
+# dimensions. So a demonstration costs two scalar draws, at any $d$.
 
 
 # %%
@@ -149,36 +167,35 @@ def walk(rng, d, n, count):
 
 
 # %% [markdown]
-# We compare it with contexts built from whole inputs, through the first two moments of $A$ and $q$.
-# Later pages import the same walk as `sample_contexts`.
+# The walk gives the same first and second moments of $A$ and $q$ as contexts built from whole
+# inputs. Later pages import it as `sample_contexts`.
 
 
-# %% tags=["claim-E9"]
+# %% tags=["check", "claim-E9"]
+# The walk against whole inputs, and against the copy that later pages import
 def moments(A, q):
     return mean_and_se(np.column_stack([A, q, A**2, A * q, q**2]))
 
 
 rng = np.random.default_rng([SEED, 1])
-e, x, y = whole_prompts(rng, TEACHER, D, L, 100_000)
-V = np.einsum("pl,pli->pi", y[:, 1:], x[:, 1:]) / L
+e, x, y = whole_prompts(rng, TEACHER, DIM, LENGTH, 100_000)
+V = np.einsum("pl,pli->pi", y[:, 1:], x[:, 1:]) / LENGTH
 R = np.linalg.norm(V, axis=1)
-whole_A, whole_q = R / centre(D, L)[0], np.sum(e * V, axis=1) / R
+whole_A, whole_q = R / centre(DIM, LENGTH)[0], np.sum(e * V, axis=1) / R
 whole_S = np.sum(x[:, 0] * V, axis=1) / R
 
-(whole, se), (quick, quick_se) = (
-    moments(whole_A, whole_q),
-    moments(*walk(rng, D, L, 100_000)),
-)
-wrong = {"one step too many": moments(*walk(rng, D, L + 1, 100_000))[0]}
+whole, se = moments(whole_A, whole_q)
+quick, quick_se = moments(*walk(rng, DIM, LENGTH, 100_000))
+wrong = {"one step too many": moments(*walk(rng, DIM, LENGTH + 1, 100_000))[0]}
 check_sampled(
     "Whole inputs against the walk", whole, quick, np.hypot(se, quick_se), wrong=wrong
 )
 
-shared = sample_contexts(np.random.default_rng(SEED), TEACHER, D, [L], 5)[L]
+shared = sample_contexts(np.random.default_rng(SEED), TEACHER, DIM, [LENGTH], 5)[LENGTH]
 check_exact(
     "`sample_contexts` against the walk",
     [shared.A, shared.q],
-    walk(np.random.default_rng(SEED), D, L, 5),
+    walk(np.random.default_rng(SEED), DIM, LENGTH, 5),
 )
 
 # %% [markdown]
@@ -193,6 +210,7 @@ check_exact(
 # settles, and what happens to the tails of the score?
 
 # %% tags=["hide-input"]
+# The explorer: a cloud of contexts, and the density of their score
 SIZES = [4, 16, 64, 256, 1024]
 
 
@@ -219,7 +237,8 @@ def concentration(teacher, d, n):
         ylabel="across the task",
         xlim=(-0.5, 2),
         ylim=(0, 2),
-        title=rf"$\rho$ = {rho:.2f}; spread of $A$ {contexts.A.std():.2f}, of $q$ {contexts.q.std():.2f}",
+        title=rf"$\rho$ = {rho:.2f}; "
+        f"spread of $A$ {contexts.A.std():.2f}, of $q$ {contexts.q.std():.2f}",
     )
     law = Panel(
         curves.line("score", "score", "feature"),
@@ -242,51 +261,62 @@ Explorer(
 # %% [markdown]
 # ## The rate
 #
-# **[limit: $n, d \to \infty$]** If the lemma has the right rate, the left side of (347) divided by
-# $n^{-1/2} + d^{-1/2}$ must not grow, in whichever direction we increase the sizes. At a fixed
-# ratio $n / d$ the left side should fall with exponent $-1/2$.
+# **[limit: $n, d \to \infty$]** Take the $r$-th root of each moment in the lemma. With the norm
+# $\norm{Y}_r = (\E |Y|^r)^{1/r}$, the lemma says that the *deviation*
+# $\norm{A - 1}_r + \norm{q - \rho}_r$ is at most a constant times the *rate* $n^{-1/2} + d^{-1/2}$.
+# So along $n = d$ the deviation should fall like $d^{-1/2}$, and its ratio to the rate should stay
+# bounded however we increase the two sizes.
 
-# %% tags=["claim-E9"]
+
+# %%
+def deviation(A, q, rho, r):
+    return sum(np.mean(np.abs(gap) ** r) ** (1 / r) for gap in (A - 1, q - rho))
+
+
+# %% tags=["check", "claim-E9"]
+# The deviation of sampled contexts, against the rate of Lemma 2
 sizes, rng = [8, 32, 128, 512], np.random.default_rng([SEED, 3])
 grid = {d: sample_contexts(rng, TEACHER, d, sizes, 5000) for d in sizes}
-
-
-def deviation(d, n, r, A=1, rho_power=1):
-    """The left side of (347). Other values of the last two arguments give wrong centres."""
-    gaps = np.abs([grid[d][n].A - A, grid[d][n].q - centre(d, n)[1] ** rho_power])
-    return np.sum(np.mean(gaps**r, axis=1) ** (1 / r))
-
-
+deviations = {
+    r: np.array(
+        [
+            [deviation(grid[d][n].A, grid[d][n].q, centre(d, n)[1], r) for n in sizes]
+            for d in sizes
+        ]
+    )
+    for r in (2, 4)
+}
+equal_sizes = [(grid[d][d].A, grid[d][d].q, *centre(d, d)) for d in sizes]
 for r in (2, 4):
     check_rate(
         f"The deviation at $r = {r}$, along $n = d$",
         sizes,
-        [deviation(d, d, r) for d in sizes],
+        np.diag(deviations[r]),
         power=1 / 2,
         within=0.1,
-        eq=[302, 306, 347],
+        partly={302: r"the limits of $B$ and $\rho$", 306: f"the moment $r = {r}$"},
         wrong={
-            r"$\rho^2$ for $\rho$": [deviation(d, d, r, rho_power=2) for d in sizes],
-            "$B^2$ for $B$": [deviation(d, d, r, A=centre(d, d)[0]) for d in sizes],
+            r"$\rho^2$ for $\rho$": [
+                deviation(A, q, rho**2, r) for A, q, _, rho in equal_sizes
+            ],
+            "$B^2$ for $B$": [
+                deviation(A / B, q, rho, r) for A, q, B, rho in equal_sizes
+            ],
         },
     )
-
-# %% tags=["claim-E9"]
 rate = np.array([[n**-0.5 + d**-0.5 for n in sizes] for d in sizes])
-deviations = {
-    r: np.array([[deviation(d, n, r) for n in sizes] for d in sizes]) for r in (2, 4)
-}
 first = deviations[4][0, 0] / rate[0, 0]
 check_bound(
     "The deviation at $r = 4$, over all $d$ and $n$",
     deviations[4],
     at_most=2 * first * rate,
     why="twice the constant of the smallest sizes, while the rate falls eightfold",
-    eq=347,
+    partly={347: "the norm $r = 4$"},
     wrong={"the rate $d^{-1/2}$ alone": 2 * first * np.diag(rate)[:, None]},
 )
 
 # %% tags=["hide-input"]
+# Draw the deviation against the rate
 fig, axes = plt.subplots(1, 2, figsize=(7.5, 3.1), sharey=True)
 for ax, r in zip(axes, deviations, strict=True):
     for d, bounds, row, color in zip(
@@ -316,29 +346,53 @@ axes[0].set_ylabel(r"$\|A - 1\|_r + \|q - \rho\|_r$")
 show(
     fig,
     alt="All measured deviations lie on or below a line proportional to the rate.",
-    caption="**One constant serves all sizes.** Each colour has $n = 8, 32, 128, 512$, from right to left. The dashed line is the least multiple of the rate that lies above all dots.",
+    caption="**One constant serves all sizes.** Each colour has $n = 8, 32, 128, 512$, "
+    "from right to left. The dashed line is the least multiple of the rate "
+    "that lies above all dots.",
 )
 
 # %% [markdown] tags=["derives-348-350"]
-# At $d = 8$ the dots dive far below the line as $n$ grows. The term $d^{-1/2}$ is not really
+# At $d = 8$ the dots fall far below the line as $n$ grows. The term $d^{-1/2}$ is not really
 # needed, as an [exercise](concentration_proof.ipynb#exercises) shows.
 #
 # ## Three consequences
 #
-# **[exact]** The query is independent of the context, and all directions look alike to it. So
-# $S = b^\top x_0$ has the law of $G_d$, whatever $b$ is. In other words *$S$ is independent of the
-# context* (348), although it was defined through it. The score $X = A S$ is a spherical coordinate
-# times an independent factor near 1, and
+# ### The query's coordinate is independent of the context
+#
+# **[exact]** Write $\mathcal C$ for the task and the demonstrations together. They determine $b$,
+# $A$ and $q$, and the query is independent of them. A uniform point has the same law along every
+# direction. So given $\mathcal C$, the coordinate $S = b^\top x_0$ has the law of one coordinate
+# $G_d$ of the sphere, whatever $b$ is. Although $S$ was defined through the context,
 #
 # $$
-# \E (X - S)^2 = \E (A - 1)^2 \; \E S^2 = \E (A - 1)^2 \longrightarrow 0. \tag{349, 350}
+# S \text{ is independent of } \mathcal C, \qquad \E[S^2 \mid \mathcal C] = 1. \tag{348}
 # $$
 #
-# We test both on the whole prompts drawn above. If $S$ is independent of the context, its second
-# and fourth moments are those of $G_d$, 1 and $3d / (d + 2)$, among the longest and the shortest
-# quarter of the summaries, and among the best and worst aligned.
+# ### The score is close to that coordinate
+#
+# **[exact]** The normalized score $X = A S$ is thus a coordinate of the sphere times an independent
+# factor. The mean of a product of independent factors is the product of their means, so
+#
+# $$
+# \begin{aligned}
+# \E (X - S)^2 &= \E \big[ (A - 1)^2 S^2 \big] \cr
+# &= \E (A - 1)^2\; \E S^2 = \E (A - 1)^2.
+# \end{aligned} \tag{349}
+# $$
+#
+# **[limit: $n, d \to \infty$]** By Lemma 2 with $r = 2$,
+#
+# $$
+# \E (X - S)^2 = \E \Big( \frac RB - 1 \Big)^2 \longrightarrow 0. \tag{350}
+# $$
+#
+# We look for both consequences in the whole prompts drawn above. If $S$ is independent of the
+# context, it has the moments of $G_d$ in any group of contexts: $\E S^2 = 1$ and
+# $\E S^4 = 3d / (d + 2)$. Our groups are the quarters with the longest, the shortest, the best
+# aligned and the worst aligned summaries.
 
-# %% tags=["claim-E13"]
+# %% tags=["check", "claim-E13"]
+# The moments of S in four groups of contexts, and both ends of (349)
 quarters = [f < np.quantile(f, 1 / 4) for f in (whole_A, -whole_A, whole_q, -whole_q)]
 mean, se = np.stack(
     [mean_and_se(whole_S[group, None] ** [2, 4]) for group in quarters], axis=1
@@ -346,9 +400,9 @@ mean, se = np.stack(
 check_sampled(
     "The moments of $S$ in each quarter",
     mean,
-    [1, 3 * D / (D + 2)],
+    [1, 3 * DIM / (DIM + 2)],
     se,
-    eq=348,
+    partly={348: "two moments of $S$, in four groups of contexts"},
     wrong={"a Gaussian $S$": [1, 3]},
 )
 left, right = (whole_A * whole_S - whole_S) ** 2, (whole_A - 1) ** 2
@@ -358,43 +412,57 @@ check_sampled(
     right.mean(),
     mean_and_se(left - right)[1],
     eq=349,
-    wrong={"$A^2$ for $A$": np.mean((whole_A**2 - 1) ** 2)},
+    partly={350: "its equality"},
+    wrong={"(349) with $A^2$ for $A$": np.mean((whole_A**2 - 1) ** 2)},
 )
 
 # %% [markdown] tags=["derives-351"]
-# **[limit: $d \to \infty$, $n \ge d^{\,\varepsilon}$]** Here $\varepsilon$ is the exponent of
-# Assumption 4. The third consequence is why the lemma bothers with every moment $r$. Call a context *bad*
-# if $|A - 1| > d^{-\beta}$, for a fixed $0 < \beta < \min(\varepsilon, 1) / 4$. Markov's inequality
-# gives
+# ### Bad contexts are rarer than any power of $d$
+#
+# This is why the lemma bothers with every moment. [Assumption 4](appendix_e.ipynb#what-we-assume)
+# gives $n \ge d^{\,\varepsilon}$ for some $\varepsilon > 0$. Fix a small exponent $\beta$, with
+# $0 < \beta < \min(\varepsilon, 1) / 4$. Call a context *good* if $|A - 1| \le d^{-\beta}$, and *bad*
+# otherwise.
+#
+# **[limit: $d \to \infty$]** Both $n^{-1/2}$ and $d^{-1/2}$ are at most $d^{-2\beta}$, so the lemma
+# gives $\E |A - 1|^r \le C_r\, d^{-2 \beta r}$. By [Markov's
+# inequality](appendix_e.ipynb#five-tools),
 #
 # $$
-# \mathbb P(\text{bad}) \le d^{\,\beta r}\, \E |A - 1|^r \le C_r\, d^{-r (\min(\varepsilon,
-# 1)/2 - \beta)}. \tag{351}
+# \mathbb P(\text{bad}) \le \frac{\E |A - 1|^r}{d^{-\beta r}} \le C_r\, d^{-\beta r}.
 # $$
 #
-# We may take $r$ as large as we please, so bad contexts are rarer than *any* power of $d$. Later we
-# shall meet functions that can be as large as a power of $d$ on bad contexts, and this bound will
-# let us ignore them. No experiment can confirm a statement about all powers, but the exponent
-# should keep steepening. Nor can it tell one constant from another, so the check has no wrong
-# formula to reject. We take the paper's teacher, whose large labels make bad contexts common enough
-# to count, with $n = d$ and $\beta = 0.2$.
+# We may take $r$ as large as we please. So for every power $M$ there is a constant $C_M$ with
+#
+# $$
+# \mathbb P \big( |A - 1| > d^{-\beta} \big) \le C_M\, d^{-M}. \tag{351}
+# $$
+#
+# Later we shall meet functions that can be as large as a power of $d$ on bad contexts, and this
+# bound will let us ignore those contexts.
+#
+# No experiment can confirm a statement about all powers. What we can see is that on logarithmic
+# axes the share of bad contexts falls ever more steeply. We take the paper's teacher, whose large
+# labels make bad contexts common enough to count, with $n = d$ and $\beta = 0.2$. Here the second
+# moment, of order $1/d$, would by itself guarantee only the slope $2 \beta - 1$.
 
-# %% tags=["claim-E13", "no-rival"]
+# %% tags=["check", "claim-E13"]
+# The slope of the share of bad contexts against d, on logarithmic axes
 dims, beta, rng = [4, 16, 64, 256], 0.2, np.random.default_rng([SEED, 4])
 lengths = [sample_contexts(rng, PAPER, d, [d], 40_000)[d].A for d in dims]
 bad = [np.mean(np.abs(A - 1) > d**-beta) for A, d in zip(lengths, dims, strict=True)]
-exponents = np.diff(np.log(bad)) / np.diff(np.log(dims))
+slopes = np.diff(np.log(bad)) / np.diff(np.log(dims))
 check_that(
-    "The exponent steepens, past what $r = 2$ alone gives",
-    np.all(np.diff(exponents) < 0) and exponents[-1] < -2 * (1 / 2 - beta),
-    f"it reaches {exponents[-1]:.1f}, against {-2 * (1 / 2 - beta):.1f}",
-    partly={351: "its sign"},
+    "The slope steepens",
+    np.all(np.diff(slopes) < 0) and slopes[-1] < 2 * beta - 1,
+    rf"it reaches {slopes[-1]:.1f}, past $2 \beta - 1 = {2 * beta - 1:.1f}$",
+    partly={351: "that the decay steepens up to $d = 256$, for one teacher"},
 )
 
 # %% tags=["remove-input"]
 table(
-    zip(dims, bad, [None, *exponents], strict=True),
-    ["$d = n$", "share of bad contexts", "exponent since the row above"],
+    zip(dims, bad, [None, *slopes], strict=True),
+    ["$d = n$", "share of bad contexts", "slope since the row above"],
     ("g", ".4f", ".1f"),
 )
 
@@ -404,9 +472,9 @@ table(
 #
 # ## What to take along
 #
-# At large sizes the learner behaves as if someone had handed it a direction with overlap exactly
-# $\rho$ with the task, and it reads off the query's coordinate in that direction. Go on to [the
-# proof of the lemma](concentration_proof.ipynb), or take it on trust and [find the
+# At large sizes the learner behaves as if it knew a direction with overlap exactly $\rho$ with the
+# task, and its normalized score is the query's coordinate in that direction. Go on to [the proof of
+# the lemma](concentration_proof.ipynb), or take it on trust and [find the
 # readout](best_readout.ipynb).
 
 # %% [markdown]
@@ -421,8 +489,8 @@ table(
 #
 # :::{admonition} Hint
 # :class: hint dropdown
-# Repeat the argument for (302). Does the noise change the mean of $V$? What does it add to the
-# variance in each direction?
+# Repeat the argument that led to $B$ and $\rho$. Does the noise change the mean of $V$? What does
+# it add to the variance in each direction?
 # :::
 
 
@@ -469,7 +537,7 @@ mark_1(lambda alpha, noise: (1 + (1 + noise) / alpha) ** -0.5, solution=True)
 # :::{admonition} Hint
 # :class: hint dropdown
 # Average over the query first, which leaves $\E\, e^\top V$ and $\E \norm{V}^2$. For the second,
-# take the trace of (296).
+# take the trace of the summary's second moment (296).
 # :::
 
 
@@ -495,8 +563,8 @@ mark_2(exact_correlation)
 # :::{admonition} Solution
 # :class: solution dropdown
 # The covariance is $\E\, e^\top V = 1$, and the score's variance is
-# $\E \norm{V}^2 = (n - 1 + d) / n$. So the correlation is $\sqrt{n / (n + d - 1)}$, where (302) has
-# $\sqrt{n / (n + d)}$. The paper's $B^2$ counts the signal's share of the $n$ diagonal terms twice,
+# $\E \norm{V}^2 = (n - 1 + d) / n$. So the correlation is $\sqrt{n / (n + d - 1)}$, while
+# $\rho = \sqrt{n / (n + d)}$. In general $B^2$ exceeds $\E \norm{V}^2$ by $\mu_d^2 / n$,
 # which makes no difference in the limit.
 # :::
 
