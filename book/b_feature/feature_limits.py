@@ -169,13 +169,15 @@ compare(
 # \hat\chi_{\bar Q} = \tau\hat m, \qquad \hat q_{\bar Q} = \tau\hat q_Q. \tag{179}
 # $$
 #
-# The trained matrix depends on the curvature $A_F = (\lambda + \hat\chi_{\bar Q})I + \hat\chi_QS$
-# and the noise covariance $T_F = \hat q_QS + \hat q_{\bar Q}I$; these are the $A$ and $T$ of the
-# earlier pages. Write $\delta = \lambda/\hat m$, and call it the *effective ridge*. Then both are
-# shifted copies of $S$:
+# The trained matrix depends on the curvature
+# $A_{\rm F} = (\lambda + \hat\chi_{\bar Q})I + \hat\chi_QS$ and the noise covariance
+# $T_{\rm F} = \hat q_QS + \hat q_{\bar Q}I$; these are the $A$ and $T$ of the earlier pages, with
+# the paper's subscript for the feature learner. Write $\delta = \lambda/\hat m$, and call it the
+# *effective ridge*. Then both are shifted copies of $S$:
 #
 # $$
-# A_F = \hat m\,\big[S + (\tau + \delta)I\big], \qquad T_F = \hat q_Q\,(S + \tau I). \tag{180}
+# A_{\rm F} = \hat m\,\big[S + (\tau + \delta)I\big], \qquad T_{\rm F} = \hat q_Q\,(S + \tau
+# I). \tag{180}
 # $$
 #
 # Put these into the law (168) of the trained matrix. With $Z_W$ a matrix of standard normals,
@@ -197,20 +199,27 @@ compare(
 #
 # Two unknowns are left, $\hat m$ and $R$. For the first we need
 # $d_\chi = \mu_1^2\chi_Q + b\chi_{\bar Q}$. The state equations give
-# $\chi_Q = \Tr SA_F^{-1}/(\kappa d)$ and $\chi_{\bar Q} = \Tr A_F^{-1}/(\kappa d)$, so
+# $\chi_Q = \Tr SA_{\rm F}^{-1}/(\kappa d)$ and $\chi_{\bar Q} = \Tr A_{\rm F}^{-1}/(\kappa d)$, so
 #
 # $$
 # d_\chi = \frac{\mu_1^2}{\kappa d\,\hat m}
 # \Tr\Big[(S + \tau I)\big(S + (\tau + \delta)I\big)^{-1}\Big] = O(1/\hat m). \tag{183}
 # $$
 #
-# With this, $\hat m(1 + d_\chi) = \gamma\mu_1^2$ is one equation for the one unknown $\hat m$. As
-# for $R$, it contains $q$ and $\bar q$, and the noise in (181) adds a multiple of $R$ to each. So
-# $R$ obeys a linear equation, and that is all the solver needs.
+# With this, $\hat m(1 + d_\chi) = \gamma\mu_1^2$ is one equation for the one unknown $\hat m$.
 #
-# In code, a trace divided by $d$ is a mean over the eigenvalues $s$ of $S$. We write it as
-# $\langle f(s)\rangle$, or `law @ f(s)`. Besides $m$, $q$ and $\bar q$ we follow a fourth overlap,
-# which the last page called $r$. Here, as in the paper, it is $w = \E\Tr\widehat W/d$.
+# As for $R$, it contains $q$ and $\bar q$, and the noise in (181) adds a multiple of $R$ to each.
+# So $R$ obeys a linear equation. Write $R_0$ for the value that the mean of $\widehat W$ alone
+# would give, and $\langle\cdot\rangle$ for a mean over the eigenvalues $s$ of $S$. Then
+#
+# $$
+# R = R_0 + \frac R{\gamma\kappa}\,\Big\langle\Big(\frac{s + \tau}{s + \tau +
+# \delta}\Big)^2\Big\rangle.
+# $$
+#
+# That is all the solver needs. In code, $\langle f(s)\rangle$ is `law @ f(s)`. Besides $m$, $q$ and
+# $\bar q$ we follow a fourth overlap, which the previous page called $r$. Here, as in the paper, it
+# is $w = \E\Tr\widehat W/d$.
 
 # %%
 ratios = Ratios(TEACHER, ALPHA, KAPPA, GAMMA, NOISE, RIDGE)
@@ -234,8 +243,8 @@ def solve(gamma, tau):
     shifted = s + tau + RIDGE / m_hat
     mean = s / shifted  # (181)
     variance_over_R = (s + tau) / (gamma * KAPPA * mu2 * shifted**2)  # with (182)
-    without_noise = residual(*overlaps(mean, 0)[:3], ratios)
-    R = without_noise / (1 - mu2 * law @ ((s + tau) * variance_over_R))
+    R_0 = residual(*overlaps(mean, 0)[:3], ratios)
+    R = R_0 / (1 - mu2 * law @ ((s + tau) * variance_over_R))
     return overlaps(mean, R * variance_over_R), m_hat, R
 
 
@@ -292,14 +301,15 @@ check_exact(
     "And by `solve_identity`", solve_identity(ratios)[:3], solve(GAMMA, tau)[0][:3]
 )
 
-# %% [markdown] tags=["derives-184-188", "derives-190-191", "derives-193"]
+# %% [markdown] tags=["derives-184-187", "derives-193"]
 # ## Unlimited prompts
 #
 # **[limit: $\gamma \to \infty$]** Keep $\alpha$ and $\kappa$ fixed, and add prompts. We shall see
 # that the effective ridge and the noise in (181) both vanish, and how fast.
 #
 # **The effective ridge.** By (183), the product $\hat md_\chi$ lies between 0 and $\mu_1^2/\kappa$.
-# And $\hat m = \gamma\mu_1^2 - \hat md_\chi$, so $\hat m$ grows in proportion to $\gamma$:
+# And $\hat m = \gamma\mu_1^2 - \hat md_\chi$, so $\hat m$ grows in proportion to $\gamma$, which is
+# what $\Theta$ says:
 #
 # $$
 # \hat m = \Theta(\gamma), \qquad \delta = \frac\lambda{\hat m} = O(1/\gamma). \tag{184}
@@ -345,20 +355,37 @@ check_exact(
 # $$
 # \lVert W_{\rm det}\rVert_{\rm op} = O\Big(\frac{d^2}N\Big). \tag{187}
 # $$
-#
+
+
+# %% tags=["check", "claim-B19"]
+# Solve at growing N / d^2, and fit the power with which each small quantity falls
+def check_order(number, what, values):
+    wrong = {"the square of its order": values * per_weight}
+    check_rate(what, per_weight, values, power=1, eq=number, wrong=wrong)
+
+
+per_weight = np.array([1e2, 1e3, 1e4, 1e5])  # N / d^2
+solutions = [solve(n / KAPPA, tau) for n in per_weight]
+solved, m_hats, Rs = map(np.array, zip(*solutions, strict=True))
+columns = s / (s + tau + RIDGE / m_hats[:, None])
+check_order(183, "The susceptibility", np.array([susceptibility(x, tau) for x in m_hats]))
+check_order(184, "The effective ridge", RIDGE / m_hats)
+check_order(187, "The change in the mean", np.abs(columns - s / (s + tau)).max(axis=1))
+
+# %% [markdown] tags=["derives-188", "derives-190-191"]
 # **The noise.** To sum its squared entries, use $\E\Tr Z_WMZ_W^\top = d\Tr M$ for a fixed matrix
 # $M$. Take the strength from (182), and then use $\gamma N_0 = N/d$:
 #
 # $$
 # \begin{aligned}
-# \frac1d\,\E\lVert W_{\rm fl}\rVert_F^2 &=
+# \frac1d\,\E\Tr W_{\rm fl}W_{\rm fl}^\top &=
 # \frac R{\gamma\mu_1^2N_0}\Tr\Big[(S + \tau I)\big(S + (\tau + \delta)I\big)^{-2}\Big] \cr
 # &= \frac{dR}{\mu_1^2N}\Tr\Big[(S + \tau I)\big(S + (\tau + \delta)I\big)^{-2}\Big].
 # \end{aligned} \tag{188}
 # $$
 #
-# The trace is at most $d/\tau$. The mean squared residual stays finite: in its linear equation, the
-# term that comes from the noise is only of order $Rd^2/N$. So
+# The trace is at most $d/\tau$. The mean squared residual stays finite, because the last term of
+# its linear equation is at most $R/(\gamma\kappa)$. So
 #
 # $$
 # R \to R_\infty = 1 + \Delta - 2\mu_1^2m_\infty + \mu_1^2q_\infty + b\,\bar q_\infty, \tag{190}
@@ -367,7 +394,7 @@ check_exact(
 # and therefore
 #
 # $$
-# \frac1d\,\E\lVert W_{\rm fl}\rVert_F^2 = O\Big(\frac{d^2}N\Big). \tag{191}
+# \frac1d\,\E\Tr W_{\rm fl}W_{\rm fl}^\top = O\Big(\frac{d^2}N\Big). \tag{191}
 # $$
 
 
@@ -379,7 +406,7 @@ def limit(tau):  # (193)
 R_limit = residual(*limit(tau)[:3], ratios)  # (190)
 
 # %% tags=["check", "claim-B19"]
-# Sample (188) on one small pool; then follow each order as N / d^2 grows
+# Sample (188) on one small pool; then follow it, and R, as N / d^2 grows
 small, (_, m_hat, R) = ratios.at(8), solve(GAMMA, tau)
 d, tasks, x = small.d, small.tasks(SEED), solve_identity(ratios)
 shifted = tasks.T @ tasks / len(tasks) + tau * np.eye(d)
@@ -392,19 +419,7 @@ stated = factors * R / mu2 * np.trace(shifted @ inverse @ inverse)
 wrong = {r"no $\mu_1^2$": stated * mu2}
 check_sampled("The size of the noise", mean, stated, se, eq=188, wrong=wrong)
 
-per_weight = np.array([1e2, 1e3, 1e4, 1e5])  # N / d^2
-solved, m_hats, Rs = map(
-    np.array, zip(*[solve(n / KAPPA, tau) for n in per_weight], strict=True)
-)
-columns = s / (s + tau + RIDGE / m_hats[:, None])
-for number, name, values in [
-    (183, r"$d_\chi$", [susceptibility(each, tau) for each in m_hats]),
-    (184, "The effective ridge", RIDGE / m_hats),
-    (187, "The change in the mean", np.abs(columns - s / (s + tau)).max(axis=1)),
-    (191, "The noise", solved[:, 2] - columns**2 @ law),
-]:
-    wrong = {"the square of its order": values * per_weight}
-    check_rate(name, per_weight, values, power=1, eq=number, wrong=wrong)
+check_order(191, "Its order", solved[:, 2] - columns**2 @ law)
 wrong = {r"no term in $\bar q_\infty$": Rs - R_limit + ratios.b * limit(tau)[2]}
 check_rate(r"$R - R_\infty$", per_weight, Rs - R_limit, power=1, eq=190, wrong=wrong)
 
@@ -552,7 +567,7 @@ def channels(m, q, q_bar, w, mu, b, test_alpha):
     ]
 
 
-def readout(teacher, u, C, V):  # (195), which the last page evaluated as (176)
+def readout(teacher, u, C, V):  # (195), which the previous page evaluated as (176)
     return smooth(teacher, C / V * u, np.sqrt(1 - C**2 / V))
 
 
@@ -765,9 +780,9 @@ check_rate(
 # e^{tx - t^2/2} = \sum_{k \ge 0}\frac{t^k}{\sqrt{k!}}\,H_k(x).
 # $$
 #
-# Two standard normals with the correlation $\rho_\alpha$ play the same role, so (203) can be turned
-# around. Given $U_\alpha$, the teacher's input is normal, with the mean $\rho_\alpha U_\alpha$ and
-# the variance $1 - \rho_\alpha^2$. Averaging over it,
+# In (203), $G$ and $U_\alpha$ are two standard normals with the correlation $\rho_\alpha$, so their
+# roles can be exchanged. Given $U_\alpha$, the teacher's input is normal, with the mean
+# $\rho_\alpha U_\alpha$ and the variance $1 - \rho_\alpha^2$. Averaging over it,
 #
 # $$
 # \E\big[e^{tG - t^2/2} \mid U_\alpha\big] = e^{t\rho_\alpha U_\alpha + t^2(1 -
@@ -928,8 +943,8 @@ check_exact(
 # ### Bayes error and mismatch
 #
 # **[exact]** Write $\hat y = \hat\sigma_\alpha(u_{\rm te})$ for the learner's prediction. Compare
-# it with the best possible prediction from the same test score, $y_{\rm best}$. By Mehler's
-# identity again,
+# it with the best possible prediction from the same test score, $y_{\rm best}$; the paper calls
+# these $f_{\alpha,\tilde\alpha}$ and $m_{\tilde\alpha}$. By Mehler's identity again,
 #
 # $$
 # y_{\rm best} = \E[\sigma_\star(G) \mid U_{\tilde\alpha}] =

@@ -10,7 +10,7 @@
 # %% [markdown]
 # # The free energy
 #
-# [The last page](gaussian_fields.ipynb#where-we-stand) averaged over the prompts, and left
+# [The previous page](gaussian_fields.ipynb#where-we-stand) averaged over the prompts, and left
 #
 # $$
 # \E Z_\beta^n \simeq \int \prod_r \mathrm dW^r\,
@@ -65,23 +65,24 @@ SEED = 0
 # \begin{aligned}
 # 1 &= \int \mathrm dm^r\,\delta\big(m^r - \tfrac1d\Tr W^rS\big) \cr
 # &\propto \int \mathrm dm^r\, \mathrm d\hat m^r\,
-# \exp\big[-N_0\,\hat m^r \big(d\,m^r - \Tr W^r S\big)\big], \cr
+# \exp\big[{-dN_0}\,\hat m^r \big(m^r - \tfrac1d\Tr W^r S\big)\big], \cr
 # 1 &= \int \mathrm dQ^{rs}\,\delta\big(Q^{rs} - \tfrac1d\Tr W^rSW^{s\top}\big) \cr
 # &\propto \int \mathrm dQ^{rs}\, \mathrm d\hat Q^{rs}\,
-# \exp\big[-\tfrac12N_0\,\hat Q^{rs} \big(d\,Q^{rs} - \Tr W^r SW^{s\top}\big)\big], \cr
+# \exp\big[{-\tfrac{dN_0}2}\hat Q^{rs} \big(Q^{rs} - \tfrac1d\Tr W^r SW^{s\top}\big)\big], \cr
 # 1 &= \int \mathrm d\bar Q^{rs}\,\delta\big(\bar Q^{rs} - \tfrac1d\Tr W^rW^{s\top}\big) \cr
 # &\propto \int \mathrm d\bar Q^{rs}\, \mathrm d\hat{\bar Q}^{rs}\,
-# \exp\big[-\tfrac12N_0\,\hat{\bar Q}^{rs} \big(d\,\bar Q^{rs} - \Tr W^rW^{s\top}\big)\big].
+# \exp\big[{-\tfrac{dN_0}2}\hat{\bar Q}^{rs}
+# \big(\bar Q^{rs} - \tfrac1d\Tr W^rW^{s\top}\big)\big].
 # \end{aligned} \tag{143}
 # $$
 #
-# The conjugates run along the imaginary axis, which absorbs the usual $i$. The factors $dN_0$ and
-# $\frac12$ only rescale them, so that all terms of the exponent will have the same size.
+# The conjugates run along the imaginary axis, which is why no imaginary unit shows. The factors
+# $dN_0$ and $\frac12$ only rescale them, so that all terms of the exponent will have the same size.
 #
-# Multiply the integrand by these ones. Since $N = \gamma dN_0$, the factor $\phi^N$ is
-# $e^{dN_0\gamma\log\phi}$. It now depends on the free overlaps alone, and comes out of the integral
-# over weights. So do the halves of the new exponents that hold no trace. With $\Omega$ for the list
-# of all overlaps and conjugates,
+# Multiply the integrand by these integrals, for all $r$ and $s$. Since $N = \gamma dN_0$, the
+# factor $\phi^N$ is $e^{dN_0\gamma\log\phi}$. It now depends on the free overlaps alone, and comes
+# out of the integral over weights. So do the halves of the new exponents that hold no trace. With
+# $\Omega$ for the list of all overlaps and conjugates,
 #
 # $$
 # \E Z_\beta^n \simeq \int \mathrm d\Omega\; e^{-n\beta dN_0\, f_{n,\beta}(\Omega)}. \tag{144}
@@ -127,8 +128,10 @@ def G_n(m_hat, Q_hat, Q_bar_hat):  # (145)
 # Compare the penalty with G_n less the coupling term, for random conjugates
 rng, d = np.random.default_rng([SEED, 2]), DIMENSION
 m_hat, (Q_hat, Q_bar_hat) = rng.standard_normal(2), rng.standard_normal((2, 2, 2))
-Q, Q_bar = (np.einsum("rij,sij->rs", replicas @ M, replicas) / d for M in (S, np.eye(d)))
-single = m_hat @ np.einsum("rij,ji->r", replicas, S) / d
+images = np.einsum("rij,kj->kri", replicas, pool)  # W^r a^k, for the means in (139)
+Q = np.einsum("kri,ksi->rs", images, images) / (d * N0)
+Q_bar = np.einsum("rij,sij->rs", replicas, replicas) / d
+single = m_hat @ np.einsum("ki,kri->r", pool, images) / (d * N0)
 double = np.sum(Q_hat * Q + Q_bar_hat * Q_bar)
 exponent = G_n(m_hat, Q_hat, Q_bar_hat)
 check_exact(
@@ -171,14 +174,17 @@ check_exact(
 # competing minima, two replicas could sit in the same one or in different ones, and one number $q$
 # would not describe both cases. [The next page](state_equations.ipynb) tests for that.
 #
-# Whatever $n$ is, ten unknowns remain:
+# Whatever $n$ is, ten unknowns remain, five *order parameters* and their five conjugates:
 #
 # $$
 # x = (m,\, q,\, \bar q,\, \chi_Q,\, \chi_{\bar Q},\,
 # \hat m,\, \hat q_Q,\, \hat q_{\bar Q},\, \hat\chi_Q,\, \hat\chi_{\bar Q}). \tag{148}
 # $$
 #
-# So $n$ is now only a parameter, and can be sent to zero. The free energy is the limit of
+# In code they are the fields of `x`, such as `x.chi` for $\chi_Q$ and `x.q_bar_hat` for
+# $\hat q_{\bar Q}$.
+#
+# The number $n$ is now only a parameter, and can be sent to zero. The free energy is the limit of
 # $f_{n,\beta}$ at a replica-symmetric (RS) point, up to a constant:
 #
 # $$
@@ -382,8 +388,8 @@ check_symbolic(
 # A = (\lambda + \hat\chi_{\bar Q})\, I + \hat\chi_Q S, \qquad T = \hat q_Q S + \hat q_{\bar Q} I.
 # $$
 #
-# We call $A$ the *curvature*, and $T$ will turn out to be a covariance of noise. With
-# $\Sigma = \sum_r W^r$,
+# We call $A$ the *curvature*, and $T$ will turn out to be a covariance of noise. Write
+# $\Sigma = \sum_r W^r$ for the sum of the replicas. Then
 #
 # $$
 # G_n = \frac{N_0\beta^2}2 \Tr \Sigma T \Sigma^\top -
@@ -391,9 +397,9 @@ check_symbolic(
 # $$
 #
 # Only the first term ties the replicas together. It is half the sum of the squared entries of
-# $\beta\sqrt{N_0}\,\Sigma T^{1/2}$. For each entry $t$, the Hubbard–Stratonovich identity (P3)
-# writes $e^{t^2/2}$ as the mean of $e^{tz}$ over a standard normal $z$. Collect these normals in a
-# $d \times d$ matrix $Z_W$:
+# $\beta\sqrt{N_0}\,\Sigma T^{1/2}$. For each entry $t$, the Hubbard–Stratonovich identity
+# [(P3)](../primer/gaussian_integrals.ipynb) writes $e^{t^2/2}$ as the mean of $e^{tz}$ over a
+# standard normal $z$. Collect these normals in a $d \times d$ matrix $Z_W$:
 #
 # $$
 # \exp\Big[\frac{N_0\beta^2}2 \Tr \Sigma T \Sigma^\top\Big] =
@@ -586,7 +592,8 @@ check_sampled("The mean minimum", mean, f3(point, S, N0 / d), se, eq=165, wrong=
 # them up: $m$ with $\hat m$, each $q$ with a $\hat\chi$, and each $\chi$ with a $\hat q$. So *the
 # derivative in one unknown is an equation for its partner*.
 #
-# In code, $f_1$ needs a minimisation at each node of a grid in $(G, Z, \varepsilon)$.
+# In code, $f_1$ needs a minimisation at each node of a grid in $(G, Z, \varepsilon)$. The function
+# `lowest` finds $v^\star$; the next page shows how such a search works.
 
 
 # %% tags=["hide-input"]
@@ -713,9 +720,8 @@ def matrix_equations(x, S, kappa):
 def derivatives(x, readout, S, kappa=KAPPA):
     """In the order of the unknowns, with the factors of (166) and (167) divided out."""
     sides = prompt_equations(x, readout) + matrix_equations(x, S, kappa)
-    return (np.array(sides) / [1, 2, 2, 2, 2, 1, -2, -2, 2, 2])[
-        [0, 1, 2, 3, 4, 5, 8, 9, 6, 7]
-    ]
+    factors, order = [1, 2, 2, 2, 2, 1, -2, -2, 2, 2], [0, 1, 2, 3, 4, 5, 8, 9, 6, 7]
+    return np.divide(sides, factors)[order]
 
 
 steps = 1e-5 * np.eye(10)

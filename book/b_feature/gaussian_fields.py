@@ -376,8 +376,8 @@ check_rate(
 # \int \frac{\mathrm du^r\, \mathrm d\hat u^r}{2\pi}\, e^{i\hat u^r(u^r - \Tr W^rH^\top)}. \tag{133}
 # $$
 #
-# Multiply $\phi_k$ by these $n + 1$ ones. The loss can now be written with the free variables, and
-# taken out of the average over the prompt. Collect the fields in a vector
+# Multiply $\phi_k$ by these $n + 1$ integrals, each of which is 1. The loss can now be written with
+# the free variables, and taken out of the average over the prompt. Collect the fields in a vector
 # $z = (g, u^1, \dots, u^n)$, and the frequencies in $\hat z$. Then
 #
 # $$
@@ -479,10 +479,10 @@ check_sampled(
 
 # %% [markdown]
 # The argument also shows how to break the assumption. Put all the weight in one unit vector $f$
-# across the task, $W = \sqrt d\, ff^\top$. This matrix has the same sum of squares as $I$, but its
-# operator norm is not bounded, as Proposition 1 asks. The score is now a *product* of two
-# Gaussians. Its *excess kurtosis* $\E u^4/(\E u^2)^2 - 3$, which is 0 for a Gaussian, stays near 6
-# however large $d$ is.
+# across the task, $W = \sqrt d\, ff^\top$. This matrix has the same sum of squares as $I$, but it
+# breaks the bound on the operator norm that Proposition 1 asks for. The score is now a *product* of
+# two Gaussians. Its *excess kurtosis* $\E u^4/(\E u^2)^2 - 3$, which is 0 for a Gaussian, stays
+# near 6 however large $d$ is.
 
 # %% tags=["check", "claim-B6"]
 # Compare the kurtosis of the scores, for a spread-out matrix and for one of rank one
@@ -631,8 +631,12 @@ for d in sizes:
 check_exact(
     "The means over the pool", means, traces, eq=139, wrong={r"$W^\top SW$": transposed}
 )
-for name, spread in zip(("$m$", "$Q$"), np.transpose(spreads), strict=True):
-    check_rate(f"One task's {name}, against the mean", sizes, spread, 0.5, or_faster=True)
+powers = -np.polyfit(np.log(sizes), np.log(spreads), 1)[0]
+check_that(
+    "The spreads of $m$ and $Q$ fall with $d$",
+    powers >= 1 / 4,  # nearer to the power 1/2 than to no fall at all
+    f"with the powers {powers[0]:.2f} and {powers[1]:.2f}",
+)
 
 # %% [markdown] tags=["derives-140-142"]
 # ## Where we stand

@@ -65,8 +65,8 @@ SEED = 0
 # %% [markdown] tags=["derives-168"]
 # ## The trained matrix
 #
-# **[ansatz: those of the last pages]** The trained matrix has the law of the minimiser (162) of the
-# effective loss, with the conjugates that solve the state equations. With $Z_W$ a $d \times d$
+# **[ansatz: those of the previous pages]** The trained matrix has the law of the minimiser (162) of
+# the effective loss, with the conjugates that solve the state equations. With $Z_W$ a $d \times d$
 # matrix of standard normals,
 #
 # $$
@@ -277,8 +277,8 @@ check_sampled(
 # \sqrt{1 - \frac{C_{\rm tr}^2}{V_{\rm tr}}}\;\psi. \tag{175}
 # $$
 #
-# The readout is therefore the teacher, rescaled, and *blurred*: averaged over the part of $G$ that
-# the score leaves unknown.
+# Average the teacher over this law. The readout is the teacher, rescaled, and *blurred*: averaged
+# over the part of $G$ that the score leaves unknown.
 #
 # $$
 # \hat\sigma(u) = \E_\psi\, \sigma_\star\bigg(\frac{C_{\rm tr}}{V_{\rm tr}}\, u +
@@ -341,11 +341,8 @@ for name, teacher in {"this page's teacher": TEACHER, "a ReLU": teachers.RELU}.i
 # %%
 def errors_of(three_channels, formula=readout):
     """(173), for memorization and for generalization."""
-    (training, *tests), (G, Z, weights), errors = (
-        three_channels,
-        gaussian_grid(80, 12),
-        [],
-    )
+    training, *tests = three_channels
+    (G, Z, weights), errors = gaussian_grid(80, 12), []
     for C, V in tests:
         u = C * G + np.sqrt(V - C**2) * Z  # (172)
         errors.append(weights @ (TEACHER(G) - formula(TEACHER, u, *training)) ** 2)
@@ -535,7 +532,7 @@ Explorer(
 # %% [markdown]
 # A short test context is the costlier mistake by far. The readout of a teacher that grows, like the
 # paper's, magnifies the unexpected noise, and the error can be many times that of predicting zero.
-# [The last page](feature_limits.ipynb) gives the mismatch a formula.
+# [The next page](feature_limits.ipynb#bayes-error-and-mismatch) gives the mismatch a formula.
 #
 # ## Exercises
 #

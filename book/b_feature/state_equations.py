@@ -55,8 +55,8 @@ SEED = 0
 # %% [markdown] tags=["derives-121"]
 # ## What the equations say
 #
-# Collect the ten equations of [the last page](free_energy.ipynb#ten-derivatives). As there, $G$,
-# $Z$ and $\varepsilon$ are independent standard normals, and $b = (1 + \Delta)/\alpha$.
+# Collect the ten equations of [the previous page](free_energy.ipynb#ten-derivatives). As there,
+# $G$, $Z$ and $\varepsilon$ are independent standard normals, and $b = (1 + \Delta)/\alpha$.
 #
 # **[limit: $d \to \infty$]** A trace divided by $d$ is a mean over the eigenvalues $s$ of $S$.
 # Write it as $\langle\cdot\rangle$. The matrix $S$ is the second moment of $\kappa d$ random
@@ -185,10 +185,8 @@ def solve_by_hand(ratios, readout, spectrum, start=(0.5, 0.5, 0.5, 0.2, 0.2)):
     return x
 
 
-example, limit_law = (
-    Ratios(TEACHER, ALPHA, KAPPA, GAMMA, NOISE, RIDGE),
-    marchenko_pastur(KAPPA),
-)
+example = Ratios(TEACHER, ALPHA, KAPPA, GAMMA, NOISE, RIDGE)
+limit_law = marchenko_pastur(KAPPA)
 solution = solve_by_hand(example, STAGE_ONE, limit_law)
 
 # %% [markdown]
@@ -256,7 +254,7 @@ def stage_one(prompts, penalty):
         pull = prompts.outer_sum(force(STAGE_ONE, prompts.y0, u))
         return loss / 2, penalty * w - pull.ravel()
 
-    start = np.zeros((d, d)).ravel()
+    start = np.zeros(d * d)
     found = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", tol=1e-11)
     return found.x.reshape(d, d)
 
@@ -396,7 +394,7 @@ show(
 )
 
 # %% [markdown]
-# So $v^\star$ can *jump* as $u_0$ moves, which sets a second trap. It is tempting to integrate by
+# So $v^\star$ can *jump* as $u_0$ moves, and that has a consequence. It is tempting to integrate by
 # parts, and write $\E[FZ]/\sqrt V$ in (121) as $\E[\partial F/\partial u_0]$. A derivative taken
 # point by point misses the jumps, so keep the form that is printed.
 #
@@ -413,9 +411,10 @@ show(
 # \lambda W = \frac1{N_0}\sum_t F_t\,x_0^t\,\bar x^{t\top}.
 # $$
 #
-# The mean of the sum gives the terms with $\hat m$ and $\hat\chi$. Its fluctuation is a sum of $N$
-# independent terms, so each of its $d$ rows is Gaussian. By Proposition 1, averaged over the pool,
-# a summary has the second moment $M/d$, where $M = \mu_1^2S + bI$. So a row has the covariance
+# The mean of the sum pulls $W$ towards $S$ and adds to its curvature: it gives $\hat m$ and the two
+# $\hat\chi$. Its fluctuation is a sum of $N$ independent terms, so each of its $d$ rows is
+# Gaussian. By Proposition 1, averaged over the pool, a summary has the second moment $M/d$, where
+# $M = \mu_1^2S + bI$. So a row has the covariance
 #
 # $$
 # \frac N{N_0^2}\,\E[F^2]\,\frac Md = \frac{\gamma\,\E[F^2]}{N_0}\,M.
@@ -494,10 +493,8 @@ def gain(x, ratios, spectrum):
 def force_slopes(x, ratios, readout):
     """F', at each node of the grid."""
     y, _, v_star = one_prompt(x, ratios, readout)
-    second, (_, d_chi) = (
-        second_derivative(readout, y, v_star),
-        score_parameters(x, ratios),
-    )
+    second = second_derivative(readout, y, v_star)
+    _, d_chi = score_parameters(x, ratios)
     return -second / (1 + d_chi * second)
 
 
@@ -590,7 +587,7 @@ check_sampled(
 
 # %%
 def loop_coefficients(rise, chance, step, d_chi, K):
-    """Lambda and c_J, from the rise of v_star in each step of u0, and that step's chance."""
+    """Lambda and c_J, from the rise of v_star in each step of u0, and its chance."""
     jump, slope, density = rise > 0.5, (rise / step - 1) / d_chi, chance / step
     Lambda = K * np.sum((chance * slope**2)[~jump])
     c_J = K * np.sqrt(2 / np.pi) * np.sum((density * rise**2)[jump]) / d_chi**2
