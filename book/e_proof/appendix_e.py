@@ -37,7 +37,8 @@
 # Every limit is taken along a sequence of such sizes with $d \to \infty$, and $o(1)$ is a term that
 # vanishes along it. The ratios $\alpha = L / d$ and $\at = \Lt / d$ need not converge. The letter
 # $C$ stands for a constant whose value may change from line to line. It may depend on the teacher,
-# on the constants of the assumptions and on its own subscript, but never on the sizes.
+# on the constants of the assumptions and on its own subscript, but never on the sizes. A power
+# belongs inside the expectation: $\E (Y - f)^2$ is the mean of the square.
 #
 # ## The idea
 #
@@ -116,7 +117,7 @@ STEPS = {
         "Gaussian channel",
         "with finite-$d$\nparameters",
     ),
-    "lemma 3": (1, 4.8, "r", "Lemma 3", "the parameters\nconverge"),
+    "lemma 3": (1, 4.8, "r", "Lemma 3", "the parameters are\nnear the theorem's"),
     "kernel": (0, 4.8, "kernel", "Theorem 2, kernel", "shrinkage in each\ndegree"),
     "feature": (2, 4.8, "q_bar", "Theorem 2, feature", "floor plus\nmismatch"),
 }
@@ -189,7 +190,7 @@ show(
     "and with Lemmas 3, 6 and 7 to the feature formula.",
     caption="**What depends on what.** An arrow points from a result to one that "
     "uses it. Lemma 1 is used almost everywhere, so a small 1 marks its users. "
-    "Boxes of one colour belong to one topic in the table below.",
+    "Boxes of one colour belong to one row of the table below.",
 )
 
 # %% [markdown]

@@ -103,9 +103,9 @@ SEED = 0
 # A_n = \frac{n - 1}{n}\, M + \frac{v_d}{n}\, I. \tag{276}
 # $$
 #
-# The product $V^{\rm K} (V^{\rm K})^\top$ has $n^2$ terms. In $n$ of them a demonstration meets
-# itself. Average such a term over the *task* first: for any fixed $x$, the mean of $y^2$ over tasks
-# is $v_d$. So
+# The product $V^{\rm K} (V^{\rm K})^\top$ has $n^2$ terms. In $n$ of them a demonstration is paired
+# with itself. Average such a term over the *task* first: for any fixed $x$, the mean of $y^2$ over
+# tasks is $v_d$. So
 #
 # $$
 # \E \big[ y^2\, h(x) h(x)^\top \big] = v_d\, \E \big[ h(x) h(x)^\top \big] = v_d\, I. \tag{277}
@@ -119,8 +119,8 @@ SEED = 0
 # \tag{278}
 # $$
 #
-# The query is one more independent input, and it never meets itself. So its cross moment with the
-# summary is
+# The query is one more input, independent of every demonstration given the task. So its cross
+# moment with the summary is
 #
 # $$
 # \E \big[ y_0\, h(x_0) (V^{\rm K})^\top \big] = \E[m(a)\, m(a)^\top] = M. \tag{279}
@@ -461,9 +461,9 @@ check_symbolic(
 # z_d = \lambda_d\, z, \qquad \lambda_d = \frac{s_d}{s\, b_d} \longrightarrow 1.
 # $$
 #
-# On a logarithmic axis, this factor is a small shift by $\log \lambda_d$. The slope of a curve $f$
-# on that axis is $z f'(z)$, which is bounded for both of our curves. So they move by at most a
-# constant times $|\log \lambda_d|$, wherever $z$ may be:
+# On a logarithmic axis, this factor is a small shift by $\log \lambda_d$. The slope of a curve on
+# that axis is $z$ times its derivative, which is bounded for both of our curves. So they move by at
+# most a constant times $|\log \lambda_d|$, wherever $z$ may be:
 #
 # $$
 # \begin{aligned}
@@ -566,20 +566,21 @@ check_bound(
 )
 
 # %% [markdown] tags=["derives-290-291", "derives-247"]
-# There are finitely many degrees, so we may replace all the brackets. With
-# $z_k = L c_k^2 / D_{k,d}$ for the ratio $z$ of degree $k$,
+# There are finitely many degrees, so we may replace all the brackets. Writing out
+# $z = L c_k^2 / D_{k,d}$ in each,
 #
 # $$
 # \begin{aligned}
 # \mathcal E^{\rm kernel} ={}& v_d - \sum_{k \in \mathcal K} c_{k,d}^2 \cr
-# &+ \sum_{k \in \mathcal K} \Big[ \frac{c_k^2}{(1 + z_k)^2}
-# + \frac{L}{\Lt}\, \frac{c_k^2\, z_k}{(1 + z_k)^2} \Big] + o(1).
+# &+ \sum_{k \in \mathcal K} \Big[ \frac{c_k^2}{(1 + L c_k^2 / D_{k,d})^2} \cr
+# &\qquad\quad + \frac{L}{\Lt}\, c_k^2\, \frac{L c_k^2 / D_{k,d}}{(1 + L c_k^2 / D_{k,d})^2}
+# \Big] + o(1).
 # \end{aligned} \tag{290}
 # $$
 #
-# By Lemma 1, the first line tends to $\nu_{\rm out} = 1 - \sum_{k \in \mathcal K} c_k^2$. In the
-# second, bring in the theorem's weight $\eta_k = z_k / (1 + z_k)$. Then
-# $1 / (1 + z_k) = 1 - \eta_k$ and $L c_k^2 = D_{k,d}\, z_k$, so
+# By Lemma 1, the first line tends to $\nu_{\rm out} = 1 - \sum_{k \in \mathcal K} c_k^2$. In each
+# bracket, bring in the theorem's weight $\eta_k = z / (1 + z)$. Then $1 / (1 + z) = 1 - \eta_k$ and
+# $L c_k^2 = D_{k,d}\, z$, so
 #
 # $$
 # \mathcal E^{\rm kernel} = \nu_{\rm out} + \sum_{k \in \mathcal K}
@@ -600,8 +601,8 @@ check_bound(
 # V = \frac1n \sum_{\ell = 1}^n y_\ell\, x_\ell, \qquad T = x_0^\top V. \tag{292}
 # $$
 #
-# **[exact]** Write $e = a / \sqrt d$ for the task's direction. The mean of one term of $V$ points
-# along it, and its length $\mu_d$ is the teacher's linear coefficient on the sphere:
+# **[exact]** Write $e = a / \sqrt d$ for the task's direction. The mean of one term of $V$ is a
+# multiple of it, and the multiple $\mu_d$ is the teacher's linear coefficient on the sphere:
 #
 # $$
 # \E[y\, x \mid a] = \mu_d\, e, \qquad \mu_d = \E[\sigma_\star(G_d)\, G_d] = c_{1,d}. \tag{293}
@@ -640,7 +641,7 @@ check_bound(
 # $$
 # :::
 #
-# With $\norm{W}_F^2$ for the sum of the squared entries of $W$, it reads
+# With $\norm{W}_F^2$ for the sum of the squared entries of $W$, the loss is
 #
 # $$
 # \begin{aligned}
@@ -728,9 +729,9 @@ check_exact("$w$ as the ratio of the two moments", cross / second, w_feature)
 # \mathcal E^{\rm feature} = \E \big( y_0 - f(T_{\Lt}) \big)^2. \tag{301}
 # $$
 #
-# The matrix has left the problem. The feature learner is simply the regression of $y_0$ on the
-# scalar $T$, fitted at the length $L$ and tested at the length $\Lt$. To see it, we fit a piecewise
-# linear readout by least squares, once with the factor $w$ and once without.
+# So the feature learner is simply the regression of $y_0$ on the scalar $T$, fitted at the length
+# $L$ and tested at the length $\Lt$. To see it, we fit a piecewise linear readout by least squares,
+# once with the factor $w$ and once without.
 
 # %%
 rng = np.random.default_rng([SEED, 5])

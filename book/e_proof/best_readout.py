@@ -21,11 +21,11 @@
 # one. This page covers (352)–(387), with Lemmas 3 and 4.
 #
 # Recall from [the page on concentration](concentration.ipynb) that the normalized score is
-# $X = A S$. The context supplies a length $A \approx 1$ and an overlap $q \approx \rho$ with the
-# task. The query supplies $S$, an independent coordinate of the sphere, with the density $p_d$.
-# From [the page on the sphere](sphere.ipynb) we need the polynomials $P_{k,d}$ and $H_k$, the
-# damping $Q_{k,d}$, and the teacher's $v_d$, $c_{k,d}$ and $c_k$. Throughout, $Z$ is a standard
-# normal, with the density $\varphi$.
+# $X = A S$. The context supplies its summary's normalized length $A \approx 1$, and that summary's
+# overlap $q \approx \rho$ with the task. The query supplies $S$, an independent coordinate of the
+# sphere, with the density $p_d$. From [the page on the sphere](sphere.ipynb) we need the
+# polynomials $P_{k,d}$ and $H_k$, the damping $Q_{k,d}$, and the teacher's $v_d$, $c_{k,d}$ and
+# $c_k$. Throughout, $Z$ is a standard normal, with the density $\varphi$.
 
 # %% tags=["hide-input"]
 import matplotlib.pyplot as plt
@@ -76,8 +76,8 @@ SEED = 0
 # %% [markdown] tags=["defines-352", "derives-353-354"]
 # ## The test error, in normalized scores
 #
-# Two context lengths are now in play, so for this section we show the length $n$ as a subscript. A
-# context of that length gives the raw score $T_n$. Its typical length, its typical overlap and its
+# Two context lengths are now in play, so we show the number $n$ of demonstrations as a subscript.
+# They give the raw score $T_n$. The typical length of their summary, its typical overlap, and the
 # normalized score are
 #
 # $$
@@ -109,7 +109,7 @@ SEED = 0
 # $$
 
 # %% [markdown] tags=["derives-355-357"]
-# ## The three parameters converge
+# ## The three parameters
 #
 # Apart from $g$, the error will depend on three numbers: the training overlap $\rho_{d,L}$, the
 # test overlap $\rho_{d,\Lt}$, and the stretch $s$. The theorem has the same numbers with $c_1$ for
@@ -123,7 +123,7 @@ SEED = 0
 #
 # The last step of the proof will exchange the one set for the other, by this lemma.
 #
-# :::{admonition} Lemma 3 (the parameters converge)
+# :::{admonition} Lemma 3 (the parameters approach the theorem's)
 # :class: theorem
 # Along every sequence of sizes that satisfies [Assumption 4](appendix_e.ipynb#what-we-assume),
 #
@@ -158,9 +158,10 @@ SEED = 0
 # = \frac{\alpha\, |1 - r|}{(\alpha b + 1)^2} \le \frac{|1 - r|}{4b}. \tag{357}
 # $$
 #
-# Assumption 4 keeps $r$ bounded. So the squares of all three parameters converge, whatever $\alpha$
-# and $\at$ do. Taking roots is uniformly continuous, and $\mu_d$ has the sign of $c_1$ for large
-# $d$. **This proves Lemma 3.**
+# Both bounds stay finite, since $b$ stays away from zero and Assumption 4 keeps $r$ bounded. The
+# test overlap is like the training overlap, with $\at$ for $\alpha$. So the square of each
+# parameter is within $o(1)$ of the theorem's, whatever $\alpha$ and $\at$ do. Taking roots is
+# uniformly continuous, and $\mu_d$ has the sign of $c_1$ for large $d$. **This proves Lemma 3.**
 
 # %% tags=["check", "claim-E14"]
 # The two derivatives and their largest values, by computer algebra; then the gaps (355)
@@ -217,9 +218,9 @@ check_rate(
 #
 # :::{admonition} Lemma 4 (from the sphere to a Gaussian)
 # :class: theorem
-# Let $A$ be the normalized length of a context with at least $d^{\,\varepsilon}$ demonstrations.
-# The function $f = f_d$ may change with $d$, as long as one polynomial bounds it: for some fixed
-# $C$ and $m$, and all $d$,
+# Let $A$ be the normalized length of a summary of at least $d^{\,\varepsilon}$ demonstrations. The
+# function $f = f_d$ may change with $d$, as long as one polynomial bounds it: for some fixed $C$
+# and $m$, and all $d$,
 #
 # $$
 # |f_d(x)| \le C \big( 1 + |x|^m \big), \qquad x \in \mathbb R. \tag{358}
@@ -314,7 +315,7 @@ check_exact(
 # $$
 # :::
 #
-# The function $f_d$ is at most a constant times that polynomial. So one bound serves for all $f_d$:
+# The function $f_d$ is at most $C (1 + |x|^m)$. So one bound serves for all such functions:
 #
 # $$
 # \begin{aligned}
@@ -456,7 +457,7 @@ show(
 #
 # The series converges in mean square. The risk of a conditional mean is the label's mean square
 # minus its own, by [Pythagoras](appendix_e.ipynb#five-tools). The $P_{k,d}(S)$ are orthonormal, and
-# independent of $q$, so
+# independent of $q$. So its risk, which the paper calls *rich*, is
 #
 # $$
 # R^{\rm rich} = \E (y_0 - \bar g)^2 = v_d - \sum_{k \ge 0} c_{k,d}^2\, \E\, Q_{k,d}(q)^2.
@@ -539,7 +540,7 @@ check_sampled(
 #
 # ## The upper bound: the Gaussian readout
 #
-# Any particular readout has a risk at least as large as the best one's. Try the readout that *would*
+# Any particular readout has a risk at least as large as the best one's. Try the readout that would
 # be best if the score and the teacher's input were Gaussians with correlation exactly $\rho$. We
 # call it the *Gaussian readout*, and the paper calls it $h_d$. It is the smoothed teacher
 #
@@ -571,8 +572,8 @@ check_sampled(
 # $$
 #
 # The informed learner knows $X$, so in the cross term we may replace $y_0$ by its conditional mean
-# $\bar g$. Put in the series for $\bar g$, and average over $S$ at a fixed context. Each
-# $P_{k,d}(S)$ then meets $\Phi_\rho(A S)$, which gives the coefficient $J_{k,d}(A)$ of the function
+# $\bar g$. Put in the series for $\bar g$, and average over $S$ at a fixed context. The mean of
+# $P_{k,d}(S)$ times $\Phi_\rho(A S)$ is the coefficient $J_{k,d}(A)$ of the function
 # $f = \Phi_\rho$:
 #
 # $$

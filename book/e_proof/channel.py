@@ -153,7 +153,7 @@ check_sampled(
 # For the sign, let $g$ be a ramp that climbs from $-1$ to 1 between $-h$ and $h$. A narrow ramp
 # makes the outer terms small. On the ramp the slope is $1 / h$, so at a small angle $\theta$ the
 # mean squared gap of $g$ is about $\theta^2\, \mathbb P(|X| < h) / h^2$. That vanishes for every
-# fixed $h$, but ever later as the ramp narrows.
+# fixed $h$, though a narrower ramp needs a smaller angle.
 
 
 # %%
@@ -206,8 +206,8 @@ check_bound(
 # ### The paper's choice of $g$
 #
 # One $g$ must be close to $f$ under the laws of all the $X_n$. Let $V$ be the variance of $X$, and
-# $V_n$ that of $X_n$. Since $V_n \to V$, we may assume that every $V_n$ lies between $V / 2$ and
-# $2V$. Write $\varphi_w$ for the density of $\mathcal N(0, w)$.
+# $V_n$ that of $X_n$; the paper writes $v$ and $v_n$. Since $V_n \to V$, we may assume that every
+# $V_n$ lies between $V / 2$ and $2V$. Write $\varphi_w$ for the density of $\mathcal N(0, w)$.
 #
 # Fix a small $\eta > 0$. First choose a radius $R$ beyond which $f$ hardly matters, at any of these
 # variances:
@@ -560,8 +560,8 @@ show(
 # [Assumption 4](appendix_e.ipynb#what-we-assume) keeps $r$ between two positive constants, so both
 # stretches lie in a fixed interval $[s_-, s_+]$.
 #
-# **[limit: $d \to \infty$]** By [Lemma 3](best_readout.ipynb#the-three-parameters-converge), the
-# two sets of parameters approach each other:
+# **[limit: $d \to \infty$]** By [Lemma 3](best_readout.ipynb#the-three-parameters), the two sets of
+# parameters approach each other:
 #
 # $$
 # |\rho - \rho_\alpha| + |u - \rho_{\at}| + |s - s_{\alpha,\at}| \longrightarrow 0. \tag{433}
@@ -577,8 +577,8 @@ show(
 # \end{aligned} \tag{434}
 # $$
 #
-# Here and below, $T$ is the channel's report $T_u$ at $u = \rho_{\at}$. We measure the $o(1)$ for
-# the sign teacher, at $r = 4$.
+# Here and below, $T = T_{\rho_{\at}}$ is the channel's report at the theorem's test overlap. We
+# measure the $o(1)$ for the sign teacher, at $r = 4$.
 
 
 # %%
@@ -701,11 +701,12 @@ check_rate(
 # %%
 def expansions(alpha, test_alpha, degrees):
     """The Hermite coefficients (436) of the frozen readout, and (437) of the best one."""
-    rho, u = limit_correlation(TEACHER, alpha), limit_correlation(TEACHER, test_alpha)
+    rho_train = limit_correlation(TEACHER, alpha)
+    rho_test = limit_correlation(TEACHER, test_alpha)
     T, weights = gaussian_rule()
-    F = smoothed(TEACHER, rho, rho / u * T)
+    F = smoothed(TEACHER, rho_train, rho_train / rho_test * T)
     frozen = [weights @ (F * hermite(ell, T)) for ell in degrees]
-    best = [TEACHER.hermite(ell) * u**ell for ell in degrees]
+    best = [TEACHER.hermite(ell) * rho_test**ell for ell in degrees]
     return np.array(frozen), np.array(best)
 
 

@@ -421,8 +421,8 @@ check_sampled(
 #
 # This is why the lemma bothers with every moment. [Assumption 4](appendix_e.ipynb#what-we-assume)
 # gives $n \ge d^{\,\varepsilon}$ for some $\varepsilon > 0$. Fix a small exponent $\beta$, with
-# $0 < \beta < \min(\varepsilon, 1) / 4$. Call a context *good* if $|A - 1| \le d^{-\beta}$, and *bad*
-# otherwise.
+# $0 < \beta < \min(\varepsilon, 1) / 4$. Call a context *good* if $|A - 1| \le d^{-\beta}$, and
+# call it *bad* otherwise.
 #
 # **[limit: $d \to \infty$]** Both $n^{-1/2}$ and $d^{-1/2}$ are at most $d^{-2\beta}$, so the lemma
 # gives $\E |A - 1|^r \le C_r\, d^{-2 \beta r}$. By [Markov's
@@ -441,10 +441,11 @@ check_sampled(
 # Later we shall meet functions that can be as large as a power of $d$ on bad contexts, and this
 # bound will let us ignore those contexts.
 #
-# No experiment can confirm a statement about all powers. What we can see is that on logarithmic
-# axes the share of bad contexts falls ever more steeply. We take the paper's teacher, whose large
-# labels make bad contexts common enough to count, with $n = d$ and $\beta = 0.2$. Here the second
-# moment, of order $1/d$, would by itself guarantee only the slope $2 \beta - 1$.
+# No experiment can confirm a statement about all powers. What we can see is the slope of the share
+# of bad contexts against $d$, on logarithmic axes. It should become ever more negative. We take the
+# paper's teacher, whose large labels make bad contexts common enough to count, with $n = d$ and
+# $\beta = 0.2$. Here the second moment, of order $1/d$, would by itself guarantee only the slope
+# $2 \beta - 1$.
 
 # %% tags=["check", "claim-E13"]
 # The slope of the share of bad contexts against d, on logarithmic axes

@@ -259,8 +259,8 @@ check_rate(
 # = 3 n (n - 1) \big( \E\, \xi^2 \big)^2 + n\, \E\, \xi^4.
 # $$
 #
-# For the noise vectors, $(\Tr \Gamma)^2 + 2 \Tr \Gamma^2$ takes the place of $3 (\E\, \xi^2)^2$. We
-# compare these exact moments with sampled contexts, after dividing each sum by its bound's rate.
+# For the noise vectors, $(\Tr \Gamma)^2 + 2 \Tr(\Gamma^2)$ takes the place of $3 (\E\, \xi^2)^2$.
+# We compare these exact moments with sampled contexts, after dividing each sum by its bound's rate.
 
 # %% tags=["check", "claim-E10"]
 # The second and fourth moments of the two scaled sums, against sampled contexts
@@ -397,7 +397,7 @@ check_exact(
 # $$
 #
 # How large is a step? Given the past, it is the length of $S_{j-1}^\eta$ times *one projection* of
-# $\eta_j$. That projection is of order 1, not $\sqrt d$, and this is what saves the lemma:
+# $\eta_j$. That projection is of order 1, where the whole length of $\eta_j$ is of order $\sqrt d$:
 #
 # $$
 # \begin{aligned}
@@ -489,13 +489,15 @@ check_exact(
 # \le C_r \Big( \frac{\sqrt d}{n} + \frac{d}{n^{3/2}} + \frac{d}{n^{2 - 1/r}} \Big). \tag{331}
 # $$
 #
-# These orders are the true ones. At $r = 2$ we can even be exact, since independent terms, and the
-# steps of a martingale, are uncorrelated. A step has $\E M_j^2 = (j - 1) \Tr \Gamma^2$, and so
+# The orders $\sqrt d / n$ and $d / n^{3/2}$ cannot be improved. At $r = 2$ we can be exact, since
+# independent terms, and the steps of a martingale, are uncorrelated. A step has
+# $\E M_j^2 = (j - 1) \Tr(\Gamma^2)$, and so
 #
 # $$
 # \begin{aligned}
-# \Var U &= \frac{t_d - \mu_d^2}{n}, \qquad \Var \mathrm{Diag} = \frac{\Var |\eta_\ell|^2}{n^3}, \cr
-# \Var \mathrm{Cross} &= \frac{2 (n - 1)}{n^3} \Tr \Gamma^2.
+# \Var(U) &= (t_d - \mu_d^2) / n, \cr
+# \Var(\mathrm{Diag}) &= \Var \big( |\eta_\ell|^2 \big) / n^3, \cr
+# \Var(\mathrm{Cross}) &= 2 (n - 1) \Tr(\Gamma^2) / n^3.
 # \end{aligned} \tag{E5}
 # $$
 #

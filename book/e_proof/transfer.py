@@ -19,9 +19,9 @@
 # scores fall in other places. **Is the readout still right on those?** Lemma 5 says that it is, and
 # then the test error becomes a Gaussian integral. This page covers (388)–(412).
 #
-# Recall that a normalized score is $X = A S$: the context's length $A \approx 1$, times a
-# coordinate $S$ of the query. In training, with $L$ demonstrations, the readout receives $X_L$. In
-# the test, with $\Lt$, it receives $s X_{\Lt}$, where $s$ is the stretch. We write $\E_{\rm tr}$
+# Recall that a normalized score is $X = A S$: the summary's normalized length $A \approx 1$, times
+# a coordinate $S$ of the query. In training, with $L$ demonstrations, the readout receives $X_L$.
+# In the test, with $\Lt$, it receives $s X_{\Lt}$, where $s$ is the stretch. We write $\E_{\rm tr}$
 # and $\E_{\rm te}$ for averages over these two laws of the score, which the paper calls $P_d$ and
 # $Q_d$. The typical overlap with the task is $\rho$ in training and $u$ in the test.
 
@@ -83,7 +83,7 @@ SEED = 0
 #
 # Let $f$ be the difference between two readouts. We would like to say: if $\E_{\rm tr} f^2 \to 0$,
 # then $\E_{\rm te} f^2 \to 0$. That is false, even for exact Gaussians. If $s > 1$, large scores
-# are far more common in the test than in training. Let $f$ be a step, zero up to a far point $t$,
+# are far more common in the test than in training. Take for $f$ a step, zero up to a far point $t$,
 # and beyond it just tall enough that $\E_{\rm te} f^2 = 1$. Here are its moments, for growing $t$.
 
 
@@ -158,8 +158,9 @@ table(
 # Let $p_{\rm tr}$ and $p_{\rm te}$ be the densities of the two scores, given that the context is
 # good. At a fixed length $A = a$, the score $a S$ has the density $p_d(x / a) / a$. [We
 # saw](best_readout.ipynb#averages-over-the-score-are-gaussian-averages) in (363) that for good $a$
-# and moderate $x$ this is the Gaussian density $\varphi(x)$, up to a factor $1 + o(1)$. Average
-# over $a$, and for the test stretch by $s$. Uniformly over moderate $x$,
+# and moderate $x$ this is the Gaussian density $\varphi(x)$, up to a factor $1 + o(1)$. So the same
+# holds for its average over good $a$, and the test score is in addition multiplied by $s$.
+# Uniformly over moderate $x$,
 #
 # $$
 # p_{\rm tr}(x) = \varphi(x)\, \big( 1 + o(1) \big), \qquad
@@ -174,9 +175,9 @@ table(
 # = \int f^2\, \frac{p_{\rm te}}{p_{\rm tr}}\, p_{\rm tr}\, \mathrm dx. \tag{396}
 # $$
 #
-# If the ratio of the densities were bounded, we would be done. It is not, but a moment of it will
-# do. Separate it from $f^2$ by [Hölder's inequality](appendix_e.ipynb#five-tools), with exponents
-# $r > 1$ and $r' = r / (r - 1)$:
+# If the ratio of the densities were bounded, we would be done. For $s > 1$ it is not, but a bounded
+# moment of the ratio is enough. Separate it from $f^2$ by [Hölder's
+# inequality](appendix_e.ipynb#five-tools), with exponents $r > 1$ and $r' = r / (r - 1)$:
 #
 # $$
 # \begin{aligned}
@@ -212,8 +213,8 @@ table(
 # \big( \E_{\rm tr} |f|^m \big)^{\frac{2r' - 2}{m - 2}}. \tag{393}
 # $$
 #
-# On the right, the mean square vanishes by the lemma's first condition, and the $m$-th moment is
-# bounded by its second. So
+# On the right, the mean square vanishes and the $m$-th moment is bounded: these are the lemma's
+# first two conditions. So
 #
 # $$
 # \big( \E_{\rm tr} |f|^{2r'} \big)^{1 / (2r')} \longrightarrow 0. \tag{394}
@@ -464,22 +465,22 @@ check_rate(
 # ### First remove the trained readout
 #
 # Write $F(t) = \Phi_\rho(s t)$ for the Gaussian readout of a stretched score. We compare the errors
-# of two predictions: the real one, $\hat y = g(s X_{\Lt})$, and $F = F(X_{\Lt})$.
+# of two predictions: the real one, $y_g = g(s X_{\Lt})$, and the explicit one, $y_F = F(X_{\Lt})$.
 #
 # **[limit: $d \to \infty$]** The difference of their squared errors factors into
-# $(F - \hat y)(2 y_0 - \hat y - F)$. Apply the Cauchy–Schwarz inequality to this product, and the
+# $(y_F - y_g)(2 y_0 - y_g - y_F)$. Apply the Cauchy–Schwarz inequality to this product, and the
 # triangle inequality to its second factor. With $\norm{Y}_2$ for the root of $\E\, Y^2$,
 #
 # $$
 # \begin{aligned}
-# &\big| \mathcal E^{\rm feature} - \E (y_0 - F)^2 \big| \cr
-# &\qquad \le \norm{\hat y - F}_2\, \big( 2 \norm{y_0}_2 + \norm{\hat y}_2 + \norm{F}_2 \big)
+# &\big| \mathcal E^{\rm feature} - \E (y_0 - y_F)^2 \big| \cr
+# &\qquad \le \norm{y_g - y_F}_2\, \big( 2 \norm{y_0}_2 + \norm{y_g}_2 + \norm{y_F}_2 \big)
 # = o(1).
 # \end{aligned} \tag{406}
 # $$
 #
-# The first factor vanishes, as we have just shown. The second is bounded, since $y_0$ and $F$ have
-# bounded moments and $\hat y$ is close to $F$. So the unknown function $g$ has left the problem.
+# The first factor vanishes, as we have just shown. The second is bounded, since $y_0$ and $y_F$
+# have bounded moments and $y_g$ is close to $y_F$. So we no longer need the unknown function $g$.
 #
 # ### Then remove the sphere
 #
@@ -488,7 +489,7 @@ check_rate(
 # $F$ and to test contexts. Expand the square:
 #
 # $$
-# \E (y_0 - F)^2 = v_d - 2\, \E[y_0\, F(X_{\Lt})] + \E\, F(X_{\Lt})^2.
+# \E (y_0 - y_F)^2 = v_d - 2\, \E[y_0\, F(X_{\Lt})] + \E\, F(X_{\Lt})^2.
 # $$
 #
 # The first term tends to 1. Since $s \le s_+$, one polynomial bounds $F$ for all $d$. So Lemma 4
@@ -498,9 +499,9 @@ check_rate(
 # \E\, F(X_{\Lt})^2 = \E\, F(Z)^2 + o(1). \tag{407}
 # $$
 #
-# For the cross term, let $A$ and $q$ be the length and overlap of a test context, and put
-# $J_{k,d}(a) = \E_S[P_{k,d}(S)\, F(a S)]$. The projection formula of Lemma 1 damps each degree of
-# the label:
+# For the cross term, let $A$ and $q$ be the normalized length and the overlap of a test summary,
+# and put $J_{k,d}(a) = \E_S[P_{k,d}(S)\, F(a S)]$. The projection formula of Lemma 1 damps each
+# degree of the label:
 #
 # $$
 # \E[y_0\, F(X_{\Lt})] = \E \sum_{k \ge 0} c_{k,d}\, Q_{k,d}(q)\, J_{k,d}(A). \tag{408}
@@ -639,9 +640,9 @@ show(
 )
 
 # %% [markdown]
-# All these errors came from sampled lengths and overlaps, with the readout found by Bayes' rule. To
-# confirm that nothing was lost on the way, we also draw whole prompts, fit a readout to their raw
-# scores by least squares, and test it at half the training length.
+# All these errors came from sampled values of $A$ and $q$, with the readout found by Bayes' rule.
+# To confirm that nothing was lost on the way, we also draw whole prompts, fit a readout to their
+# raw scores by least squares, and test it at half the training length.
 
 # %% tags=["check", "claim-E14", "claim-E19"]
 # A readout fitted to whole prompts, against the test error in normalized scores
