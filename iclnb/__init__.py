@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from iclnb.data.inputs import InputLaw
 from iclnb.data.problem import Problem
 from iclnb.data.tasks import TaskLaw
 from iclnb.data.teacher import Teacher
@@ -30,6 +31,7 @@ __all__ = [
     "BayesOptimal",
     "ConvergenceError",
     "FeatureLearner",
+    "InputLaw",
     "KernelLearner",
     "LinearAttention",
     "MessagePassing",

@@ -50,6 +50,11 @@ def whole(name: str, value: Any, minimum: int = 1) -> int:
     return int(value)
 
 
+def count_of_tests(n_test: Any) -> Any:
+    """`n_test` as an int, or as inf, which asks for exact errors."""
+    return math.inf if is_number(n_test) and n_test == math.inf else whole("n_test", n_test, 2)
+
+
 def real(name: str, value: Any, example: str, zero: bool = False) -> float:
     """Return `value` as a finite float that is positive, or with `zero` not negative."""
     if not is_number(value):

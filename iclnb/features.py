@@ -18,8 +18,8 @@ class FeatureMap(ABC):
 
     Attributes:
         degrees: The degrees of the harmonics that the features are, or () if they are not.
-        orthonormal: Whether E[h h^T] is the identity. If not, the features may be dependent or
-            badly scaled, and they are kept in float64.
+        orthonormal: Whether E[h h^T] is the identity on the sphere. If not, the features may be
+            dependent or badly scaled, and they are kept in float64.
     """
 
     degrees: tuple[int, ...] = ()
@@ -92,7 +92,7 @@ class CustomFeatures(FeatureMap):
                 f"into {features.shape}. Return one row for each point."
             )
         if not np.isfinite(features).all():
-            raise ValueError("features returned NaN or inf. Make it finite on the whole sphere.")
+            raise ValueError("features returned NaN or inf. Make it finite for every input.")
         return features
 
     def __eq__(self, other: object) -> bool:

@@ -23,8 +23,8 @@ class Result:
     """Test errors and order parameters: floats, or float64 arrays for an array-valued problem.
 
     Below, W is the D x D attention matrix, and S the second moment of the pool's task vectors
-    in feature space, Eq. (41), scaled to trace D. Without one (custom features, or
-    an infinite pool in a simulation), m and q are NaN.
+    in feature space, Eq. (41), scaled to trace D. Without one (custom features, Gaussian inputs, a
+    mixture of teachers, or an infinite pool in a simulation), m and q are NaN.
     A `ModuleLearner` has no W: see there for its order parameters, `residual` and `weights`.
 
     Attributes:

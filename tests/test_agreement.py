@@ -2,6 +2,7 @@
 
 ICLNB_CASES=3000 runs that many cases, and ICLNB_CASES=1200:3000 resumes at case 1200. A case
 takes half a second on average. Its number fixes it, so append to no list of options here.
+Each case also has a twin, with Gaussian inputs or a mixture of teachers.
 """
 
 import math
@@ -17,6 +18,7 @@ from iclnb import (
     BayesOptimal,
     ConvergenceError,
     FeatureLearner,
+    InputLaw,
     KernelLearner,
     LinearAttention,
     MessagePassing,
@@ -29,7 +31,8 @@ from iclnb import (
 from iclnb.learners import Learner
 
 CASES = range(*map(int, os.environ.get("ICLNB_CASES", "20").split(":")))
-ONCE_WRONG = (4, 64, 905, 1280, 1360, 1506, 1775, 1834, 1862, 2865)
+TWIN = 10**6  # is added to a case's number
+ONCE_WRONG = (4, 64, 905, 1280, 1360, 1506, 1775, 1834, 1862, 2865, TWIN + 17)
 # Off by a factor of 1.4 to 1.7 and not refused, both for teachers with heavy tails.
 KNOWN_MISSES = {(2093, "asymptotic"), (2335, "finite")}
 TESTS = ("memorization", "generalization")
@@ -120,8 +123,22 @@ def draw_learner(rng):
     return MessagePassing(pick(rng, 1, 2, 4, None)), pick(rng, 2, 8, 32, 32), 1
 
 
+def draw_twin(number):
+    rng, (problem, learner, _) = np.random.default_rng([21, number]), draw_case(number)
+    d, root = problem.d, rng.standard_normal((problem.d, pick(rng, problem.d, 2)))
+    decay = np.arange(1.0, d + 1) ** -pick(rng, 0.5, 1, 3)
+    laws = [*map(InputLaw.gaussian, (None, decay, root @ root.T / len(root.T))), InputLaw.sphere()]
+    links = [problem.teacher, teacher(pick(rng, *FUNCTIONS, *SERIES))]
+    twin = problem.replace(input_law=pick(rng, *laws), test_input_law=pick(rng, *[None] * 4, *laws))
+    if twin.input_law == InputLaw.sphere() or rng.random() < 0.3:
+        twin = twin.replace(teacher=Teacher.mixture(links, 0.1 + rng.random(2)))
+    return Case(twin, learner, "prompts")
+
+
 @cache
 def draw_case(number):
+    if number >= TWIN:
+        return draw_twin(number - TWIN)
     rng = np.random.default_rng([18, number])
     learner, d, width = draw_learner(rng)
     n_tasks = pick(rng, 1, between(rng, 1, 4 * d), *[between(rng, d / 2, 8 * d)] * 3, 2000, np.inf)
@@ -184,7 +201,7 @@ def compare(number, learner, method):
     """
     problem, trainee, _ = draw_case(number)
     # Errors are compared above a floor, which for a trained readout is the price of its fit.
-    power, runs = problem.teacher.power(problem.d), []
+    power, runs = sum(p * link.power(problem.d) for p, link in problem.teacher.parts), []
     floor = 1e-3 * power
     if isinstance(trainee, FeatureLearner):
         floor = 20 * (power + problem.noise) / trainee.readout_prompts
@@ -210,13 +227,19 @@ def compare(number, learner, method):
 
 
 @pytest.mark.parametrize("method", ["asymptotic", "finite"])
-@pytest.mark.parametrize("number", sorted({*CASES, *ONCE_WRONG}))
+@pytest.mark.parametrize("number", sorted({*CASES, *ONCE_WRONG, *(TWIN + n for n in CASES)}))
 def test_a_theory_refuses_or_agrees_with_training(number, method, request):
     if (number, method) in KNOWN_MISSES:
         request.applymarker(pytest.mark.xfail(strict=True, reason="far off, and not refused"))
     if found := compare(number, draw_case(number).learner, method):
         gaps, tolerances = found
         assert (np.abs(gaps) <= tolerances).all(), draw_case(number)
+
+
+@pytest.mark.filterwarnings("error")
+def test_equations_that_break_down_give_their_own_error_and_no_warning():
+    with pytest.raises(ConvergenceError, match="larger ridge"):
+        predict(*draw_case(317)[:2], "finite")
 
 
 @pytest.mark.parametrize("number", CASES[9::10])

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import iclnb
-from iclnb import Problem, TaskLaw, Teacher, predict, sample, simulate
+from iclnb import InputLaw, Problem, TaskLaw, Teacher, predict, sample, simulate
 from iclnb.data import problem as problem_module
 from iclnb.data.prompt_law import SPLITS, PromptLaw
 from iclnb.learners import Learner
@@ -23,6 +23,7 @@ ARGUMENTS = {"ModuleLearner": [print], "Predictor": [print]}
         (Problem, "TaskLaw.custom"),
         (Teacher, r"Teacher\(function"),
         (TaskLaw, "TaskLaw.custom"),
+        (InputLaw, "InputLaw.gaussian"),
         (type(TaskLaw.subspace(1)), "TaskLaw.custom"),
         *((each, "features=.*Predictor.*ModuleLearner") for each in (Learner, *LEARNERS)),
     ],

@@ -1,4 +1,4 @@
-"""The learning problem of Section 2.1: sizes, noise, ridge, teacher and tasks."""
+"""The learning problem of Section 2.1: sizes, noise, ridge, teacher, tasks and inputs."""
 
 import dataclasses
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from iclnb._checks import Final, instance, is_number, whole
+from iclnb.data.inputs import InputLaw
 from iclnb.data.prompt_law import SPLITS, TEST_SPLITS, PromptLaw
 from iclnb.data.tasks import SPHERE, Pool, TaskLaw
 from iclnb.data.teacher import PAPER_TEACHER, Teacher
@@ -31,12 +32,14 @@ class Problem(Final):
         test_context: The demonstrations in a test prompt. None follows `context`.
         noise: Delta, the variance of the noise on training labels, Eq. (1).
         ridge: lambda; the penalty on the summed loss is `lambda N_0 |W|^2`, Eq. (7).
-        teacher: The link function; by default Eq. (24).
+        teacher: The link function, or a `Teacher.mixture` of them; by default Eq. (24).
         task_law: The law from which the pool is drawn; by default uniform on the sphere.
         test_task_law: The law of the tasks behind `generalization`. None follows `task_law`, but
             is the sphere after `TaskLaw.pool`.
         test_noise: The variance of the noise on a test prompt's demonstrations. The label of its
             query has none.
+        input_law: The law of the inputs. None is uniform on the sphere.
+        test_input_law: The same in the test prompts of both errors. None follows `input_law`.
     """
 
     d: Any
@@ -50,6 +53,8 @@ class Problem(Final):
     task_law: TaskLaw = SPHERE
     test_task_law: TaskLaw | None = None
     test_noise: Any = 0.0
+    input_law: InputLaw | None = None
+    test_input_law: InputLaw | None = None
 
     _instead_of_a_subclass = "For your own tasks, pass task_law=TaskLaw.custom or TaskLaw.pool."
 
@@ -74,6 +79,10 @@ class Problem(Final):
         for name in ("task_law", "test_task_law"):
             if (law := getattr(self, name)) is not None or name == "task_law":
                 instance(name, law, TaskLaw, "TaskLaw.subspace(rank) or TaskLaw.pool(vectors)")
+                law.check(name, self.d)
+        for name in ("input_law", "test_input_law"):
+            if (law := getattr(self, name)) is not None:
+                instance(name, law, InputLaw, "InputLaw.gaussian(c) or InputLaw.sphere()")
                 law.check(name, self.d)
         if isinstance(self.task_law, Pool):
             self.task_law.check_size("task_law", self.n_tasks)
@@ -117,6 +126,12 @@ class Problem(Final):
         """The task pool, of shape (n_tasks, d). A smaller pool is a prefix of a larger one."""
         n_tasks, d = whole("n_tasks", self.n_tasks), whole("d", self.d)
         return self.task_law.draw_pool(n_tasks, d, whole("seed", seed, minimum=0))
+
+    def links(self, seed: int = 0) -> list[Teacher]:
+        """The link of each task of `tasks(seed)`. They differ only under a `Teacher.mixture`."""
+        whole("n_tasks", self.n_tasks)
+        links = self.prompt_law("train").links(whole("seed", seed, minimum=0))
+        return [self.teacher.parts[link][1] for link in links]
 
     def _key(self) -> tuple[Any, ...]:
         values = vars(self).values()

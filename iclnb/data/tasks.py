@@ -3,27 +3,24 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from iclnb._checks import Final, real_array, whole
-
-# Relative to the largest entry. It lets a matrix pass that was computed in float32.
-_ROUNDING = 1e-6
+from iclnb._checks import real_array, whole
+from iclnb.data.laws import Law, checked_covariance, require_dimension
 
 Draw = Callable[[np.random.Generator, int, int], ArrayLike]
 
 
-class TaskLaw(Final, ABC):
+class TaskLaw(Law, ABC):
     """A law of tasks on the sphere of radius sqrt(d). Make one with a method below.
 
     Laws that were made from the same numbers are equal, and can be keys of a dictionary.
     """
 
-    kind: ClassVar[str]  # the name of the method that makes it
-    parameter: Any = None  # that method's argument, checked; an array is read-only
+    family = "TaskLaw"
     _instead_of_a_subclass = "Give your function to TaskLaw.custom(draw)."
 
     @staticmethod
@@ -83,19 +80,6 @@ class TaskLaw(Final, ABC):
         """The training pool of a seed. A smaller pool is a prefix of a larger one."""
         return self.draw(n_tasks, d, np.random.default_rng(seed))
 
-    def __eq__(self, other: object) -> bool:
-        if not isinstance(other, TaskLaw) or type(self) is not type(other):
-            return False
-        return self is other or np.array_equal(self.parameter, other.parameter)
-
-    def __hash__(self) -> int:
-        return hash((self.kind, np.shape(self.parameter)))
-
-    def __repr__(self) -> str:
-        shape = np.shape(self.parameter)
-        argument = f"<array of shape {shape}>" if shape else self.parameter or ""
-        return f"TaskLaw.{self.kind}({argument})"
-
 
 class Sphere(TaskLaw):
     kind = "sphere"
@@ -138,31 +122,10 @@ class Covariance(TaskLaw):
     axes: np.ndarray | None
 
     def __init__(self, c: ArrayLike) -> None:
-        c = real_array("The covariance", c)
-        if not c.size or c.shape not in (c.shape[:1], 2 * c.shape[:1]) or not c.ndim:
-            raise ValueError(
-                f"The covariance must be a (d, d) matrix or its diagonal (d,), got shape {c.shape}."
-            )
-        if not c.any():
-            raise ValueError("The covariance is zero. Give some direction a positive variance.")
-        if c.ndim == 2 and np.array_equal(c, np.diag(np.diag(c))):
-            c = np.diag(c)
-        size = np.abs(c).max()
-        if np.abs(c - c.T).max() > _ROUNDING * size:
-            raise ValueError("The covariance is not symmetric. If A is its root, pass A @ A.T.")
-        variances, self.axes = (c / size, None) if c.ndim == 1 else np.linalg.eigh(c / size)
-        if variances.min() < -_ROUNDING * np.abs(variances).max():
-            raise ValueError(
-                "The covariance is not positive semidefinite: it has the eigenvalue "
-                f"{variances.min() * size:.3g}. Clip its eigenvalues at zero."
-            )
-        variances = variances / variances.max()
-        # The root of a rounding error would lift the tasks out of a singular matrix's range.
-        floor = 0.0 if self.axes is None else len(c) * np.finfo(float).eps
-        self.parameter, self.variances = c, np.where(variances > floor, variances, 0.0)
+        self.parameter, _, self.variances, self.axes = checked_covariance(c)
 
     def check(self, name: str, d: Any) -> None:
-        _require_dimension(f"{name} is a covariance", len(self.variances), d)
+        require_dimension(f"{name} is a covariance", len(self.variances), d)
 
     def directions(self, normals: np.ndarray, uniform: np.ndarray) -> np.ndarray:
         if self.axes is None:
@@ -201,7 +164,7 @@ class Pool(TaskLaw):
         self.tasks.flags.writeable = False
 
     def check(self, name: str, d: Any) -> None:
-        _require_dimension(f"{name} is a pool", self.tasks.shape[1], d)
+        require_dimension(f"{name} is a pool", self.tasks.shape[1], d)
 
     def check_size(self, name: str, n_tasks: Any) -> None:
         """Refuse to be a training pool of any other size."""
@@ -300,11 +263,3 @@ def _onto_sphere(vectors: np.ndarray) -> np.ndarray:
 def _nonzero(normals: np.ndarray) -> np.ndarray:
     """One float32 normal in 30 million is exactly 0, which at rank 1 would give no direction."""
     return np.where(normals == 0, 1e-30, normals)
-
-
-def _require_dimension(subject: str, own: int, d: Any) -> None:
-    if (others := np.extract(np.not_equal(d, own), d)).size:
-        raise ValueError(
-            f"{subject} in {own} dimensions, but d={others[0]:g}. "
-            f"Set d={own}, or make the law in {others[0]:g} dimensions."
-        )

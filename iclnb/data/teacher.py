@@ -1,16 +1,25 @@
 """The link function sigma_star of Eq. (1), and its expansions."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.polynomial.hermite_e import hermeval
 from numpy.typing import ArrayLike
 
 from iclnb import harmonics
-from iclnb._checks import Final, Function, checked_call, elementwise, instance, is_number, whole
+from iclnb._checks import (
+    Final,
+    Function,
+    checked_call,
+    elementwise,
+    instance,
+    is_number,
+    real_array,
+    whole,
+)
 from iclnb.maths.kinks import Shape, find_bends, find_kinks
 from iclnb.quadrature import EDGES, REACH, Rule, gaussian_panels, gaussian_rule, sphere_rule
 
@@ -51,6 +60,7 @@ class Teacher(Final):
         shape: Internal. Where quadrature must split, with the kinks that were not declared.
     """
 
+    family, kind = "Teacher", "single"
     _instead_of_a_subclass = "Give your function to Teacher(function, normalize=True)."
 
     def __init__(
@@ -95,6 +105,46 @@ class Teacher(Final):
         series = _HermiteSeries(tuple(known.get(k, 0.0) for k in range(max(known) + 1)))
         return cls(series, normalize=normalize)
 
+    @staticmethod
+    def mixture(teachers: Sequence["Teacher"], weights: ArrayLike | None = None) -> "Teacher":
+        """A link for each task, drawn from `teachers` in proportion to `weights`, or evenly.
+
+        Each task of the pool draws its link once, and a fresh task draws anew. A mixture is no
+        single function, so it has no values and no coefficients.
+        """
+        instance("teachers", teachers, Sequence, "a list such as [relu, tanh]")
+        if not teachers:
+            raise ValueError("The mixture is empty. Give it at least one teacher.")
+        for each in teachers:
+            instance("Each of teachers", each, Teacher, "Teacher(function, normalize=True)")
+        shares = real_array("weights", np.ones(len(teachers)) if weights is None else weights)
+        if shares.shape != (len(teachers),) or shares.min() < 0 or not shares.any():
+            raise ValueError(
+                f"weights must be {len(teachers)} numbers, one for each teacher, none negative and "
+                f"not all zero; got {weights!r:.60}."
+            )
+        shares = shares / shares.max()
+        parts = tuple(
+            (float(share / shares.sum() * inner), teacher)
+            for share, each in zip(shares, teachers, strict=True)
+            for inner, teacher in each.parts
+            if share
+        )
+        return Mixture(parts) if len(parts) > 1 else parts[0][1]
+
+    @property
+    def parts(self) -> tuple[tuple[float, "Teacher"], ...]:
+        """Each link that a task may have, after its probability. Only a mixture has several."""
+        return ((1.0, self),)
+
+    def choose_links(self, uniform: np.ndarray) -> np.ndarray:
+        """Turn uniform numbers into places in `parts`."""
+        return np.searchsorted(np.cumsum([p for p, _ in self.parts])[:-1], uniform, side="right")
+
+    def labels(self, projections: np.ndarray, links: np.ndarray) -> np.ndarray:
+        """The label of each projection under its link. `links` broadcasts to their shape."""
+        return self(projections)
+
     @property
     def kinks(self) -> tuple[float, ...]:
         """The declared kinks, in increasing order."""
@@ -134,6 +184,10 @@ class Teacher(Final):
         """`quadrature.sphere_rule`, with the panels that this teacher needs."""
         return sphere_rule(d, self._edges)
 
+    def gaussian_rule(self, scale: float) -> Rule:
+        """`quadrature.gaussian_rule`, with the panels that `teacher(scale * G)` needs."""
+        return gaussian_rule((np.union1d(EDGES, self._edges) / scale).tolist())
+
     def power(self, d: float) -> float:
         """v_d = E[sigma_star(G_d)^2], which is not 1 on the sphere."""
         nodes, weights = self.sphere_rule(d)
@@ -153,6 +207,37 @@ class Teacher(Final):
         kinks = f", kinks={self._kinks}" if self._kinks else ""
         normalized = ", normalize=True" if (self._shift, self._scale) != (0, 1) else ""
         return f"Teacher({name}{kinks}{normalized})"
+
+
+class Mixture(Teacher):
+    kind = "mixture"
+
+    def __init__(self, parts: tuple[tuple[float, Teacher], ...]) -> None:
+        self._parts = parts
+
+    @property
+    def parts(self) -> tuple[tuple[float, Teacher], ...]:
+        return self._parts
+
+    def labels(self, projections: np.ndarray, links: np.ndarray) -> np.ndarray:
+        y = np.empty(projections.shape)
+        for link in np.unique(links):
+            own = np.broadcast_to(links == link, y.shape)
+            y[own] = self._parts[link][1](projections[own])
+        return y
+
+    def _refuse(self, *arguments: Any, **options: Any) -> NoReturn:
+        raise TypeError("A mixture has a link for each task. Ask one of the teachers in its parts.")
+
+    __call__ = hermite = gegenbauer = sphere_rule = gaussian_rule = _refuse
+    kinks = degree = property(_refuse)
+
+    def _key(self) -> tuple[Any, ...]:
+        return self.kind, self._parts
+
+    def __repr__(self) -> str:
+        weights, teachers = zip(*self._parts, strict=True)
+        return f"Teacher.mixture({list(teachers)}, {[round(weight, 6) for weight in weights]})"
 
 
 def _is_finite(value: Any) -> bool:

@@ -32,7 +32,7 @@ def principal_axes(blocks: Iterable[np.ndarray], n: int, rounding: float) -> Pri
         root = np.linalg.qr(rows if root is None else np.vstack([root, rows]), mode="r")
     root /= np.sqrt(n)
     if not root.any():
-        raise ValueError("features is zero on the whole sphere. Return features that vary.")
+        raise ValueError("features is zero for every input. Return features that vary.")
     _, sizes, axes = np.linalg.svd(root, full_matrices=False)
     if not 1e-30 < sizes[0] < 1e30:
         raise ValueError(

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import overload
 
-from iclnb._checks import instance, whole
+from iclnb._checks import count_of_tests, instance, whole
 from iclnb.data.problem import Problem, require_drawable
 from iclnb.learners import Learner, ModuleLearner, as_learners
 from iclnb.results import SAVED_RUN, Simulation
@@ -26,7 +26,7 @@ def simulate(
     problem: Problem,
     learner: Learner,
     seed: int = ...,
-    n_test: int = ...,
+    n_test: float = ...,
     device: str = ...,
     progress: bool = ...,
     *,
@@ -39,7 +39,7 @@ def simulate(
     problem: Problem,
     learner: Sequence[Learner],
     seed: int = ...,
-    n_test: int = ...,
+    n_test: float = ...,
     device: str = ...,
     progress: bool = ...,
     *,
@@ -51,7 +51,7 @@ def simulate(
     problem: Problem,
     learner: Learner | Sequence[Learner],
     seed: int = 0,
-    n_test: int = 32_768,
+    n_test: float = 32_768,
     device: str = "cpu",
     progress: bool = True,
     *,
@@ -65,11 +65,15 @@ def simulate(
         problem: One problem, with whole sizes. The paper's learners need finite `n_prompts`.
         learner: One learner, or a list of learners, which then share their prompts.
         seed: Fixes the task pool, the prompts, and the start of a readout or module.
-        n_test: The number of test prompts behind each error.
+        n_test: The number of test prompts behind each error. `inf` gives the exact expectation,
+            for `LinearAttention` and for a `KernelLearner` on harmonics. Only fresh tasks may then
+            be sampled, as the standard error shows: those of `TaskLaw.custom`, and those under
+            Gaussian inputs whose variance depends on the direction.
         device: The torch device for training. Prompts are always drawn on the CPU.
         progress: Whether long steps show a progress bar.
         sampler: "prompts" draws every demonstration. "summaries" draws a context's summary
-            directly: the same law from other random numbers, for learners of degree 1 only.
+            directly: the same law from other random numbers, for learners of degree 1 only,
+            with one teacher and inputs on the sphere.
         checkpoint: A folder in which training is stored every few seconds. The same call resumes
             from it, to the same result; a call that would train anything else is refused.
         monitor: `monitor(step, model)` is called at each test during a module's training, and
@@ -88,7 +92,7 @@ def simulate(
     settings = seed, n_test, device, progress, sampler
     simulator = Simulator(learners, *settings, keeps_model=True, scratch=False, monitor=monitor)
     for each in learners:
-        check_trainable(problem, each, sampler, device)
+        check_trainable(problem, each, sampler, device, simulator.n_test)
     files = _checkpoint_files(checkpoint, len(learners))
     results = [simulator.run(problem, *run) for run in zip(learners, files, strict=True)]
     return results[0] if single else results
@@ -98,7 +102,7 @@ def evaluate(
     result: Simulation,
     problem: Problem,
     seed: int | None = None,
-    n_test: int = 32_768,
+    n_test: float = 32_768,
     *,
     sampler: str | None = None,
 ) -> Simulation:
@@ -108,10 +112,10 @@ def evaluate(
 
     Args:
         result: What `simulate` or `load` returned.
-        problem: Its teacher, tasks and test fields count; `n_prompts`, `ridge` and `noise` do not.
+        problem: Its teacher, laws and test fields count; `n_prompts`, `ridge` and `noise` do not.
         seed: Fixes the test prompts, and the pool `problem.tasks(seed)` behind `memorization`.
             None is the seed of the training, which gives the pool that the learner has seen.
-        n_test: The number of test prompts behind each error.
+        n_test: The number of test prompts behind each error, or `inf`, as in `simulate`.
         sampler: As in `simulate`. None is the one that the learner was trained with.
 
     Returns:
@@ -123,7 +127,7 @@ def evaluate(
         raise TypeError("result holds no trained model. Use what simulate or load returned.")
     require_drawable(problem)
     seed = origin.seed if seed is None else whole("seed", seed, minimum=0)
-    n_test = whole("n_test", n_test, minimum=2)
+    count = count_of_tests(n_test)
     if problem.d != model.d:
         raise ValueError(
             f"The learner was trained at d={model.d}, but the problem has d={problem.d}. "
@@ -132,8 +136,8 @@ def evaluate(
     h, sampler = model.summarised_by, origin.sampler if sampler is None else sampler
     check_sampler(sampler, problem, h, origin.learner)
     source = Source(problem, seed, sampler, [] if h is None else [h])
-    scoring.reserve(source, h, n_test, {}, {})
-    measured = scoring.score(model, source, n_test) | model.order_parameters(source)
+    scoring.reserve(source, h, count, {}, {})
+    measured = scoring.score(model, source, count) | model.order_parameters(source)
     return dataclasses.replace(result, **measured)  # type: ignore[arg-type]
 
 

@@ -10,6 +10,11 @@ import numpy as np
 from iclnb.features import FeatureMap
 from iclnb.simulation.sampling.source import Source
 
+NO_EXACT_FORM = (
+    "n_test=inf needs LinearAttention, or a KernelLearner on harmonics: no other learner's errors "
+    "have an exact form. Give a finite n_test."
+)
+
 
 class Model(ABC):
     """A learner that is ready to predict. A subclass needs only `d` and `predict`."""
@@ -35,6 +40,10 @@ class Model(ABC):
         stream = source.prompts(split)
         for x, y in stream.batches(max(2, stream.chunk_size), n):
             yield self.predict(x, without_query(y)) - y[:, 0]
+
+    def exact_errors(self, source: Source, split: str) -> list[float]:
+        """The expected loss on a split; independent estimates of it if tasks must be sampled."""
+        raise ValueError(NO_EXACT_FORM)
 
     def remarks(self) -> dict[str, float]:
         """Fields of the result that the test itself sets, asked for once `errors` has run."""
@@ -69,8 +78,8 @@ def checked_prompts(x: np.ndarray, y: np.ndarray, d: int) -> tuple[np.ndarray, n
             f"x and y must have shapes (n, L + 1, {d}) and (n, L + 1) with n, L >= 1, as from "
             f"sample; got {x.shape} and {y.shape}."
         )
-    if not np.allclose(np.einsum("nld,nld->nl", x, x), d, rtol=1e-4):
-        raise ValueError("x must lie on the sphere. Multiply each point by sqrt(d) / |x|.")
+    if not np.isfinite(x).all():
+        raise ValueError("x holds NaN or inf. Give finite inputs.")
     if not np.isfinite(y[:, 1:]).all():
         raise ValueError("y holds NaN or inf among the demonstrations. Give finite labels.")
     return x, y

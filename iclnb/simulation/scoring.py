@@ -13,6 +13,8 @@ from iclnb.simulation.sampling.source import Source
 
 def score(model: Model, source: Source, n_test: int, finite: bool = True) -> dict[str, float]:
     """The errors and their standard errors. With `finite`, NaN and inf are refused."""
+    if math.isinf(n_test):
+        return _score_exactly(model, source)
     scores = {}
     for split in TEST_SPLITS:
         errors = np.concatenate(list(model.errors(source, split, n_test)))
@@ -29,6 +31,15 @@ def score(model: Model, source: Source, n_test: int, finite: bool = True) -> dic
     return scores | model.remarks()
 
 
+def _score_exactly(model: Model, source: Source) -> dict[str, float]:
+    scores = {}
+    for split in TEST_SPLITS:
+        errors = np.array(model.exact_errors(source, split))
+        scores[split] = max(float(errors.mean()), 0.0)
+        scores[f"{split}_se"] = float(errors.std()) / math.sqrt(max(len(errors) - 1, 1))
+    return scores
+
+
 def reserve(
     source: Source,
     feature_map: FeatureMap | None,
@@ -37,5 +48,10 @@ def reserve(
     needs: dict[str, int],
 ) -> None:
     """`Source.reserve` for what training takes, and for scoring a model of this feature map."""
+    if math.isinf(n_test):
+        width = feature_map.dimension(source.problem.d) if feature_map else 0
+        return source.reserve(
+            counts, needs | {"exact errors (reduce d or degrees)": 400 * width**2}
+        )
     tests = {} if feature_map is None else dict.fromkeys(TEST_SPLITS, n_test)
     source.reserve(counts | tests, needs | {"the test losses (reduce n_test)": 32 * n_test})

@@ -1,15 +1,17 @@
 """Run learners on a series of problems, drawing and training only what has changed."""
 
 import dataclasses
+import math
 from collections.abc import Sequence
 from pathlib import Path
 
-from iclnb._checks import whole
+from iclnb._checks import count_of_tests, whole
 from iclnb.data.problem import Problem
 from iclnb.learners import Learner, as_learners
 from iclnb.results import Simulation
 from iclnb.simulation import scoring
 from iclnb.simulation.attention.settings import SolverSettings
+from iclnb.simulation.model import NO_EXACT_FORM
 from iclnb.simulation.networks.torch_tools import checked_device, plain_torch
 from iclnb.simulation.origin import origin_of
 from iclnb.simulation.sampling.source import Source, check_sampler, training_part
@@ -23,11 +25,17 @@ def can_simulate(learner: Learner) -> bool:
 
 
 def check_trainable(
-    problem: Problem, learner: Learner, sampler: str = "prompts", device: str = "cpu"
+    problem: Problem,
+    learner: Learner,
+    sampler: str = "prompts",
+    device: str = "cpu",
+    n_test: float = 2,
 ) -> None:
     """Refuse a learner that cannot be simulated on this problem. Nothing is drawn."""
     trainer = trainer_for(learner)
     trainer.check(problem, device)
+    if math.isinf(n_test) and not trainer.has_exact_errors:
+        raise ValueError(NO_EXACT_FORM)
     check_sampler(sampler, problem, trainer.summarised_by, learner.name)
 
 
@@ -43,7 +51,7 @@ class Simulator:
         self,
         learners: Sequence[Learner],
         seed: int = 0,
-        n_test: int = 32_768,
+        n_test: float = 32_768,
         device: str = "cpu",
         progress: bool = True,
         sampler: str = "prompts",
@@ -54,7 +62,7 @@ class Simulator:
         monitor: Monitor | None = None,
     ) -> None:
         self.learners, _ = as_learners(learners)
-        self.seed, self.n_test = whole("seed", seed, minimum=0), whole("n_test", n_test, minimum=2)
+        self.seed, self.n_test = whole("seed", seed, minimum=0), count_of_tests(n_test)
         self.sampler, self.keeps_model = sampler, keeps_model
         self._trainers = [trainer_for(learner) for learner in self.learners]
         device, settings = checked_device(device), settings or SolverSettings()
@@ -75,7 +83,7 @@ class Simulator:
         trainer = next(each for each in self._trainers if each.learner is learner)
         watched = tuple(sharing or [problem]) if self.keeps_model else ()
         workspace = dataclasses.replace(self._workspace, checkpoint=checkpoint, watched=watched)
-        check_trainable(problem, learner, self.sampler, workspace.device)
+        check_trainable(problem, learner, self.sampler, workspace.device, self.n_test)
         source = self._move_to(problem)
         needs = trainer.memory_needs(problem, workspace.settings)
         counts = trainer.summaries_needed(problem)

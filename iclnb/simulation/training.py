@@ -67,6 +67,11 @@ class Trainer(ABC, Generic[Kind]):
         """The feature map whose summaries are all that it needs; None for whole prompts."""
         return None
 
+    @property
+    def has_exact_errors(self) -> bool:
+        """Whether its model can be scored with `n_test=inf`."""
+        return False
+
     def check(self, problem: Problem, device: str) -> None:
         """Refuse what `fit` cannot do, before any learner's work starts."""
         require_drawable(problem)

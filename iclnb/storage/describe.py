@@ -13,9 +13,10 @@ from typing import Any
 import numpy as np
 
 from iclnb._checks import whole
+from iclnb.data.laws import Law
 from iclnb.data.problem import Problem
 from iclnb.data.tasks import SPHERE, Custom, TaskLaw
-from iclnb.data.teacher import Teacher
+from iclnb.data.teacher import Mixture, Teacher
 from iclnb.learners import FeatureLearner, KernelLearner, Learner, ModuleLearner, Predictor
 from iclnb.storage import probes
 from iclnb.storage.probes import IF_COMPARABLE, Description, Probe, digest
@@ -30,7 +31,9 @@ def probe_for(
     """The inputs on which its functions are tried. It predicts on prompts like those of `test`."""
     match thing:
         case KernelLearner(features=features) if features is not None:
-            return {"d": whole("With custom features, d", problem.d)}
+            radii = probes.radii_of(problem.prompt_law("train"))
+            radii |= probes.radii_of(problem.prompt_law(test), "test_")
+            return {"d": whole("With custom features, d", problem.d)} | radii
         case Custom():
             return {"d": problem.d}
         case ModuleLearner() if trained:
@@ -48,12 +51,15 @@ def describe(thing: Any, probe: Probe) -> Any:
             return thing
         case tuple():
             return [describe(part, probe) for part in thing]
+        case Mixture():
+            links = {f"link {i}": describe(part[1], probe) for i, part in enumerate(thing.parts)}
+            return links | {f"weight {i}": part[0] for i, part in enumerate(thing.parts)}
         case Teacher():
             # Beyond 9 standard deviations no label is ever drawn.
             return {"values": probes.along_the_line(thing, reach=9), "kinks": list(thing.kinks)}
         case Custom():
             return {"law": thing.kind, "draws": probes.sketch(thing.rows(0, 4096, probe["d"]))}
-        case TaskLaw():
+        case Law():
             return {"law": law_name(thing, probe)}
     fields = {field.name: getattr(thing, field.name) for field in dataclasses.fields(thing)}
     if isinstance(thing, Learner):
@@ -69,7 +75,7 @@ def _answers(learner: Learner, probe: Probe) -> Description:
     """What stands for a learner's functions. A field that is set to None here plays no part."""
     match learner:
         case KernelLearner(features=features) if features is not None:
-            values = probes.over_the_sphere(learner.feature_map, probe["d"])
+            values = probes.over_the_inputs(learner.feature_map, probe)
             return {"degrees": None, "features": values}
         case FeatureLearner(stage_one=stage_one) if stage_one is not None:
             return {"stage_one": probes.along_the_line(stage_one, reach=30)}
@@ -98,7 +104,7 @@ def difference(stored: Any, given: Any, path: str = "") -> str | None:
     return None if same else f"{path}: stored {old!r:.60}, given {new!r:.60}"
 
 
-def law_name(law: TaskLaw, probe: Probe) -> str:
+def law_name(law: Law, probe: Probe) -> str:
     """A name that tells a law from all others: `sphere`, `subspace(4)` or `pool(a digest)`."""
     if isinstance(law, Custom):
         return f"custom({digest(np.round(describe(law, probe)['draws'], 5).tolist())})"
@@ -106,9 +112,11 @@ def law_name(law: TaskLaw, probe: Probe) -> str:
         return law.kind
     if not np.ndim(law.parameter):
         return f"{law.kind}({law.parameter})"
-    # Tasks are scaled onto the sphere, so the array's own scale means nothing.
-    values = np.rint(1e9 * law.parameter / np.abs(law.parameter).max()).astype("<i8")
-    return f"{law.kind}({digest(repr(values.shape).encode() + values.tobytes())})"
+    largest = np.abs(law.parameter).max()
+    values = np.rint(1e9 * law.parameter / largest).astype("<i8")
+    # Tasks are scaled onto the sphere, so their array's own scale means nothing.
+    scale = "" if isinstance(law, TaskLaw) else f"{largest:.9g}"
+    return f"{law.kind}({digest(f'{scale}{values.shape}'.encode() + values.tobytes())})"
 
 
 def describe_pools() -> list[float]:

@@ -14,11 +14,12 @@ from numpy.typing import ArrayLike
 
 from iclnb._checks import Function
 from iclnb._memory import require_memory
-from iclnb.data.prompt_law import ANY_TASKS, PromptLaw
+from iclnb.data.inputs import Gaussian
+from iclnb.data.prompt_law import ANY_DATA, PromptLaw
 
 Description = dict[str, Any]
-# The sizes and labels of the prompts to try, as far as they matter: d, context, labels, and the
-# last two with "test_". A probe is stored with its answers, so it can be repeated without its law.
+# The sizes and labels of the prompts to try, as far as they matter: d, context, labels, radii, and
+# the last three with "test_". A probe is stored with its answers, to be repeated without its law.
 Probe = dict[str, Any]
 
 SKETCH_LENGTH = 5
@@ -61,13 +62,14 @@ def along_the_line(function: Function, reach: float) -> list[float]:
         return sketch(np.arcsinh(np.asarray(function(t), dtype=np.float64)))
 
 
-def over_the_sphere(features: Function, d: int) -> Description:
+def over_the_inputs(features: Function, probe: Probe) -> Description:
     """Sum up a feature map on typical points, and along axes and diagonals, where it is extreme."""
+    d, radii = probe["d"], probe.get("radii", [1]) + probe.get("test_radii", [1])
     axes = np.eye(min(d, 128), d)
     special = np.concatenate([axes, axes + np.roll(axes, 1, axis=1), np.ones((1, d))])
     special = np.concatenate([special, -special])
     special += 0.01 * normals(special.shape, 11) / math.sqrt(d)  # off any singular point
-    values = features(_onto_sphere(np.concatenate([normals((1024, d), 10), special])))
+    values = features(_onto_spheres(np.concatenate([normals((1024, d), 10), special]), radii))
     sizes = np.maximum(np.abs(values).max(axis=0), 1e-12)  # one large feature must not hide others
     mixed = (values / sizes) @ normals((len(sizes), 4), 12)
     return {"count": len(sizes), "values": sketch(mixed), "sizes": sketch(np.log(sizes) + 1)}
@@ -75,11 +77,21 @@ def over_the_sphere(features: Function, d: int) -> Description:
 
 def like(law: PromptLaw, prefix: str = "") -> Probe:
     """A probe with labels of this law, from one tail of the projections to the other."""
-    law.require(ANY_TASKS, "Recognising a stored learner", "no out= and no checkpoint=")
-    projections = min(4.5, math.sqrt(law.d)) * np.linspace(-0.99, 0.97, 16)
-    labels = law.teacher(projections) + math.sqrt(law.noise) * normals((16,), 16)
+    law.require(ANY_DATA, "Recognising a stored learner", "no out= and no checkpoint=")
+    inputs, count = law.input_law, len(law.teacher.parts)
+    reach = 4.5 * inputs.size if isinstance(inputs, Gaussian) else min(4.5, math.sqrt(law.d))
+    labels = law.teacher.labels(reach * np.linspace(-0.99, 0.97, 16), np.arange(16) % count)
+    labels = labels + math.sqrt(law.noise) * normals((16,), 16)
     rounded = [float(f"{label:.5g}") for label in labels]
-    return {"d": law.d, f"{prefix}context": law.context, f"{prefix}labels": rounded}
+    sizes = {"d": law.d, f"{prefix}context": law.context}
+    return sizes | {f"{prefix}labels": rounded} | radii_of(law, prefix)
+
+
+def radii_of(law: PromptLaw, prefix: str = "") -> Probe:
+    """The lengths of the inputs to try, over sqrt(d), if they do not all lie on the sphere."""
+    if not isinstance(inputs := law.input_law, Gaussian):
+        return {}
+    return {f"{prefix}radii": [float(f"{inputs.size * r:.3g}") for r in (0.3, 0.7, 1.1, 1.6, 2.7)]}
 
 
 def prompts(probe: Probe, prefix: str = "") -> tuple[np.ndarray, np.ndarray]:
@@ -93,7 +105,7 @@ def prompts(probe: Probe, prefix: str = "") -> tuple[np.ndarray, np.ndarray]:
     else:
         y = np.random.RandomState(14).choice(labels, shape)
     y[:, 0] = 0
-    return _onto_sphere(normals((*shape, d), 13)), y
+    return _onto_spheres(normals((*shape, d), 13), probe.get(f"{prefix}radii", [1])), y
 
 
 def as_text(probe: Probe) -> str:
@@ -106,5 +118,7 @@ def from_text(text: str) -> Probe:
     return {name: json.loads(value) for name, value in pairs}
 
 
-def _onto_sphere(points: np.ndarray) -> np.ndarray:
-    return points * math.sqrt(points.shape[-1]) / np.linalg.norm(points, axis=-1, keepdims=True)
+def _onto_spheres(points: np.ndarray, radii: list[float]) -> np.ndarray:
+    """The points take the radii in turn."""
+    lengths = np.resize(radii, (*points.shape[:-1], 1)) * math.sqrt(points.shape[-1])
+    return points * lengths / np.linalg.norm(points, axis=-1, keepdims=True)

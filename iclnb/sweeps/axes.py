@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from iclnb.data.inputs import ON_SPHERE
+from iclnb.data.laws import Law
 from iclnb.data.problem import NUMERIC_FIELDS, Problem
-from iclnb.data.tasks import SPHERE, Custom, TaskLaw
+from iclnb.data.tasks import SPHERE, Custom
 from iclnb.data.teacher import Teacher
 from iclnb.storage.describe import describe, difference, law_name
 from iclnb.sweeps.columns import DEFAULT_TEACHER, NAMES
@@ -32,7 +34,7 @@ class Axes:
         self._problems = _problems(problem, self.swept)
         self.sizes = [len(self._problems), *map(len, self.swept.values())]
         self.things: dict[tuple[str, str], Any] = {}  # by their section and name in the record
-        self._law_names: dict[tuple[TaskLaw, Any], str] = {}
+        self._law_names: dict[tuple[Law, Any], str] = {}
 
     def __iter__(self) -> Iterator[tuple[Problem, dict[str, Any]]]:
         """Each problem, with a cell for every field that it sets: a number, or a name."""
@@ -44,13 +46,20 @@ class Axes:
             names = {field: name for field, (name, _) in chosen.items()}
             if problem.test_task_law is None and problem.test_law is problem.task_law:
                 names["test_task_law"] = names.get("task_law")
-            in_use = {"test_context": problem.test_length, "test_task_law": problem.test_law}
+            if problem.test_input_law is None:
+                names["test_input_law"] = names.get("input_law")
+            in_use = {
+                "test_context": problem.test_length,
+                "test_task_law": problem.test_law,
+                "input_law": problem.input_law or ON_SPHERE,
+                "test_input_law": problem.test_input_law or problem.input_law or ON_SPHERE,
+            }
             cells: dict[str, Any] = {}
             for field, value in (vars(problem) | in_use).items():
                 if isinstance(value, Teacher):
                     cells[field] = self._name_teacher(value, names.get(field))
-                elif isinstance(value, TaskLaw):
-                    cells[field] = self._name_law(value, names.get(field), problem.d)
+                elif isinstance(value, Law):
+                    cells[field] = self._name_law(NAMES[field], value, names.get(field), problem.d)
                 elif value is not None:
                     cells[field] = float(value)
             yield problem, cells
@@ -65,16 +74,17 @@ class Axes:
             )
         return name
 
-    def _name_law(self, law: TaskLaw, name: str | None, d: int) -> str:
+    def _name_law(self, section: str, law: Law, name: str | None, d: int) -> str:
         name = name or self._own_name(law, d)
-        first = self.things.setdefault(("task_laws", name), SPHERE if name == "sphere" else law)
+        sphere = SPHERE if section == "task_laws" else ON_SPHERE
+        first = self.things.setdefault((section, name), sphere if name == "sphere" else law)
         if first is not law and self._own_name(first, d) != self._own_name(law, d):
             raise ValueError(
                 f"The name {name!r} stands for both {first!r} and {law!r}. Give each law its own."
             )
         return name
 
-    def _own_name(self, law: TaskLaw, d: int) -> str:
+    def _own_name(self, law: Law, d: int) -> str:
         key = law, isinstance(law, Custom) and d
         if key not in self._law_names:
             self._law_names[key] = law_name(law, {"d": d})

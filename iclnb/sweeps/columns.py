@@ -3,15 +3,17 @@
 The columns are spelled out, not imported, because they are a file format.
 """
 
+import math
 import re
 from collections.abc import Callable, Mapping
 from decimal import Decimal, InvalidOperation
 from typing import Any
 from urllib.parse import quote, unquote
 
+from iclnb.storage.older.sweep_tables import IMPLIED_BY_FORMAT_3
 from iclnb.storage.probes import digest
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 SIMULATION = "simulation"
 METHODS = ("asymptotic", "finite", SIMULATION)
 DEFAULT_TEACHER = "default"  # the name of a teacher that `over` does not name
@@ -24,6 +26,8 @@ NAMES = {
     "teacher": "teachers",
     "task_law": "task_laws",
     "test_task_law": "task_laws",
+    "input_law": "input_laws",
+    "test_input_law": "input_laws",
 }
 ERRORS = ("memorization", "generalization")
 RESULTS = (*ERRORS, "memorization_se", "generalization_se", "m", "q", "q_bar", "r", "residual")
@@ -34,6 +38,7 @@ OPTIONAL_COLUMNS = {
     "teacher": DEFAULT_TEACHER,
     "task_law": "sphere",
     "test_task_law": "sphere",
+    **IMPLIED_BY_FORMAT_3,
 }
 PUBLIC_COLUMNS = (*COLUMNS, *OPTIONAL_COLUMNS, "n_test", "sampler", "written_by")
 # The version comes last, so that a line cut short cannot pass for a whole one.
@@ -52,7 +57,7 @@ def key_of(cells: Mapping[str, Any]) -> str:
     parts = [
         (name, f"{value + 0.0:.12g}" if isinstance(value, float) else str(value))
         for name, value in sorted(cells.items())
-        if value not in (None, "")
+        if value not in (None, "", IMPLIED_BY_FORMAT_3.get(name))  # so its keys stay valid
     ]
     return "k" + digest(ascii(parts).encode())
 
@@ -132,7 +137,8 @@ READERS: dict[str, Callable[[str], Any]] = {
     **dict.fromkeys(NAMES, _read_name),
     **dict.fromkeys(PARAMETERS, _read_parameter),
     **dict.fromkeys(RESULTS, _read_result),
-    **dict.fromkeys(("seed", "n_test"), _read_count),
+    "seed": _read_count,
+    "n_test": lambda cell: math.inf if cell.lower() == "inf" else _read_count(cell),
     **dict.fromkeys(("sampler", "written_by"), str.lower),
     "method": _read_method,
     "key": _read_key,

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from iclnb._checks import whole
+from iclnb._checks import count_of_tests, whole
 from iclnb.data.problem import Problem
 from iclnb.learners import AttentionLearner, Learner, MessagePassing, ModuleLearner
 from iclnb.sweeps.axes import Axes, as_list, require_few
@@ -46,7 +46,7 @@ class Route(NamedTuple):
 
     method: str
     seed: int | None
-    n_test: int | None = None
+    n_test: float | None = None
     sampler: str = ""
 
 
@@ -59,7 +59,7 @@ def plan(axes: Axes, learners: Sequence[Learner], routes: Sequence[Route]) -> li
     for learner in learners:
         own = _routes_of(learner, routes)
         if own[-1].method == SIMULATION:
-            _check_trainable([problem for problem, _ in problems], learner, own[-1].sampler)
+            _check_trainable([problem for problem, _ in problems], learner, own[-1])
         for route in own:
             revision = {"revision": _revision(learner, route.method)}
             for problem, fields in problems:
@@ -75,10 +75,12 @@ def _revision(learner: Learner, method: str) -> str | None:
     return "damped" if is_damped and method == SIMULATION else None
 
 
-def routes(seeds: Iterable[int], methods: Iterable[str], n_test: int, sampler: str) -> list[Route]:
+def routes(
+    seeds: Iterable[int], methods: Iterable[str], n_test: float, sampler: str
+) -> list[Route]:
     """The routes that were asked for, theory first."""
     seeds = [whole("seeds", seed, 0) for seed in as_list("seeds", seeds)]
-    n_test = whole("n_test", n_test, 2)
+    n_test = count_of_tests(n_test)
     found: list[Route] = []
     for method in as_list("methods", methods):
         if method not in METHODS:
@@ -121,12 +123,12 @@ def _has_route(learner: Learner, method: str) -> bool:
     return can_simulate(learner)
 
 
-def _check_trainable(problems: Iterable[Problem], learner: Learner, sampler: str) -> None:
+def _check_trainable(problems: Iterable[Problem], learner: Learner, route: Route) -> None:
     from iclnb.simulation.simulator import check_trainable
 
     for problem in problems:
         try:
-            check_trainable(problem, learner, sampler)
+            check_trainable(problem, learner, route.sampler, n_test=route.n_test or 2)
         except ValueError as error:
             sizes = f"d={problem.d:g}, n_tasks={problem.n_tasks:g}, n_prompts={problem.n_prompts:g}"
             raise ValueError(

@@ -37,7 +37,7 @@ def sweep(
     out: FilePath | None = None,
     executor: Executor | None = None,
     *,
-    n_test: int = 32_768,
+    n_test: float = 32_768,
     device: str = "cpu",
     progress: bool = True,
     sampler: str = "prompts",
@@ -49,7 +49,7 @@ def sweep(
         problem: The fields that stay fixed. With a list, the grid is run round each problem.
         learners: One learner, or several with different names.
         over: Values for fields of the problem. The grid is their Cartesian product. Teachers are
-            given by name, as in ``{"teacher": {"relu": relu}}``, and task laws may be.
+            given by name, as in ``{"teacher": {"relu": relu}}``, and laws may be.
         seeds: Each seed gives a training run, and a task pool for the method ``"finite"``.
             With none, only the theory is computed.
         methods: Methods of `predict`. With none, there is only training.
@@ -66,7 +66,7 @@ def sweep(
     Returns:
         The columns ``learner``, ``method`` (``"simulation"`` for training), ``seed``, the
         problem's sizes, ``noise``, ``ridge`` and the scalar fields of the results; then
-        ``test_noise``, ``teacher``, ``task_law`` and ``test_task_law``, if they are swept or leave
+        ``test_noise``, ``teacher`` and the laws of tasks and inputs, if they are swept or leave
         the default. A point that fails has no row: a `RuntimeWarning` reports it, and
         ``table.attrs["failed"]`` lists it. If every point fails, the first error is raised.
     """

@@ -184,7 +184,9 @@ def _read_row(number: int, line: Row) -> Row:
     if version == 1:
         row |= older.IMPLIED_BY_FORMAT_1 | {"learner": line["learner"]}
         row["sampler"] *= row["method"] == SIMULATION
-    if version < FORMAT_VERSION:
+    if version < 4:
+        row |= older.IMPLIED_BY_FORMAT_3
+    if version < 3:
         is_known = older.is_unrounded(line[name] for name in RESULTS)
         row["key"] = key_of({name: row[name] for name in IDENTITY}) if is_known else ""
     return row | {"format_version": FORMAT_VERSION}

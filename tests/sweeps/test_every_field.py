@@ -11,6 +11,7 @@ import iclnb
 from iclnb import (
     BayesOptimal,
     FeatureLearner,
+    InputLaw,
     KernelLearner,
     LinearAttention,
     MessagePassing,
@@ -54,6 +55,7 @@ OTHER_VALUES = {
         **{"d": 5, "n_tasks": 4, "n_prompts": 41, "context": 17, "test_context": 15},
         **{"noise": 0.02, "ridge": 0.1, "test_noise": 0.1, "teacher": TANH},
         **{"task_law": TaskLaw.subspace(3), "test_task_law": TaskLaw.subspace(3)},
+        **{"input_law": InputLaw.gaussian(), "test_input_law": InputLaw.gaussian()},
     },
     KernelLearner(): {"degrees": (1,), "features": np.tanh},
     FeatureLearner(readout_prompts=16): {"stage_one": np.tanh, "readout_prompts": 17},
@@ -82,6 +84,16 @@ TEACHERS = [
     Teacher(np.sin, normalize=True),
     Teacher(np.sin, kinks=[1], normalize=True),
 ]
+TEACHERS += [
+    Teacher.mixture(TEACHERS[:2]),
+    Teacher.mixture(TEACHERS[:2], [1, 2]),
+    Teacher.mixture(TEACHERS[1::-1]),
+    Teacher.mixture(TEACHERS[:3]),
+]
+INPUT_LAWS = [
+    InputLaw.sphere(),
+    *map(InputLaw.gaussian, (None, [1, 1, 1, 3], [2, 2, 2, 6], [1, 1, 3, 1], np.eye(4) + 0.5)),
+]
 LAWS = [
     TaskLaw.sphere(),
     *map(TaskLaw.subspace, (2, 3)),
@@ -101,12 +113,15 @@ def train(out, problem, learner, over=None):
 
 def test_these_tests_know_every_field_of_every_public_class():
     public = {each for name in iclnb.__all__ if isinstance(each := getattr(iclnb, name), type)}
-    assert public - {Teacher, TaskLaw, iclnb.ConvergenceError} == set(map(type, OTHER_VALUES))
+    assert public - {Teacher, TaskLaw, InputLaw, iclnb.ConvergenceError} == set(
+        map(type, OTHER_VALUES)
+    )
     for thing, values in OTHER_VALUES.items():
         assert {field.name for field in dataclasses.fields(thing)} - {"name"} == set(values)
     assert set(OTHER_VALUES[PROBLEM]) < set(IDENTITY)
-    makers = {name for name, value in vars(TaskLaw).items() if isinstance(value, staticmethod)}
-    assert makers == {law.kind for law in LAWS}
+    for family, laws in [(TaskLaw, LAWS), (InputLaw, INPUT_LAWS)]:
+        makers = {name for name, value in vars(family).items() if isinstance(value, staticmethod)}
+        assert makers == {law.kind for law in laws}
 
 
 @pytest.mark.parametrize(("field", "value"), OTHER_VALUES[PROBLEM].items(), ids=str)
@@ -143,7 +158,9 @@ def test_each_field_of_a_learner(learner, change, tmp_path):
             simulate(PROBLEM, other, n_test=8, checkpoint=tmp_path)
 
 
-@pytest.mark.parametrize(("field", "things"), [("teacher", TEACHERS), ("task_law", LAWS)])
+@pytest.mark.parametrize(
+    ("field", "things"), [("teacher", TEACHERS), ("task_law", LAWS), ("input_law", INPUT_LAWS)]
+)
 def test_each_argument_of_a_teacher_or_law(field, things, tmp_path):
     named = {f"number {number}": thing for number, thing in enumerate(things)}
     assert len(train(tmp_path, PROBLEM, LinearAttention(), {field: named})) == len(things)
@@ -152,6 +169,35 @@ def test_each_argument_of_a_teacher_or_law(field, things, tmp_path):
             assert difference(described(thing), described(other))
             with pytest.raises(ValueError, match=f"named '{name}' with other settings"):
                 train(tmp_path, PROBLEM, LinearAttention(), {field: {name: other}})
+
+
+def normalised(x):
+    return 2 * x / np.linalg.norm(x, axis=-1, keepdims=True)
+
+
+@pytest.mark.parametrize("field", ["input_law", "test_input_law"])
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda f: KernelLearner(features=f),
+        lambda f: Predictor(lambda x, y: f(x)[:, 0, 0]),
+    ],
+)
+def test_functions_that_differ_only_off_the_sphere_are_told_apart(make, field, tmp_path):
+    over = {field: [InputLaw.gaussian()]}
+    train(tmp_path, PROBLEM, make(np.positive), over)
+    with pytest.raises(ValueError, match="with other settings"):
+        train(tmp_path, PROBLEM, make(normalised), over)
+
+
+def test_the_sphere_is_one_point_however_it_is_written_and_inf_is_another(tmp_path, computed):
+    over = dict.fromkeys(["input_law", "test_input_law"], [None, InputLaw.sphere()])
+    assert len(train(tmp_path, PROBLEM, LinearAttention(), over)) == 1
+    assert "input_law" not in train(tmp_path, PROBLEM, LinearAttention())
+    for _ in range(2):
+        exact = sweep(PROBLEM, LinearAttention(), {}, [0], [], tmp_path, n_test=np.inf)
+    assert exact.generalization_se[0] == 0 and len(computed) == 2
+    assert list(read_sweep(tmp_path).n_test) == [8, np.inf]
 
 
 def test_laws_without_names_get_a_row_each_and_are_known_again(tmp_path, computed):

@@ -15,6 +15,7 @@ import pytest
 import version_1_recipe as recipe
 import version_2_killed_recipe as killed
 import version_2_recipe
+import version_3_recipe
 from pandas.testing import assert_frame_equal
 from sweep_tools import contents
 
@@ -63,6 +64,7 @@ FIXTURES = {
     "version_1": (open_version_1, PROBLEM),
     "version_1_modules": (open_version_1_modules, recipe.PROBLEM),
     "version_2": (version_2_recipe.run, version_2_recipe.PROBLEM),
+    "version_3": (version_3_recipe.run, version_3_recipe.PROBLEM),
 }
 
 
@@ -79,7 +81,7 @@ def test_a_folder_opens_whole_and_unchanged_and_then_grows(name, tmp_path, compu
     rows = read_sweep(folder)
     sweep(problem, LinearAttention(name="zz"), {}, out=folder)
     assert_frame_equal(read_sweep(folder)[:-1], rows, check_exact=True, check_dtype=False)
-    assert set(pd.read_csv(folder / "table.csv").format_version) == {3}
+    assert set(pd.read_csv(folder / "table.csv").format_version) == {4}
     assert all(map(pd.DataFrame.equals, reopen(folder), tables)) and not trained(computed)
 
 
@@ -178,7 +180,7 @@ def test_a_kill_at_any_step_of_a_migration_loses_nothing(
         record = json.loads((left / "sweep.json").read_text())
         return record["format_version"], pd.read_csv(left / "table.csv").format_version.max()
 
-    assert set(map(versions, copies)) == {(version, version), (3, version), (3, 3)}
+    assert set(map(versions, copies)) == {(version, version), (4, version), (4, 4)}
     for left in copies:
         assert_frame_equal(read_sweep(left)[: len(rows)], rows, check_exact=True)
         assert all(map(pd.DataFrame.equals, reopen(left), tables))

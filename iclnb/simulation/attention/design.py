@@ -37,9 +37,11 @@ class Design:
         feature_map: FeatureMap,
         device: str = "cpu",
         settings: SolverSettings | None = None,
+        on_sphere: bool = True,
     ) -> None:
         self.x0, self.v, self.feature_map, self.device = x0, v, feature_map, device
         self.n, self.width = v.shape
+        self.orthonormal = feature_map.orthonormal and on_sphere
         self.settings = settings or SolverSettings()
         step = self.settings.block_rows
         self._rows = [slice(i, i + step) for i in range(0, self.n, step)]

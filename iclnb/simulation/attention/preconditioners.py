@@ -23,7 +23,7 @@ class KroneckerPreconditioner:
 
     def __init__(self, design: Design, penalty: float) -> None:
         context, self._right = np.linalg.eigh(design.context_moment())
-        if design.feature_map.orthonormal:
+        if design.orthonormal:
             query, self._left = np.ones(design.width), np.eye(design.width)
         else:
             query, self._left = np.linalg.eigh(design.query_moment() / design.n)

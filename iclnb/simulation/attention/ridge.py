@@ -76,7 +76,7 @@ def _is_small(design: Design) -> bool:
 
 
 def _arithmetic(design: Design) -> DTypeLike:
-    return np.float32 if design.feature_map.orthonormal and not _is_small(design) else np.float64
+    return np.float32 if design.orthonormal and not _is_small(design) else np.float64
 
 
 def _iterate(design: Design, system: LinearSystem, bar: tqdm, checkpoint: Checkpoint) -> Fit:
@@ -92,7 +92,7 @@ def _smaller_system(
     design: Design, y: np.ndarray, penalty: float, task: np.ndarray
 ) -> LinearSystem:
     # A user's features may span fewer than D dimensions.
-    if design.n > design.width**2 or not design.feature_map.orthonormal:
+    if design.n > design.width**2 or not design.orthonormal:
         kronecker = KroneckerPreconditioner(design, penalty)
         if design.n > kronecker.rank:
             return _primal_system(design, y, penalty, kronecker)

@@ -25,7 +25,7 @@ RESOLVED = 1e-12  # and that float64 can tell from zero
 DEPENDENT = 3e-14  # below this, features of equal size repeat each other up to rounding
 ACCURACY = 1e-3  # of the scores, once the weights are written in the user's features
 
-REMEDY = "Centre the features and scale them to similar sizes, or raise ridge."
+REMEDY = "Centre the features and scale them, or the inputs, to similar sizes; or raise ridge."
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +43,7 @@ class Balanced(FeatureMap):
 def balance(design: Design, penalty: float) -> Balanced | None:
     """The features in balanced axes, or None if the usual solvers would lose nothing."""
     h, step = design.feature_map, max(design.settings.block_rows, design.width)
-    if h.orthonormal:
+    if design.orthonormal:
         return None
     with np.errstate(over="ignore", invalid="ignore"):
         stiffest = np.linalg.norm(design.query_moment()) * np.linalg.norm(design.context_moment())

@@ -11,6 +11,7 @@ from iclnb.data.problem import Problem, penalty, require_single
 from iclnb.features import FeatureMap
 from iclnb.harmonics import dimension
 from iclnb.learners import FeatureLearner
+from iclnb.moments import feature_moment, prompt_moments
 from iclnb.simulation.attention import ridge
 from iclnb.simulation.attention.design import Design, Fit
 from iclnb.simulation.attention.readout import Readout, train_readout
@@ -58,6 +59,21 @@ class TrainedAttention(Model):
         prompts = source.summaries(split, n)
         yield self.from_summaries(prompts.x0, prompts.v[self.feature_map]) - prompts.y0
 
+    def exact_errors(self, source: Source, split: str) -> list[float]:
+        """E[y^2] - 2 Tr[W M] + Tr[S W C W^T], where S = E[h h^T] and C = E[v v^T]."""
+        degrees, weights = self.feature_map.degrees, self.weights
+        if not degrees or self.readout is not None:
+            return super().exact_errors(source, split)
+        law = source.problem.prompt_law(split)
+        gram = feature_moment(law, degrees)
+        square, blur = weights.T @ gram @ weights, law.noise / law.context * gram
+        return [
+            each.power
+            - 2 * np.vdot(weights, each.signal)
+            + np.vdot(square, each.summary(law.context) + blur)
+            for each in prompt_moments(law, degrees, source.seed)
+        ]
+
     def parameters(self) -> np.ndarray:
         return self.weights.copy()
 
@@ -65,7 +81,7 @@ class TrainedAttention(Model):
         """Eqs. (59) and (139), with theta(a) of Eq. (35) scaled to unit norm."""
         weights, degrees, pool = self.weights, self.feature_map.degrees, source.pool
         values = super().order_parameters(source)
-        if degrees and pool is not None:
+        if degrees and pool is not None and source.problem.prompt_law("train").has_papers_data:
             sizes = [dimension(k, self.d) for k in degrees]
             c = np.array([source.problem.teacher.hermite(k) for k in degrees])
             c = c if c.any() else np.ones_like(c)  # no signal at all: weigh the degrees equally
@@ -91,6 +107,10 @@ class RidgeTrainer(Trainer[Any]):
     def summarised_by(self) -> FeatureMap:
         return self.learner.feature_map
 
+    @property
+    def has_exact_errors(self) -> bool:
+        return bool(self.summarised_by.degrees) and not isinstance(self.learner, FeatureLearner)
+
     def check(self, problem: Problem, device: str) -> None:
         require_single(problem, unlimited=("n_tasks",))
         penalty(problem.ridge, problem.n_tasks, problem.n_prompts)
@@ -101,7 +121,7 @@ class RidgeTrainer(Trainer[Any]):
 
     def memory_needs(self, problem: Problem, settings: SolverSettings) -> dict[str, int]:
         h, n, d = self.summarised_by, problem.n_prompts, problem.d
-        itemsize = storage_type(h, precision(n, problem.context, d)).itemsize
+        itemsize = storage_type(h, precision(n, problem.prompt_law("train"))).itemsize
         n_tasks = 1 if problem.n_tasks == np.inf else problem.n_tasks  # as the solver groups them
         needed = ridge.bytes_needed(n, h.dimension(d), n_tasks, itemsize, settings)
         return {"the weights and their solver (reduce d or degrees)": needed}
@@ -124,7 +144,8 @@ class RidgeTrainer(Trainer[Any]):
         if "weights" in checkpoint.state:
             return Fit(**checkpoint.state)
         prompts = source.summaries("train", problem.n_prompts)
-        design = Design(prompts.x0, prompts.v[h], h, workspace.device, settings)
+        on_sphere = problem.prompt_law("train").input_law is None
+        design = Design(prompts.x0, prompts.v[h], h, workspace.device, settings, on_sphere)
         strength = float(penalty(problem.ridge, problem.n_tasks, problem.n_prompts))
         fit = self._solve(design, prompts, strength, workspace.progress, checkpoint)
         checkpoint.store(fit._asdict)

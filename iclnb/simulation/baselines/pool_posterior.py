@@ -16,6 +16,7 @@ class PoolMean:
     """Weights each task by the likelihood of the demonstrations, exp(-misfit / (2 noise))."""
 
     tasks: np.ndarray
+    links: np.ndarray
     teacher: Teacher
     noise: float
 
@@ -30,8 +31,10 @@ class PoolMean:
     def _mean(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         n, length, d = x.shape
         misfits, answers = [], []
-        for tasks in np.array_split(self.tasks, 1 + (len(self.tasks) - 1) * length // _BLOCK):
-            labels = self.teacher(x.reshape(-1, d) @ tasks.T / np.sqrt(d)).reshape(n, length, -1)
+        count = len(self.tasks)
+        for rows in np.array_split(np.arange(count), 1 + (count - 1) * length // _BLOCK):
+            projections = x.reshape(-1, d) @ self.tasks[rows].T / np.sqrt(d)
+            labels = self.teacher.labels(projections, self.links[rows]).reshape(n, length, -1)
             misfits.append(((labels[:, 1:] - y[:, 1:, None]) ** 2).sum(axis=1))
             answers.append(labels[:, 0].copy())
         misfit = np.concatenate(misfits, axis=1)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from iclnb.data.problem import Problem
-from iclnb.data.prompt_law import ANY_TASKS
+from iclnb.data.prompt_law import ANY_DATA, ANY_TASKS
 from iclnb.learners import MessagePassing, PoolPosterior, Predictor
 from iclnb.results import ConvergenceError
 from iclnb.simulation.baselines.message_passing import Layers
@@ -89,7 +89,7 @@ class PredictorTrainer(Trainer[Predictor]):
 class PoolPosteriorTrainer(Trainer[PoolPosterior]):
     def check(self, problem: Problem, device: str) -> None:
         super().check(problem, device)
-        problem.prompt_law("train").require(ANY_TASKS, "PoolPosterior", "another learner")
+        problem.prompt_law("train").require(ANY_DATA, "PoolPosterior", "another learner")
         if math.isinf(problem.n_tasks):
             raise ValueError(
                 "PoolPosterior needs a finite pool, but n_tasks=inf. For fresh tasks, simulate "
@@ -99,9 +99,9 @@ class PoolPosteriorTrainer(Trainer[PoolPosterior]):
     def fit(self, source: Source, workspace: Workspace) -> Trained:
         problem = source.problem
         assert source.pool is not None
-        return Trained(
-            FunctionModel(problem.d, PoolMean(source.pool, problem.teacher, problem.noise))
-        )
+        links = problem.prompt_law("train").links(source.seed)
+        mean = PoolMean(source.pool, links, problem.teacher, problem.noise)
+        return Trained(FunctionModel(problem.d, mean))
 
 
 class MessagePassingTrainer(Trainer[MessagePassing]):

@@ -17,9 +17,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import DTypeLike
 
-from iclnb.data.prompt_law import PromptLaw
+from iclnb.data.prompt_law import ANY_TASKS, PromptLaw, uniforms
 from iclnb.features import RAW_INPUTS, FeatureMap
-from iclnb.simulation.sampling.stream import Stream, Summarised, standard_normals, uniforms
+from iclnb.simulation.sampling.stream import Stream, Summarised, standard_normals
 
 # The recursion runs over demonstrations, so a chunk needs many prompts to keep NumPy busy.
 MOST_PROMPTS, FEWEST_PROMPTS, DEMONSTRATIONS_PER_CHUNK = 2048, 32, 2**23
@@ -68,6 +68,7 @@ class DirectStream(Stream):
     @classmethod
     def check(cls, law: PromptLaw) -> None:
         super().check(law)
+        law.require(ANY_TASKS, "sampler='summaries'", "sampler='prompts'")
         if law.context > LONGEST_CONTEXT:
             raise ValueError(
                 f"sampler='summaries' steps through every demonstration, and takes up to "

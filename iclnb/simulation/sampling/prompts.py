@@ -10,13 +10,9 @@ from numpy.typing import DTypeLike
 from iclnb._checks import whole
 from iclnb._memory import require_memory
 from iclnb.data.problem import Problem, require_drawable
+from iclnb.data.prompt_law import uniforms
 from iclnb.features import FeatureMap
-from iclnb.simulation.sampling.stream import (
-    Stream,
-    Summarised,
-    standard_normals,
-    uniforms,
-)
+from iclnb.simulation.sampling.stream import Stream, Summarised, standard_normals
 
 NORMALS_PER_CHUNK = 2**18  # one megabyte, which stays in a core's cache
 
@@ -67,9 +63,14 @@ class PromptStream(Stream):
         normals = values[: n * rows * d].reshape(n, rows, d)
         task, directions = self.tasks(bits, uniform)
 
-        scale = np.sqrt(d / np.einsum("nld,nld->nl", normals, normals))
+        if self.law.input_law is None:
+            scale = np.sqrt(d / np.einsum("nld,nld->nl", normals, normals))
+        else:
+            normals, scale = self.law.input_law.points(normals), np.ones((n, rows), dtype)
         overlaps = (normals @ directions.astype(dtype)[..., None])[..., 0]
-        y = self.law.teacher(scale * overlaps).astype(dtype)
+        y = self.law.teacher.labels(scale * overlaps, self.links(number, task)[:, None]).astype(
+            dtype
+        )
         if self.law.noise:
             noisy = slice(0 if self.law.query_noise else 1, None)
             errors = values[n * rows * d :].reshape(n, rows)

@@ -123,4 +123,4 @@ class Source:
 
     def _key(self, split: str, n: int) -> tuple[Any, ...]:
         law = self.problem.prompt_law(split)
-        return split, law, precision(n, law.context, self.problem.d)
+        return split, law, precision(n, law)

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from iclnb.data.prompt_law import ANY_TASKS, SPLITS, PromptLaw
+from iclnb.data.prompt_law import ANY_DATA, SPLITS, PromptLaw, uniforms
 from iclnb.features import FeatureMap
 
 
@@ -34,11 +34,12 @@ class Stream(ABC):
     def __init__(self, law: PromptLaw, split: str, seed: int) -> None:
         self.check(law)
         self.law, self.split, self.seed, self.pool = law, split, seed, law.pool(seed)
+        self._links = None if self.pool is None else law.links(seed)
 
     @classmethod
     def check(cls, law: PromptLaw) -> None:
         """Refuse prompts that this sampler cannot draw."""
-        law.require(ANY_TASKS, "This sampler", "another sampler=, or predict")
+        law.require(ANY_DATA, "This sampler", "another sampler=, or predict")
 
     @staticmethod
     @abstractmethod
@@ -59,6 +60,14 @@ class Stream(ABC):
         key = (SPLITS.index(self.split), number)
         return np.random.SFC64(np.random.SeedSequence(self.seed, spawn_key=key))
 
+    def links(self, number: int, task: np.ndarray) -> np.ndarray:
+        """The link of each prompt of a chunk: its task's, or one from a stream of their own."""
+        if self._links is not None:
+            return self._links[task]
+        key = (SPLITS.index(self.split), number, 1)
+        bits = np.random.SFC64(np.random.SeedSequence(self.seed, spawn_key=key))
+        return self.law.teacher.choose_links(uniforms(bits, len(task)))
+
     def tasks(
         self, bits: np.random.BitGenerator, uniform: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
@@ -72,11 +81,6 @@ class Stream(ABC):
             normals = standard_normals(bits, n * d).reshape(n, d).astype(np.float64)
             vectors = self.law.task_law.directions(normals, uniform)
         return task, vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
-
-
-def uniforms(bits: np.random.BitGenerator, count: int) -> np.ndarray:
-    """`count` float64 numbers in [0, 1)."""
-    return (bits.random_raw(count) >> np.uint64(11)) * 2.0**-53
 
 
 def standard_normals(bits: np.random.BitGenerator, count: int) -> np.ndarray:

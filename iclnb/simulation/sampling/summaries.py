@@ -6,6 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import DTypeLike
 
+from iclnb.data.prompt_law import PromptLaw
 from iclnb.features import FeatureMap
 from iclnb.simulation.parallel import progress_bar, single_blas_thread, thread_map
 from iclnb.simulation.sampling.stream import Stream
@@ -13,9 +14,13 @@ from iclnb.simulation.sampling.stream import Stream
 FLOAT64_INPUTS = 2**26
 
 
-def precision(n: int, length: int, d: int) -> type[np.floating]:
-    """float64 where it costs under a second, otherwise float32, at half the time and memory."""
-    return np.float64 if n * length * d <= FLOAT64_INPUTS else np.float32
+def precision(n: int, law: PromptLaw) -> type[np.floating]:
+    """float64 where it costs under a second, otherwise float32, at half the time and memory.
+
+    Off the sphere the harmonics may be as uneven as a user's features, which need float64.
+    """
+    is_small = n * law.context * law.d <= FLOAT64_INPUTS
+    return np.float64 if is_small or law.input_law else np.float32
 
 
 def storage_type(feature_map: FeatureMap, dtype: DTypeLike) -> np.dtype:

@@ -32,6 +32,9 @@ def run_difference(
     stored: dict[str, Any], problem: Problem, learner: Learner, run: dict[str, Any], solver: Any
 ) -> str | None:
     """`run` has the seed, sampler and monitor. `solver` is `SolverSettings` or a `Descent`."""
+    splits = ["train", *(["generalization"] if "test_context" in stored else [])]
+    if not all(problem.prompt_law(split).has_papers_data for split in splits):
+        return "it had one teacher, and inputs on the sphere"
     given = run | _describe_learner(learner, problem.d)
     given |= {name: getattr(problem, name) for name in ("d", "n_tasks", "n_prompts", "ridge")}
     given["the teacher"] = problem.teacher(np.linspace(-6, 6, 1201) + 0.00137)

@@ -1,4 +1,4 @@
-"""The record `sweep.json` in formats 1 and 2, and how format 1 recognised a teacher or learner.
+"""The record `sweep.json` in formats 1 to 3, and how format 1 recognised a teacher or learner.
 
 A description cannot be turned into a newer one without the functions that it describes. So it
 stays in the record, where it binds for as long as its name has rows.
@@ -19,6 +19,14 @@ FORMAT_1 = "format 1"  # stands in the place of a probe, followed by d
 
 
 def upgraded(record: Any) -> Any:
+    """The record with every section. Up to format 3, all inputs lay on the sphere."""
+    match record := _with_format_1(record):
+        case {"format_version": 2 | 3}:
+            return record | {"input_laws": {"sphere": {"any size": {"law": "sphere"}}}}
+    return record
+
+
+def _with_format_1(record: Any) -> Any:
     """The record with any descriptions of format 1 among the others."""
     match record:
         case {"format_version": 1}:

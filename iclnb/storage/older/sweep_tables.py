@@ -1,4 +1,4 @@
-"""The rows of `table.csv` in formats 1 and 2, which had no key."""
+"""The rows of `table.csv` in formats 1 and 2, which had no key, and in format 3."""
 
 import re
 from collections.abc import Iterable
@@ -12,6 +12,7 @@ IMPLIED_BY_FORMAT_1 = {
     "sampler": "prompts",
     "written_by": "iclnb 0.1.0",
 }
+IMPLIED_BY_FORMAT_3 = {"input_law": "sphere", "test_input_law": "sphere"}
 # They gave some predictions with at most a warning, where `predict` now refuses.
 LENIENT_RELEASES = ("iclnb 0.1.0", "iclnb 0.2.0")
 
@@ -19,7 +20,8 @@ _ALL_DIGITS = re.compile(r"\s*-?(0[.,]0*[1-9]\d{14}|[1-9]\d?[.,]\d{14})")
 
 
 def columns_added_after(version: int) -> list[str]:
-    return [*(IMPLIED_BY_FORMAT_1 if version < 2 else ()), *(["key"] if version < 3 else ())]
+    added = [IMPLIED_BY_FORMAT_1, ["key"], IMPLIED_BY_FORMAT_3]
+    return [name for names in added[version - 1 :] for name in names]
 
 
 def is_unrounded(results: Iterable[str]) -> bool:

@@ -11,9 +11,8 @@ from iclnb.data.tasks import SPHERE
 from iclnb.features import FeatureMap
 from iclnb.theory.finite.custom import FEWEST_TASKS, TASKS_PER_FEATURE
 from iclnb.theory.finite.moments import Moments
-from iclnb.theory.finite.ridge import TESTS, Regression
+from iclnb.theory.finite.ridge import TESTS, Regression, Sample
 from iclnb.theory.finite.weight_law import WeightLaw
-from iclnb.theory.finite.whitening import WEAKEST
 from iclnb.theory.sizes import Sizes
 
 # Past this, the noise of a context is lost in the rounding of its signal.
@@ -23,8 +22,11 @@ _FAR = 1.5  # as a factor on an error
 _ROWS = 30_000  # of D numbers each, in all the samples together
 
 
-def check_sizes(problem: Problem, sizes: Sizes, h: FeatureMap) -> None:
-    """Refuse sizes that have no pool, that float64 cannot resolve, or that do not fit in memory."""
+def check_sizes(problem: Problem, sizes: Sizes, h: FeatureMap, general: bool) -> None:
+    """Refuse sizes that have no pool, that float64 cannot resolve, or that do not fit in memory.
+
+    `general` says that some inputs are not on the sphere, or that tasks differ in their link.
+    """
     finite_pool = np.isfinite(sizes.n_tasks)
     for name, array in (("d", sizes.d), ("n_tasks", sizes.n_tasks[finite_pool])):
         if (fractional := array[array % 1 != 0]).size:
@@ -32,11 +34,11 @@ def check_sizes(problem: Problem, sizes: Sizes, h: FeatureMap) -> None:
                 f"method='finite' draws a task pool, so {name} must be whole, got "
                 f"{fractional[0]:g}. Round it, or use method='asymptotic'."
             )
-    if h.degrees and not finite_pool.all():
+    if h.degrees and not general and not finite_pool.all():
         who, remedy = "With n_tasks=inf, method='finite'", "a large finite n_tasks, or simulate"
         problem.prompt_law("train").require(KNOWN_TASKS, who, remedy)
     limited = finite_pool | np.isfinite(sizes.n_prompts)
-    with_matrices = sizes.take(limited | (not h.degrees or problem.task_law != SPHERE))
+    with_matrices = sizes.take(limited | (general or not h.degrees or problem.task_law != SPHERE))
     if (too_long := with_matrices.context[with_matrices.context > _LONGEST_CONTEXT]).size:
         raise ValueError(
             f"context={too_long[0]:g} is beyond the {_LONGEST_CONTEXT:g} that method='finite' can "
@@ -48,6 +50,8 @@ def check_sizes(problem: Problem, sizes: Sizes, h: FeatureMap) -> None:
         if not h.degrees:  # sums for each batch of a jackknife, and the points themselves
             sampled = n_tasks or (problem.task_law != SPHERE) * TASKS_PER_FEATURE * width
             numbers += 55 * width**2 + 12 * width * (sampled + FEWEST_TASKS) + 256 * width * d
+        if general:  # three laws with a jackknife each, and prompts that are drawn in full
+            numbers += 150 * width**2 + 3 * _ROWS * width + 8 * _ROWS * d
         use = (
             f"method='finite' with D={width:g} features and n_tasks={n_tasks:g} at d={d:g} "
             "(reduce d, the features or n_tasks, or use method='asymptotic')"
@@ -62,9 +66,9 @@ def check_scales(moments: Moments, at: Sizes) -> None:
     strongest = (moments.neglected * moments.variances.max()) ** 2  # of the products left out
     if not (strongest * at.n_prompts < 1e-3 * at.penalty).all():
         raise ValueError(
-            f"Some combination of the features is over {1 / WEAKEST:.0e} times smaller than "
+            f"Some combination of the features is {1 / moments.neglected:.0e} times smaller than "
             "another, which float64 cannot resolve, and the ridge is too weak to make it "
-            "irrelevant. Centre the features and give them similar scales."
+            "irrelevant. Centre the features and give them, and the inputs, similar scales."
         )
 
 
@@ -79,6 +83,19 @@ def check_summaries(sizes: Sizes, h: FeatureMap) -> None:
                 "short a context give summaries that are far from Gaussian. Use simulate, or "
                 "check_domain=False for the value regardless."
             )
+
+
+def check_tails(regression: Regression, sample: Sample) -> None:
+    """Refuse exact moments of which real prompts show less than half, as training sees no more."""
+    if sample.queries is None:
+        return
+    of_summaries = np.mean(sample.v**2 / regression.eigenvalues)
+    if of_summaries < 1 / 2 or np.mean(sample.queries[1] ** 2) < regression.pool.power / 2:
+        raise ValueError(
+            "Most of the labels' variance comes from inputs so rare that training will not meet "
+            "them, while method='finite' counts them. Use inputs of smaller variance, or simulate; "
+            "or check_domain=False for the value regardless."
+        )
 
 
 def check_typical(

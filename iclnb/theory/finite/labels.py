@@ -6,9 +6,9 @@ import numpy as np
 
 from iclnb.data.teacher import Teacher
 from iclnb.harmonics import dimension, gegenbauer, harmonic_basis
+from iclnb.moments import BATCHES
 from iclnb.theory.finite.sampling import unit_vectors
 
-BATCHES = 8  # of points and of sampled tasks, for a jackknife
 _TASKS_AT_ONCE = 128
 _MOST_HARMONICS, _HIGHEST_DEGREE, _REMAINDER_TASKS = 600, 4, 64
 

@@ -11,7 +11,8 @@ import numpy as np
 
 from iclnb.data.teacher import Teacher
 from iclnb.harmonics import dimension
-from iclnb.theory.finite.moments import Moments, TaskMoments, overlap_shares
+from iclnb.moments.forms import TaskMoments
+from iclnb.theory.finite.moments import Moments, overlap_shares
 from iclnb.theory.finite.sampling import in_turn
 from iclnb.theory.finite.weight_law import FeatureSizes, WeightLaw, balance, weight_law
 from iclnb.theory.finite.whitening import graded_eigenvectors
@@ -28,6 +29,7 @@ class Sample(NamedTuple):
     v: np.ndarray  # in the eigenbasis of E[v v^T]
     aligned: np.ndarray  # t_j v_j, in that eigenbasis
     sizes: FeatureSizes
+    queries: tuple[np.ndarray, np.ndarray] | None = None  # h(x0) and its clean label, if drawn
 
 
 class Regression:
@@ -41,16 +43,17 @@ class Regression:
         sizes = np.sqrt(moments.variances)
         self.basis = graded_eigenvectors((summary + np.diag(nudge)) / np.outer(sizes, sizes), sizes)
         self.eigenvalues = np.sum(summary @ self.basis * self.basis, axis=0)
-        self.rotated_gram = (self.basis.T * moments.variances) @ self.basis
+        seen, self.test_gram = moments.shift or (moments.pool, np.diag(moments.variances))
+        self.rotated_gram = self.basis.T @ self.test_gram @ self.basis
         # Orthonormal features repeat one row of the spectrum D times.
         self.repeats = len(summary) if moments.queries is None else 1
         self.spectrum = np.outer(moments.variances[:: self.repeats], self.eigenvalues)
         # W's rows keep the features' basis, and its columns take the new one.
         self.tests = {
             name: (each.signal @ self.basis, each.in_basis(self.basis))
-            for name, each in zip(TESTS, (moments.pool, moments.fresh), strict=True)
+            for name, each in zip(TESTS, (seen, moments.fresh), strict=True)
         }
-        self.target, self.pool = self.tests["memorization"]
+        self.target, self.pool = moments.pool.signal @ self.basis, moments.pool.in_basis(self.basis)
         if moments.overlap is not None:
             self.overlap = moments.overlap @ self.basis
             self.rotated_overlap = self.basis.T @ self.overlap
@@ -74,6 +77,12 @@ class Regression:
         h = np.ones((n, 1)) if moments.queries is None else in_turn(moments.queries, n, rng)
         return Sample(t, v, rotated * v, FeatureSizes(h**2, v**2, self.spectrum, self.repeats))
 
+    def drawn(self, t: np.ndarray, v: np.ndarray, h: np.ndarray, y: np.ndarray) -> Sample:
+        """Real prompts: summaries v with the means t, and queries' features h with labels y."""
+        v = v @ self.basis
+        sizes = FeatureSizes(h**2, v**2, self.spectrum, self.repeats)
+        return Sample(t, v, t @ self.basis * v, sizes, (h, y))
+
     def law(self, at: Sizes, sample: Sample | None = None) -> WeightLaw:
         """The law of W at one point. With no `sample` all prompts are alike, as in the paper."""
         n_prompts = float(at.n_prompts)
@@ -87,17 +96,29 @@ class Regression:
             mean = self.target / solved.denominator
             return weight_law(sizes, solved, mean, np.array([self._risk(mean)]), n_prompts)
 
-        t, v, aligned, sizes = sample
+        t, v, _, sizes, queries = sample
         solved = balance(sizes, n_prompts, penalty)
-        # The influences also reweight E[y0 h v^T]. The floor spares directions without signal.
-        change = (sizes.h2.T * (solved.influence - 1)) @ aligned
-        signal = np.maximum(sizes.h2.T @ aligned, 1e-3 * len(v) * self.spectrum)
-        mean = self.target * (1 + change / signal) / solved.denominator
-
+        mean = self.target * self._reweighting(sample, solved.influence) / solved.denominator
         image = v @ mean.T
-        gains = np.einsum("ni,ni->n", 2 * t - self.moments.variances * image, image)
-        risks = np.maximum(self.pool.power + self.noise - gains, _ROUNDING)
+        if queries is None:
+            gains = np.einsum("ni,ni->n", 2 * t - self.moments.variances * image, image)
+            losses = self.pool.power - gains
+        else:  # off the sphere, a query with large features also has a large loss
+            losses = (queries[1] - np.einsum("ni,ni->n", queries[0], image)) ** 2
+        risks = np.maximum(losses + self.noise, _ROUNDING)
         return weight_law(sizes, solved, mean, risks * self._risk(mean) / risks.mean(), n_prompts)
+
+    def _reweighting(self, sample: Sample, influence: np.ndarray) -> np.ndarray:
+        """The factor by which the prompts' influences change each entry of E[y0 h v^T]."""
+        _, v, aligned, sizes, queries = sample
+        signal, weighted = sizes.h2.T @ aligned, (sizes.h2.T * influence) @ aligned
+        if queries is None:  # the floor spares directions without signal
+            return 1 + (weighted - signal) / np.maximum(signal, 1e-3 * len(v) * self.spectrum)
+        # Real prompts have heavy tails. Where the signal is within three standard errors of zero,
+        # the ratio is mostly chance, and gives way to that of the squared features.
+        signal, doubt = np.maximum(signal, 0), 9 * (sizes.h2**2).T @ aligned**2 + 1e-300
+        of_squares = sizes.average(influence) / self.spectrum
+        return (signal * weighted + doubt * of_squares) / (signal**2 + doubt)
 
     def _risk(self, weights: np.ndarray) -> float:
         """The expected training loss of fixed weights, as in Eq. (280)."""
@@ -111,15 +132,13 @@ class Regression:
 
     def summarise(self, law: WeightLaw, at: Sizes) -> dict[str, float]:
         """The errors of the score used as the prediction, and the order parameters."""
-        variances, width = self.moments.variances, self.moments.width
-        scaled, spread = (
-            np.sqrt(variances)[:, None] * law.mean,
-            np.broadcast_to(law.spread, law.mean.shape),
-        )
-        gram, column_spread = scaled.T @ scaled, variances @ spread
+        width, variances = self.moments.width, np.diag(self.test_gram)
+        spread = np.broadcast_to(law.spread, law.mean.shape)
+        image = self.test_gram @ law.mean if self.moments.shift else variances[:, None] * law.mean
+        gram, column_spread = law.mean.T @ image, variances @ spread
 
         def mean_square(summary: np.ndarray) -> float:
-            """E Tr[E[h h^T] W summary W^T]."""
+            """E Tr[E[h h^T] W summary W^T], for the inputs of a test."""
             noise = float(column_spread @ np.diag(summary))
             return float(np.vdot(gram, summary)) + (noise and law.fluctuation * noise)
 

@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from iclnb.data.problem import NUMERIC_FIELDS, Problem
+from iclnb.data.problem import Problem
 from iclnb.data.tasks import SPHERE, TaskLaw
 from iclnb.theory.finite.sampling import in_turn, normalised
-from iclnb.theory.sizes import Sizes
 
 
 class Tasks(NamedTuple):
@@ -21,12 +20,11 @@ class Tasks(NamedTuple):
     isotropic: bool  # W is a multiple of the identity in each degree, so no test law differs
 
     @classmethod
-    def of(cls, problem: Problem, at: Sizes, seed: int) -> "Tasks":
-        """The tasks of `problem` at its points `at`."""
-        single = problem.replace(**{name: getattr(at, name)[0] for name in NUMERIC_FIELDS})
-        pool = single.prompt_law("train").pool(seed)
-        isotropic = pool is None and problem.task_law == SPHERE and math.isinf(single.n_prompts)
-        return cls(single.d, pool, problem.task_law, problem.test_law, isotropic)
+    def of(cls, problem: Problem, seed: int) -> "Tasks":
+        """The tasks of a problem that has no arrays."""
+        pool = problem.prompt_law("train").pool(seed)
+        isotropic = pool is None and problem.task_law == SPHERE and math.isinf(problem.n_prompts)
+        return cls(problem.d, pool, problem.task_law, problem.test_law, isotropic)
 
     def unit_tasks(self, n: int, fresh: bool, rng: np.random.Generator) -> np.ndarray:
         """n tasks of length 1, from the test law if `fresh`, and otherwise as in training."""

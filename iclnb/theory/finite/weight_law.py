@@ -103,10 +103,14 @@ def _fixed_shape(update: Callable[[np.ndarray], np.ndarray], n: int) -> tuple[np
     """The positive vector of mean 1 that `update` only rescales, and the relative residual."""
     shape = np.ones(n)
     for _ in range(_MOST_STEPS):
-        following = update(shape)
-        following /= following.mean()
-        if (residual := float(np.abs(following / shape - 1).max())) < _TOLERANCE:
+        with np.errstate(divide="ignore", invalid="ignore"):  # one prompt may take all the weight
+            following = update(shape)
+            following /= following.mean()
+            residual = float(np.abs(following / shape - 1).max())
+        if residual < _TOLERANCE:
             return shape, residual
+        if not math.isfinite(residual):
+            break
         shape = following
     raise ConvergenceError(
         f"The finite-size equations stopped at a residual of {residual:.1g}. "

@@ -23,13 +23,13 @@ class Whitening(NamedTuple):
     neglected: float  # the relative size of the strongest real direction that is left out
 
 
-def whiten(h: FeatureMap, points: np.ndarray) -> Whitening:
+def whiten(h: FeatureMap, points: np.ndarray, weakest: float = WEAKEST) -> Whitening:
     """Whiten the features on these points. Directions in which they repeat each other go."""
     n, d = points.shape
     step = max(_POINTS_AT_ONCE, 4 * h.dimension(d))
     found = principal_axes((h(points[i : i + step]) for i in range(0, n, step)), n, _ROUNDING)
     sizes = found.sizes
-    kept = int(np.sum(sizes > WEAKEST * sizes[0]))
+    kept = int(np.sum(sizes > weakest * sizes[0]))
     neglected = max(sizes[kept] / sizes[0], 1e-100) if found.rank > kept else 0.0
     return Whitening(found.whitening(kept), sizes[:kept], neglected)
 

@@ -1,41 +1,37 @@
 """Exact averages of polynomials in the task, for each law of tasks."""
 
 import math
-from typing import Protocol
 
 import numpy as np
 
-from iclnb.data.tasks import Covariance, Pool, Subspace, TaskLaw
+from iclnb.data.tasks import Covariance, Pool, TaskLaw
+from iclnb.moments.forms import Form
 
 TASKS_AT_ONCE = 1024
 
 
-class TaskAverages(Protocol):
-    def __call__(self, z: np.ndarray, w: np.ndarray, a: int, b: int) -> np.ndarray:
-        """E[(z.e)^a (w.e)^b] over unit tasks e, for each row of z and each row of w."""
-
-
-def task_averages(law: TaskLaw) -> TaskAverages:
-    """The averages under a law that is neither the sphere nor custom."""
+def task_averages(law: TaskLaw, d: int) -> Form:
+    """E[(z.e)^a (w.e)^b] over the unit tasks e of a law that is not custom."""
     if isinstance(law, Pool):
-        return Rows(law.tasks)
-    if isinstance(law, Subspace):
-        return Subsphere(law.rank)
-    assert isinstance(law, Covariance)
-    return ScaledGaussian(law)
+        return Rows(law.tasks, np.ones(len(law.tasks)))
+    if isinstance(law, Covariance):
+        return ScaledGaussian(law)
+    assert law.kind in ("sphere", "subspace")
+    return Subsphere(law.parameter or d)
 
 
 class Rows:
-    """Uniform over some tasks of length sqrt(d)."""
+    """The mean over some tasks of length sqrt(d), each times its weight."""
 
-    def __init__(self, tasks: np.ndarray) -> None:
-        self.tasks = tasks
+    def __init__(self, tasks: np.ndarray, weights: np.ndarray) -> None:
+        self.tasks, self.weights = tasks, weights / len(tasks)
 
     def __call__(self, z: np.ndarray, w: np.ndarray, a: int, b: int) -> np.ndarray:
         (n_tasks, d), total = self.tasks.shape, np.zeros((len(z), len(w)))
-        for start in range(0, n_tasks, TASKS_AT_ONCE):
-            e = self.tasks[start : start + TASKS_AT_ONCE] / math.sqrt(d)
-            total = total + ((z @ e.T) ** a) @ ((e @ w.T) ** b) / n_tasks
+        z, w = z if a else z[:1], w if b else w[:1]  # at the power 0 all rows are alike
+        for rows in (slice(i, i + TASKS_AT_ONCE) for i in range(0, n_tasks, TASKS_AT_ONCE)):
+            e = self.tasks[rows] / math.sqrt(d)
+            total = total + ((z @ e.T) ** a * self.weights[rows]) @ ((e @ w.T) ** b)
         return total
 
 
@@ -47,7 +43,7 @@ class Subsphere:
 
     def __call__(self, z: np.ndarray, w: np.ndarray, a: int, b: int) -> np.ndarray:
         length = math.prod(self.rank + 2 * i for i in range((a + b) // 2))  # E |g|^(a + b)
-        return _wick(z[:, : self.rank], w[:, : self.rank], a, b) / length
+        return wick(z[:, : self.rank], w[:, : self.rank], a, b) / length
 
 
 class ScaledGaussian:
@@ -66,7 +62,7 @@ class ScaledGaussian:
     def __call__(self, z: np.ndarray, w: np.ndarray, a: int, b: int) -> np.ndarray:
         c, axes, n = self.law.variances, self.law.axes, (a + b) // 2
         if (a + b) % 2 or not n:
-            return _wick(z, w, a, b)  # 0 or 1
+            return wick(z, w, a, b)  # 0 or 1
         if a == b == 1:
             return z @ self.law.second_moment(len(c)) @ w.T / len(c)
         if axes is not None:
@@ -77,11 +73,11 @@ class ScaledGaussian:
             root = np.sqrt(t * c / (1 + 2 * t * c))
             if t > 1 and weight * (root @ root) ** n < 1e-14:
                 break
-            total = total + weight * _wick(z * root, w * root, a, b)
+            total = total + weight * wick(z * root, w * root, a, b)
         return total
 
 
-def _wick(z: np.ndarray, w: np.ndarray, a: int, b: int) -> np.ndarray:
+def wick(z: np.ndarray, w: np.ndarray, a: int, b: int) -> np.ndarray:
     """E[(z.g)^a (w.g)^b] for a standard Gaussian g: p factors pair across, the rest within."""
 
     def within(rows: np.ndarray, count: int, p: int) -> np.ndarray:
