@@ -184,9 +184,9 @@ def test_rows_without_their_record_are_refused(folder):
 
 
 def test_a_newer_format_asks_for_an_upgrade(folder):
-    (folder / "sweep.json").write_text(json.dumps({"format_version": 4}))
+    (folder / "sweep.json").write_text(json.dumps({"format_version": 5}))
     (folder / "table.csv").write_text("other,columns\n")
-    with pytest.raises(ValueError, match=r"sweep\.json has format version 4.*Upgrade"):
+    with pytest.raises(ValueError, match=r"sweep\.json has format version 5.*Upgrade"):
         sweep(PROBLEM, KERNEL, OVER, out=folder)
 
 

@@ -33,7 +33,7 @@ def grids(d: int) -> list[dict]:
     even = {"gaussian": InputLaw.gaussian()}
     skewed = {f"skewed {d}": InputLaw.gaussian(variances / variances.mean())}
     paper, links = {"paper": PAPER}, {"relu or tanh": Teacher.mixture([RELU, TANH])}
-    cases = [
+    cases: list[dict] = [
         {"teacher": paper, "input_law": even, "test_input_law": even | skewed},
         {"teacher": paper, "input_law": skewed},
         {"teacher": links},
