@@ -116,7 +116,7 @@ check_that("More prompts hurt before they help", peak > before > after, evidence
 #
 # The paper writes $\alpha_K$, $\kappa_K$ and $\gamma_K$, and puts the same subscript on most other
 # symbols. This chapter has only one learner, and drops it. **So $\alpha$, $\kappa$ and $\gamma$
-# here are ratios to $D$. In the rest of the book, and in the paper's figures, they are ratios to
+# here are ratios to $D$. For the feature learner, and in the paper's figures, they are ratios to
 # $d$.**
 #
 # Three more things appear in the result, and the next two pages build them.

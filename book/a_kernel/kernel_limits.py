@@ -76,7 +76,7 @@ SEED = 0
 #
 # **[exact]** For an eigenvalue $s$ of $S$, the matrix in this trace has the eigenvalue
 # $(s + b) / (s + b + \delta)$. That is nearly 1 if $\delta$ is small beside $s + b$, and nearly 0
-# if $\delta$ is large. With $\preceq$ for the order of eigenvalues, we always have
+# if $\delta$ is large. It always lies between 0 and 1, which for the matrix is written
 #
 # $$
 # 0 \preceq (S + bI) A^{-1} \preceq I. \tag{101}
@@ -390,7 +390,7 @@ for error in ("memorization", "generalization"):
 
 # %% tags=["remove-input"]
 one_pool = with_all_prompts(paper, task_matrix(paper.tasks(SEED)))
-Markdown(rf"""One sampled pool of that size gives $\mathcal E_M = {one_pool[0]:.4f}$ and
+Markdown(rf"""One sampled pool of that figure gives $\mathcal E_M = {one_pool[0]:.4f}$ and
 $\mathcal E_G = {one_pool[1]:.3f}$. Why are the two errors so far apart? $W_\infty$ is zero
 outside the span of the pool, which is {paper.n_tasks} of the {n_features(paper.d)} directions.
 Whatever part of a fresh task lies outside is lost, and no number of prompts brings it back.""")

@@ -93,14 +93,15 @@ def train(h, y, ridge):
     return np.linalg.solve(rows.T @ rows + penalty, rows.T @ y[:, 0]).reshape(D, D)
 
 
-# %% tags=["check"]
-# Train on 200 prompts, and compare with the copy of `train` that later pages use
 problem = Problem(
     d=DIM, n_tasks=N_TASKS, n_prompts=200, context=CONTEXT, noise=NOISE, teacher=TEACHER
 )
 inputs, labels = sample(problem, problem.n_prompts, seed=SEED)
 features, pool = harmonics(inputs, DEGREES), problem.tasks(SEED)
 trained = train(features, labels, RIDGE)
+
+# %% tags=["check"]
+# Compare the trained matrix with that from the copy of `train` that later pages use
 v = np.einsum("pl,plj->pj", labels[:, 1:], features[:, 1:]) / CONTEXT
 shared = fit_ridge(features[:, 0], v, labels[:, 0], RIDGE * N_TASKS)
 check_exact("The copy that later pages use", shared, trained)
@@ -366,6 +367,9 @@ check_exact("The overlaps", measured, overlaps(trained, S), partly=partly, wrong
 
 
 # %%
+v_d = label_power(TEACHER, DIM)
+
+
 def output_moments(W, S, B, L):
     """E[y_0 y_hat] and E[y_hat^2]. For a single task, S is theta theta^T."""
     second_moment_of_v = (L - 1) / (L * D) * S + B / L
@@ -385,7 +389,7 @@ def sampled_moments(W, tasks, L, noise, rng):
 
 
 rng = np.random.default_rng([SEED, 2])
-task, v_d = on_sphere(rng, 1, DIM), label_power(TEACHER, DIM)
+task = on_sphere(rng, 1, DIM)
 theta = task_vectors(task, TEACHER, DEGREES, exact=True)[0]
 S = np.outer(theta, theta)
 W = S / D + 0.05 * rng.standard_normal((D, D))  # it leans to the task, where B is unusual
@@ -640,8 +644,8 @@ check_rate("The limit", dims, gaps, 1, partly=partly, wrong=wrong)
 # %% [markdown]
 # ## What it means
 #
-# No matrix makes both the distortion and the context noise small. To see it, take a multiple of the
-# identity, $W = \eta I$, and call $\eta$ the *gain*. At $\eta = 1$ the task passes undistorted,
+# A matrix that distorts the task less also lets more noise through. To see it, take a multiple of
+# the identity, $W = \eta I$, and call $\eta$ the *gain*. At $\eta = 1$ the task passes undistorted,
 # with $m = q = 1$. But so does all the noise in $v$, which adds $D / \tilde L$ to the error. At
 # $\eta = 0$ neither passes.
 

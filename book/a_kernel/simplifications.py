@@ -11,10 +11,10 @@
 # %% [markdown]
 # # Three simplifications
 #
-# The exact formulas of the last page give the error of a *given* matrix. To predict which matrix
-# training finds, the paper replaces real prompts by simpler ones, three times over. None of the
-# replacements is true sample by sample. **Do they change the error, and does the change fade as the
-# problem grows?** This page covers (39), (66) to (70) and (87).
+# The exact formulas of the previous page give the error of a *given* matrix. To predict which
+# matrix training finds, the paper replaces real prompts by simpler ones, three times over. None of
+# the replacements is true sample by sample. **Do they change the error, and does the change fade as
+# the problem grows?** This page covers (39), (66) to (70) and (87).
 
 # %% tags=["hide-input"]
 import matplotlib.pyplot as plt
@@ -85,10 +85,16 @@ SEED = 0
 # %%
 c1 = TEACHER.hermite(1)
 nu_out = 1 - c1**2
+
+
+def kept_part(g):
+    return c1 * g
+
+
 labels = {  # the function of g, and the variance of the noise that training adds to it
     "true": (TEACHER, NOISE),
-    "Gaussian": (lambda g: c1 * g, NOISE + nu_out),
-    "dropped": (lambda g: c1 * g, NOISE),
+    "Gaussian": (kept_part, NOISE + nu_out),
+    "dropped": (kept_part, NOISE),
 }
 
 
@@ -150,7 +156,7 @@ show(
 # %% tags=["remove-input"]
 multiples = gaps / [1 - label_power(TEACHER, d) for d in pools]
 Markdown(
-    "The Gaussian labels give nearly the true error, and the gap shrinks as $1/d$. It is "
+    "The error with Gaussian labels approaches the true one. The gap shrinks as $1/d$, and is "
     f"{multiples.min():.1f} to {multiples.max():.1f} times $1 - v_d$, the variance that the true "
     "labels lack on the sphere. So even this gap need not be blamed on the shape of the residual."
 )

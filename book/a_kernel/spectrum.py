@@ -130,6 +130,11 @@ SEED = 0
 # $$
 
 
+# %%
+D = n_features(DIM)  # the learner of this page keeps the degrees 1 and 2
+nu_in = TEACHER.hermite(1) ** 2 + TEACHER.hermite(2) ** 2
+
+
 # %% tags=["check", "claim-A14"]
 # Compare (75) and (76) with explicit matrices, for a pool below D and one above it
 def seven_traces(g, kappa, beta, z):
@@ -146,7 +151,7 @@ def seven_traces(g, kappa, beta, z):
     ]
 
 
-D, b, delta = n_features(DIM), 0.4, 0.1
+b, delta = 0.4, 0.1
 traces, formulas, rivals = [], [], []
 for n_tasks in (D // 4, 2 * D):
     theta = task_vectors(
@@ -165,7 +170,6 @@ for n_tasks in (D // 4, 2 * D):
 check_exact(
     "The seven traces", traces, formulas, eq=75, wrong={r"$b$ for $\beta$": rivals}
 )
-nu_in = TEACHER.hermite(1) ** 2 + TEACHER.hermite(2) ** 2
 check_exact("The mean eigenvalue", g.mean(), nu_in, eq=76, wrong={"1": 1})
 
 # %% [markdown] tags=["derives-42", "quotes-43", "defines-44"]
@@ -223,7 +227,7 @@ def gram_blocks(pool, teacher, degrees=(1, 2)):
     return [scale * gegenbauer(k, d, projections) for k, scale in scales.items()]
 
 
-c1_squared = TEACHER.hermite(1) ** 2  # our learner has the degrees 1 and 2
+c1_squared = TEACHER.hermite(1) ** 2
 floor = nu_in - c1_squared
 
 
@@ -323,6 +327,10 @@ check_rate("Its limit", dims, gaps, 1 / 2, eq=43, partly=partly, wrong=wrong)
 # Last, as $z \to 0$ the product $z M$ tends to the share of eigenvalues that are exactly zero. That
 # is $1 - 1/\varrho$ if $\varrho > 1$, and 0 otherwise.
 # :::
+#
+# To average over this law, the book's `marchenko_pastur(psi)` returns nodes and weights. It
+# substitutes $s = 1 + \varrho + 2 \sqrt\varrho \cos\phi$, which removes the square root, and spaces
+# the angles $\phi$ equally. Both the density and those nodes must give back $M$.
 
 
 # %%
@@ -380,10 +388,6 @@ check_exact("$M$ from `marchenko_pastur`", by_rule, formula, wrong=wrong)
 # $$
 # r \to \mathcal R_\varrho(\zeta), \qquad t \to \mathcal T_\varrho(\zeta). \tag{49}
 # $$
-#
-# For such integrals, the book's `marchenko_pastur(psi)` returns nodes and weights. It substitutes
-# $s = 1 + \varrho + 2 \sqrt\varrho \cos\phi$, which removes the square root, and spaces the angles
-# $\phi$ equally.
 
 
 # %%
@@ -395,23 +399,26 @@ def limiting_resolvents(zeta, rho):
 
 
 # %% tags=["check", "claim-A8"]
-# Measure how fast the r and t of single pools approach these limits, at N_0 = 2d
-rng, zeta, rho = np.random.default_rng([SEED, 3]), 0.1, 2
-right, no_floor = limiting_resolvents(zeta, rho), limiting_resolvents(zeta - floor, rho)
-wrong = {
-    r"(47) without $\nu_{>1}$": [no_floor[0], right[1]],
-    r"(48) without $\nu_{>1}$": [right[0], no_floor[1]],
-    r"(49) with $1/\varrho$ for $\varrho$": limiting_resolvents(zeta, 1 / rho),
-}
-dims, misses, limits = [8, 32, 128], [], [right, *wrong.values()]
-for d in dims:
-    pools = on_sphere(rng, 16, rho * d, d)
-    g = np.array([np.linalg.eigvalsh(sum(gram_blocks(pool, TEACHER))) for pool in pools])
-    sampled = np.transpose([np.mean((g + zeta) ** -n, axis=1) for n in (1, 2)])
-    misses.append([np.sqrt(np.mean((sampled / each - 1) ** 2)) for each in limits])
-gaps, *rivals = np.transpose(misses)
-wrong, partly = dict(zip(wrong, rivals, strict=True)), {46: "two means under that law"}
-check_rate("$r$ and $t$", dims, gaps, 1, eq=[47, 48, 49], partly=partly, wrong=wrong)
+# Measure how fast the r and t of single pools approach these limits
+# At N_0 = 2d the eigenvalues on the floor dominate both, and at N_0 = d/2 there are none.
+rng, zeta, dims = np.random.default_rng([SEED, 3]), 0.1, [8, 32, 128]
+for name, rho in [("2d", 2), ("d/2", 0.5)]:
+    right, no_floor = (limiting_resolvents(each, rho) for each in (zeta, zeta - floor))
+    wrong = {
+        r"(47) without $\nu_{>1}$": [no_floor[0], right[1]],
+        r"(48) without $\nu_{>1}$": [right[0], no_floor[1]],
+        r"(49) with $1/\varrho$ for $\varrho$": limiting_resolvents(zeta, 1 / rho),
+    }
+    misses, limits = [], [right, *wrong.values()]
+    for d in dims:
+        pools = on_sphere(rng, 16, round(rho * d), d)
+        g = np.linalg.eigvalsh([sum(gram_blocks(pool, TEACHER)) for pool in pools])
+        sampled = np.transpose([np.mean((g + zeta) ** -n, axis=1) for n in (1, 2)])
+        misses.append([np.sqrt(np.mean((sampled / each - 1) ** 2)) for each in limits])
+    gaps, *rivals = np.transpose(misses)
+    wrong = dict(zip(wrong, rivals, strict=True))
+    credit = {"eq": [47, 48, 49], "partly": {46: "two means under that law"}}
+    check_rate(f"$r$ and $t$ at $N_0 = {name}$", dims, gaps, 1, wrong=wrong, **credit)
 
 # %% [markdown]
 # **Try it.** This is the paper's teacher. Start with four tasks per dimension, where the limit puts
@@ -610,7 +617,7 @@ check_exact("The solution", from_S, from_G, digits=8, eq=40, wrong=wrong)
 # \end{aligned} \tag{K5}
 # $$
 #
-# For a real pool we compute $u_i^\top G_k u_i$ directly. In the limit of a small pool, $G$ has the
+# For a real pool we compute $u_i^\top G_k u_i$ directly. In the limit (43), $G$ has the
 # eigenvectors of $X$. Then $u_i^\top G_k u_i$ is $c_1^2 s_i$ for degree 1, where $s_i$ is the
 # eigenvalue of $X$, and $c_k^2$ for each higher degree.
 
@@ -744,7 +751,7 @@ check_rate("Real pools against the limit", dims, gaps, 1, partly=partly, wrong=w
 
 # %% [markdown]
 # Now hold $d = 32$, as in Figure 2, and let the pool grow past $D_{2,d} = 527$. There is a least
-# possible error on fresh tasks, that of training on infinitely many tasks. A finite pool must do
+# possible error on fresh tasks, that of training on infinitely many tasks. A finite pool should do
 # worse than this on fresh tasks, and better on its own.
 
 # %% tags=["check", "claim-A7"]
@@ -792,7 +799,7 @@ $L / d$. At $N = 12288$, the wrong one would turn $\mathcal E_M$ from {iterated[
 # The higher degrees put a floor $\nu_{>1}$ under the spectrum. In their many dimensions every task
 # of a small pool has a direction of its own, even when there are more tasks than input dimensions.
 # That makes the kernel learner good at telling the pool's tasks apart. It also means that those
-# directions say almost nothing about a new task, as the [last page](kernel_limits.ipynb) shows.
+# directions say almost nothing about a new task, as the [next page](kernel_limits.ipynb) shows.
 #
 # ## Exercises
 #

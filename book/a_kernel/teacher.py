@@ -386,8 +386,9 @@ Explorer(
 # \E_x[r^2] = \sum_{k \notin \mathcal K} c_{k,d}^2. \tag{33}
 # $$
 #
-# **[limit: $d \to \infty$]** This sum is infinite, but the squares of *all* the coefficients add up
-# to $v_d$. That leaves finitely many terms, and each can be replaced by its Gaussian limit:
+# **[limit: $d \to \infty$]** This sum has infinitely many terms, but the squares of *all* the
+# coefficients add up to $v_d$. That leaves finitely many terms, and each can be replaced by its
+# Gaussian limit:
 #
 # $$
 # \sum_{k \notin \mathcal K} c_{k,d}^2 = v_d - \sum_{k \in \mathcal K} c_{k,d}^2
