@@ -773,10 +773,11 @@ def generalization(problem, S, T, v_d, S_pop):
 def with_fresh_tasks(problem, pool, x, h):
     """The three versions, each with its S_pop. B is estimated on x, with features h."""
     versions = three_versions(problem, pool, pool_noise(pool, TEACHER, x, h))
-    return [
-        (*version, np.diag(feature_scales(problem.d, TEACHER, exact=exact) ** 2))
-        for version, exact in zip(versions, [False, True, True], strict=True)
-    ]
+    limit, exact = (
+        np.diag(feature_scales(problem.d, TEACHER, exact=each) ** 2)
+        for each in (False, True)
+    )
+    return [(*versions[0], limit), (*versions[1], exact), (*versions[2], exact)]
 
 
 def unfolded(problem, S, T, v_d, S_pop):
@@ -830,7 +831,7 @@ check_sampled("$T$ on real prompts", measured, formula, se, partly=partly, wrong
 # Compare the errors of trained matrices with the three versions, as d grows
 def gaps_to_training(problem, seed, x, h):
     versions = with_fresh_tasks(problem, problem.tasks(seed), x, h)
-    scales, v_d = feature_scales(problem.d, TEACHER, exact=True), versions[2][2]
+    scales, v_d = np.sqrt(np.diag(versions[2][3])), versions[2][2]
     W = one_run(problem, (1, 2), seed)[2]
     predicted = np.array([generalization(problem, *version) for version in versions])
     return fresh_task_error(W, scales, v_d, problem.context) / predicted - 1
