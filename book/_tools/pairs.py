@@ -1,7 +1,8 @@
 """Keep the two files of a page, NAME.py and NAME.ipynb, in step without losing an edit.
 
-The notebook carries a digest of its cells as they were when the two files last agreed. That
-tells which was edited since, where modification times, which git does not keep, cannot.
+Only a refresh does so: JupyterLab saves the one file that is open. The notebook carries a digest
+of its cells as they were when the two files last agreed. That tells which was edited since, where
+modification times, which git does not keep, cannot.
 """
 
 import hashlib
@@ -14,7 +15,7 @@ from nbformat import NotebookNode
 
 DIGEST = "paired_cells"
 REFRESHED = (
-    "refreshed"  # marks outputs that a refresh stored, until JupyterLab saves an edit
+    "refreshed"  # the name under which a refresh stored it, or True in earlier releases
 )
 CELLS_ONLY = {"notebook_metadata_filter": "-all", "cell_metadata_filter": "tags,-all"}
 FOLDED = {"hide-input", "remove-input", "hide-cell", "check", "solution"}
@@ -43,7 +44,9 @@ def edited_file(page: Path) -> Path:
     if not (script.exists() and stored.exists()):
         return script if script.exists() else stored
     notebook = nbformat.read(stored, 4)
-    agreed = notebook.metadata.get(DIGEST)
+    # A copy under another name keeps the digest, but never agreed with the script of that name.
+    is_copy = notebook.metadata.get(REFRESHED, True) not in (True, page.stem)
+    agreed = None if is_copy else notebook.metadata.get(DIGEST)
     in_script, in_notebook = digest(jupytext.read(script)), digest(notebook)
     if in_notebook in (in_script, agreed):
         return script
@@ -56,9 +59,9 @@ def edited_file(page: Path) -> Path:
     )
 
 
-def prepare(notebook: NotebookNode) -> None:
-    """Record the digest, and fold in JupyterLab the cells that the HTML folds."""
-    notebook.metadata[DIGEST] = digest(notebook)
+def prepare(notebook: NotebookNode, name: str) -> None:
+    """Record the digest and the name, and fold in JupyterLab the cells that the HTML folds."""
+    notebook.metadata.update({DIGEST: digest(notebook), REFRESHED: name})
     for cell in notebook.cells:
         tags = set(cell.metadata.get("tags", []))
         if cell.cell_type == "code" and tags & FOLDED:
@@ -71,5 +74,5 @@ def prepare(notebook: NotebookNode) -> None:
 def write(path: Path, text: str) -> None:
     """Replace a file in one step, so that an interruption leaves the old one whole."""
     draft = path.with_name(f".{path.name}.draft")
-    draft.write_text(text, "utf-8")
+    draft.write_text(text, "utf-8", newline="\n")
     os.replace(draft, path)

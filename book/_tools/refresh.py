@@ -1,7 +1,7 @@
 """Run pages of the book and store their outputs: python book/_tools/refresh.py [PAGE ...]
 
-With no page named, it runs them all. It takes the edits from whichever file of a pair holds
-them. Running a page twice writes the same bytes.
+With no page named, it runs all that _toc.yml lists. It takes the edits from whichever file of a
+pair holds them. Running a page twice writes the same bytes.
 """
 
 import argparse
@@ -19,7 +19,7 @@ import running
 from jupytext.combine import map_outputs_to_inputs
 from nbclient.exceptions import CellExecutionError, DeadKernelError
 from nbformat import NotebookNode
-from pages import notebook_pages
+from pages import ROOT, notebook_pages
 
 METADATA = {
     "kernelspec": {
@@ -46,12 +46,10 @@ def refresh(page: Path, twice: bool = False) -> list[str]:
 
     name_cells(notebook, nbformat.read(files[1], 4).cells if before[1] else [])
     remarks += clean(notebook) + page_rules.faults(notebook)
-    pairs.prepare(notebook)
-    notebook.metadata[pairs.REFRESHED] = True
+    pairs.prepare(notebook, page.stem)
     if source.suffix == ".ipynb":
         pairs.write(files[0], text)
     pairs.write(files[1], nbformat.writes(notebook) + "\n")
-    os.utime(files[0])  # Jupytext distrusts a script that is older than its notebook
     if seconds:
         slowest = max(seconds, key=seconds.get)
         remarks.append(
@@ -95,6 +93,13 @@ def clean(notebook: NotebookNode) -> list[str]:
     return warnings
 
 
+def listed_pages() -> list[Path]:
+    """The book's own pages, without the files that a reader keeps among them."""
+    listed = re.findall(r"(?:root|file): *(\S+)", (ROOT / "_toc.yml").read_text("utf-8"))
+    scripts = {(ROOT / name).with_suffix(".py") for name in listed}
+    return [page for page in notebook_pages() if page in scripts]
+
+
 def cpu_seconds() -> float:
     """CPU time of the kernels that have finished."""
     return os.times().children_user + os.times().children_system
@@ -107,7 +112,7 @@ def main() -> int:
         "--twice", action="store_true", help="also run each cell again, last to first"
     )
     options = parser.parse_args()
-    pages = options.pages or notebook_pages()
+    pages = options.pages or listed_pages()
     for page in pages:
         if not any(page.with_suffix(suffix).is_file() for suffix in (".py", ".ipynb")):
             parser.error(f"no such page: {page}")

@@ -1,17 +1,14 @@
 """Either file of a page may be edited, saved and refreshed, in any order, and no edit is lost."""
 
-import asyncio
 import os
 import shutil
 
 import nbformat
+import pages
 import pairs
 import pytest
 from cell_names import hazards
-from lab_contents import BookContents
-from pages import ROOT
-from refresh import refresh
-from tornado.web import HTTPError
+from refresh import METADATA, listed_pages, refresh
 
 PAGE = """\
 # %%
@@ -28,33 +25,18 @@ print("third")
 @pytest.fixture(scope="module")
 def original(tmp_path_factory):
     folder = tmp_path_factory.mktemp("pair")
-    shutil.copy(ROOT / "pyproject.toml", folder)
     (folder / "page.py").write_text(PAGE)
     refresh(folder / "page.py")
     return folder
 
 
 @pytest.fixture
-def page(original, tmp_path, monkeypatch):
-    monkeypatch.setenv("JUPYTER_DATA_DIR", str(tmp_path / "data"))
+def page(original, tmp_path):
     return shutil.copytree(original, tmp_path / "book") / "page.ipynb"
 
 
 def both(page):
     return page.with_suffix(".py").read_text(), page.read_text()
-
-
-def open_in_lab(page):
-    manager = BookContents(root_dir=str(page.parent))
-    return manager, asyncio.run(manager.get(page.name, type="notebook"))
-
-
-def in_lab(page, old, new):
-    manager, model = open_in_lab(page)
-    model["content"].metadata.language_info.version = "3.11"  # as a kernel does
-    for cell in model["content"].cells:
-        cell.source, cell.outputs = cell.source.replace(old, new), []
-    asyncio.run(manager.save(model, page.name))
 
 
 def in_script(page, old, new):
@@ -65,14 +47,8 @@ def in_notebook(page, old, new):
     page.write_text(both(page)[1].replace(old, new))
 
 
-def test_reading_and_running_change_neither_file(page):
-    before = both(page)
-    in_lab(page, "nothing", "nothing")
-    assert both(page) == before
-
-
 def test_helpers_and_solutions_open_folded(page):
-    cells = open_in_lab(page)[1]["content"].cells
+    cells = nbformat.read(page, 4).cells
     assert [cell.metadata.get("jupyter") for cell in cells] == [
         None,
         {"source_hidden": True},
@@ -80,30 +56,15 @@ def test_helpers_and_solutions_open_folded(page):
     ]
 
 
-@pytest.mark.parametrize(
-    "edits",
-    [
-        (in_script, in_lab),
-        (in_notebook, in_lab),
-        (in_lab, in_script),
-        (in_lab, in_notebook),
-        (in_notebook, in_notebook),
-    ],
-    ids=lambda edits: "-".join(edit.__name__ for edit in edits),
-)
-def test_edits_survive_in_any_order(page, edits):
-    edits[0](page, "first", "one")
-    edits[1](page, "second", "two")
-    refresh(page)
+@pytest.mark.parametrize("edits", [(in_script, in_notebook), (in_notebook, in_script)])
+def test_a_refresh_carries_an_edit_to_the_other_file_whichever_is_newer(page, edits):
+    for edit, old, new in zip(edits, ("first", "second"), ("one", "two"), strict=True):
+        edit(page, old, new)
+        os.utime(page.with_suffix(".py" if edit is in_script else ".ipynb"), (0, 0))
+        refresh(page)
     assert both(page)[0] == PAGE.replace("first", "one").replace("second", "two")
-    cells = open_in_lab(page)[1]["content"].cells
+    cells = nbformat.read(page, 4).cells
     assert [cell.outputs[0].text for cell in cells] == ["one\n", "two\n", "third\n"]
-
-
-def test_an_edited_script_opens_even_if_the_notebook_is_newer(page):
-    in_script(page, "first", "one")
-    os.utime(page.with_suffix(".py"), (0, 0))
-    assert open_in_lab(page)[1]["content"].cells[0].source == 'print("one")'
 
 
 def test_different_edits_to_both_files_are_refused_and_kept(page):
@@ -112,8 +73,6 @@ def test_different_edits_to_both_files_are_refused_and_kept(page):
     before = both(page)
     with pytest.raises(pairs.BothEdited, match="different edits"):
         refresh(page)
-    with pytest.raises(HTTPError, match="different edits"):
-        open_in_lab(page)
     assert both(page) == before
 
 
@@ -125,12 +84,26 @@ def test_an_edit_made_during_a_refresh_is_kept(page):
     assert script.read_text().endswith("# a thought")
 
 
-def test_a_readers_own_notebook_keeps_its_new_outputs(page):
-    manager, model = open_in_lab(page)
-    for text in ("old\n", "new\n"):
-        model["content"].cells[0].outputs[0].text = text
-        asyncio.run(manager.save(model, "copy.ipynb"))
-    assert nbformat.read(page.with_name("copy.ipynb"), 4).cells[0].outputs[0].text == "new\n"
+def test_a_copy_of_a_page_is_not_paired_with_a_script_of_its_new_name(page):
+    copy = shutil.copy(page, page.with_name("analysis.ipynb"))
+    copy.with_suffix(".py").write_text("# %%\nprint('my own work')\n")
+    before = both(copy)
+    with pytest.raises(pairs.BothEdited):
+        refresh(copy)
+    assert both(copy) == before
+
+
+def test_refreshing_the_whole_book_passes_over_a_readers_script(monkeypatch):
+    own = pages.notebook_pages()
+    monkeypatch.setattr("refresh.notebook_pages", lambda: [*own, pages.BOOK / "analysis.py"])
+    assert listed_pages() == own
+
+
+def test_no_page_is_stored_as_jupyterlab_saved_it():
+    # A reader's kernel adds its version, and stores explorers without their other settings.
+    for page in listed_pages():
+        stored = nbformat.read(page.with_suffix(".ipynb"), 4).metadata
+        assert stored.language_info == METADATA["language_info"], f"refresh {page}"
 
 
 @pytest.mark.parametrize(
