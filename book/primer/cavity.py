@@ -11,11 +11,16 @@
 # %% [markdown]
 # # Ridge regression by the cavity method
 #
-# Here is the simplest model of learning in high dimension. A teacher vector
-# $w_\star \in \mathbb R^p$ with $|w_\star|^2 = p$ labels $N = \gamma p$ inputs
-# $x^t \sim \mathcal N(0, I_p)$, by $y^t = w_\star^\top x^t/\sqrt p + \sqrt\Delta\, \varepsilon^t$.
+# Here is the simplest model of learning in high dimension. There are $N = \gamma p$ inputs $x^t$,
+# each with $p$ independent standard normal entries. A teacher vector $w_\star$ with
+# $|w_\star|^2 = p$ gives them the labels
+#
+# $$
+# y^t = \frac{w_\star^\top x^t}{\sqrt p} + \sqrt\Delta\, \varepsilon^t .
+# $$
+#
 # The $\varepsilon^t$ are standard normal, so $\Delta$ is the variance of the noise. With a *ridge*
-# $\lambda > 0$, we minimise
+# $\lambda > 0$, we fit the weights $w$ by minimising
 #
 # $$
 # \mathcal L(w) = \frac12 \sum_{t=1}^N \Big(y^t - \frac{w^\top x^t}{\sqrt p}\Big)^2 +
@@ -41,20 +46,26 @@ use_style()
 GAMMA = 1.5
 NOISE = 0.25
 RIDGE = 0.3
-P = 200
+N_WEIGHTS = 200  # p
 SEED = 0
 
 # %% [markdown]
-# **[exact]** Let $X$ be the $N \times p$ matrix with the rows $x^t/\sqrt p$. The gradient of
-# $\mathcal L$ is $X^\top(Xw - y) + \lambda w$, so the minimiser is $w = GX^\top y$, where
-# $G = (X^\top X + \lambda I)^{-1}$ is the [resolvent](resolvents.ipynb). As there,
-# $\chi = \Tr G/p$. The *residuals* are $r = y - Xw$. All directions are alike, so we take
-# $w_\star = (1, \dots, 1)$.
+# **[exact]** Let $X$ be the $N \times p$ matrix with the rows $x^t/\sqrt p$, and $y$ the vector of
+# labels. The gradient of the loss is $X^\top(Xw - y) + \lambda w$. It vanishes at
+#
+# $$
+# w = G X^\top y, \qquad G = (X^\top X + \lambda I)^{-1} .
+# $$
+#
+# The matrix $G$ is the [resolvent](resolvents.ipynb) of the last page, and as there we write
+# $\chi = \Tr G/p$. The errors on the training examples, $r = y - Xw$, are the *residuals*. The
+# inputs favour no direction, so we may take $w_\star = (1, \dots, 1)$.
 
 
 # %%
-def draw(rng, ratio=GAMMA, noise=NOISE):
-    X = rng.standard_normal((round(ratio * P), P)) / np.sqrt(P)
+def draw(rng, ratio=GAMMA, noise=NOISE, p=N_WEIGHTS):
+    """One data set, X and y. `ratio` is gamma."""
+    X = rng.standard_normal((round(ratio * p), p)) / np.sqrt(p)
     return X, X.sum(axis=1) + np.sqrt(noise) * rng.standard_normal(len(X))
 
 
@@ -64,119 +75,222 @@ def fit(X, y, ridge=RIDGE):
     return G @ X.T @ y, G
 
 
+X, y = draw(np.random.default_rng([SEED, 1]))
+
 # %% [markdown]
 # ## Remove one example
 #
-# **[exact]** Train without example $t$, and call the results $w_{\setminus t}$ and $G_t$. Write
-# $u = x^t/\sqrt p$. The loss of the other examples is a quadratic with its minimum at
-# $w_{\setminus t}$ and the curvature $G_t^{-1}$. Putting the example back adds a pull $r^t u$, so
-# $G_t^{-1}(w - w_{\setminus t}) = r^t u$. Multiply by $u^\top G_t$ to see how far the prediction
-# moves: $u^\top w - u^\top w_{\setminus t} = r^t\, u^\top G_t u$. Since $r^t = y^t - u^\top w$,
+# **[exact]** Train without example $t$, and call the weights $w_{\setminus t}$ and the resolvent
+# $G_t$. Write $u = x^t/\sqrt p$ for the missing row of $X$.
+#
+# The loss without that example is a quadratic, with its minimum at $w_{\setminus t}$ and the matrix
+# of second derivatives $G_t^{-1}$. So its gradient at any $w$ is $G_t^{-1}(w - w_{\setminus t})$.
+# The example's own term has the gradient $-r^t u$, where $r^t = y^t - u^\top w$ is its residual. At
+# the minimum of the whole loss the two gradients cancel, so
+#
+# $$
+# w - w_{\setminus t} = r^t\, G_t u .
+# $$
+#
+# Multiply by $u^\top$ to see how far the prediction for that example has moved towards its label.
+# The residual has fallen by as much:
+#
+# $$
+# r^t = \big(y^t - u^\top w_{\setminus t}\big) - r^t\, u^\top G_t u .
+# $$
+#
+# Solve for the residual:
 #
 # $$
 # r^t = \frac{y^t - u^\top w_{\setminus t}}{1 + u^\top G_t u} . \tag{P21}
 # $$
+
+
+# %%
+def first_residual(X, y):
+    """(P21) for the first example, from a fit without it."""
+    u, (w_without, G_without) = X[0], fit(X[1:], y[1:])
+    return (y[0] - u @ w_without) / (1 + u @ G_without @ u)
+
+
+# %% tags=["check"]
+# Compare (P21) with the residual of a fit to all examples
+w, G = fit(X, y)
+unseen_error = y[0] - X[0] @ fit(X[1:], y[1:])[0]
+check_exact(
+    "The residual (P21)",
+    y[0] - X[0] @ w,
+    first_residual(X, y),
+    wrong={"$G$ for $G_t$": unseen_error / (1 + X[0] @ G @ X[0])},
+)
+
+# %% [markdown]
+# **[limit: $p \to \infty$]** Both $w_{\setminus t}$ and $G_t$ are independent of the example, which
+# is what removing it was for.
 #
-# **[limit: $p \to \infty$]** For $w_{\setminus t}$, the example is a *test* example. So the
-# numerator is normal, with the variance $\err + \Delta$. And $u^\top G_t u \approx \chi$, by (P18).
-# Hence
+# - The numerator is an error on a *test* example, with a noisy label. One example in $N$ hardly
+#   changes the test error, so the numerator is normal, with the variance $\err + \Delta$.
+# - In the denominator, a quadratic form is a trace, by (P18). So $u^\top G_t u \approx \chi$.
+#
+# Square (P21), and average over the examples:
 #
 # $$
 # \frac{|r|^2}N = \frac{\err + \Delta}{(1 + \chi)^2} . \tag{P22}
 # $$
 #
-# The number $\chi$ says how far the fit gives way when one example pulls at it, and is called the *susceptibility*.
-# Being in the training set shrinks a residual by $1 + \chi$: that is overfitting.
+# Training on an example divides its error by $1 + \chi$. That is overfitting. The number $\chi$,
+# which says how strongly the fit responds to one example, is called the *susceptibility*.
+#
+# ## Remove one weight
+#
+# **[exact]** Now single out weight $j$. Let $c$ be its column of $X$, and $X'$ the other columns.
+# Write $y' = y - c\, w_{\star j}$ for the labels without that column's part. Neither $X'$ nor $y'$
+# depends on $c$.
+#
+# Hold $w_j$ fixed, and minimise over the other weights. They must fit what $w_j$ leaves of the
+# labels:
+#
+# $$
+# v = y - c\, w_j = y' + c\,(w_{\star j} - w_j) .
+# $$
+#
+# That is a ridge regression again, with the inputs $X'$ and the labels $v$. Its residuals are $Mv$,
+# and its least loss is $\frac12 v^\top M v$, where
+#
+# $$
+# M = I - X' (X'^\top X' + \lambda I)^{-1} X'^\top .
+# $$
+#
+# :::{admonition} Why the least loss is $\frac12 v^\top M v$
+# :class: detail dropdown
+# The minimiser is $w' = (X'^\top X' + \lambda I)^{-1} X'^\top v$, so the residuals $v - X'w'$ are
+# $Mv$. The gradient vanishes there, which says that $\lambda w' = X'^\top Mv$. So the penalty is
+# $\frac\lambda2 |w'|^2 = \frac12 (X'w')^\top Mv$. The squared residuals give
+# $\frac12 (v - X'w')^\top Mv$, and the two add up to $\frac12 v^\top Mv$.
+# :::
+#
+# Expand $v^\top M v$, and add the penalty on $w_j$. Write $r' = My'$ for the residuals of the
+# problem that never had weight $j$. What is left is a loss for one number:
+#
+# $$
+# \begin{aligned}
+# \mathcal L_j(w_j) = \text{constant} &+ (w_{\star j} - w_j)\, c^\top r' \cr
+# &+ \tfrac12 (w_{\star j} - w_j)^2\, c^\top M c + \tfrac\lambda2 w_j^2 .
+# \end{aligned} \tag{P23}
+# $$
+#
+# Its derivative vanishes at
+#
+# $$
+# w_j = \frac{(c^\top M c)\, w_{\star j} + c^\top r'}{\lambda + c^\top M c} .
+# $$
+
 
 # %%
-X, y = draw(np.random.default_rng([SEED, 1]))
-w, G = fit(X, y)
-without, G_without = fit(X[1:], y[1:])
+def first_weight(X, y):
+    """The minimum of (P23) for the first weight, whose true value is 1."""
+    c, others = X[:, 0], X[:, 1:]
+    M = np.eye(len(X)) - others @ fit(others, y)[1] @ others.T
+    curvature, force = c @ M @ c, c @ M @ (y - c)
+    return (curvature + force) / (RIDGE + curvature)
+
+
+# %% tags=["check"]
+# Compare the minimum of (P23) with the first weight of a fit of all weights
+column, rest = X[:, 0], fit(X[:, 1:], y - X[:, 0])[0]
+held_fixed = column @ (y - X[:, 1:] @ rest) / (RIDGE + column @ column)
 check_exact(
-    "The residual (P21)",
-    y[0] - X[0] @ w,
-    (y[0] - X[0] @ without) / (1 + X[0] @ G_without @ X[0]),
-    wrong={"$G$ for $G_t$": (y[0] - X[0] @ without) / (1 + X[0] @ G @ X[0])},
+    "The minimum of (P23)",
+    fit(X, y)[0][0],
+    first_weight(X, y),
+    wrong={"the others held fixed": held_fixed},
 )
 
 # %% [markdown]
-# ## Remove one weight
+# **[limit: $p \to \infty$]** The entries of $c$ are normal, with the variance $1/p$, and are
+# independent of $M$ and $r'$. That makes both coefficients of (P23) simple. We also use that one
+# weight in $p$ hardly changes the resolvent or the residuals.
 #
-# **[exact]** Now single out weight $j$, and let $c$ be its column of $X$. Write $X'$ for the other
-# columns, and $y' = y - c\, w_{\star j}$ for the labels without that column's part. Neither depends
-# on $c$. For a fixed $w_j$, the other weights must fit the labels
-# $v = y' + c\,(w_{\star j} - w_j)$. That is a ridge regression again. Its residuals are $Mv$ and
-# its least loss is $\frac12 v^\top M v$, where $M = I - X'(X'^\top X' + \lambda I)^{-1} X'^\top$;
-# put its minimiser into its loss to see this. Expand $v^\top M v$, and call $r' = My'$ the
-# residuals of the smaller problem. What is left is a loss for one number:
-#
-# $$
-# \mathcal L(w_j) = \text{constant} + (w_{\star j} - w_j)\, c^\top r' + \tfrac12 (w_{\star j} -
-# w_j)^2\, c^\top M c + \tfrac\lambda2 w_j^2 . \tag{P23}
-# $$
-#
-# **[limit: $p \to \infty$]** The entries of $c$ are independent of $M$ and $r'$, and have the
-# variance $1/p$. So both coefficients are simple.
-#
-# - By (P18), $c^\top M c \approx \Tr M/p$. A diagonal entry of $M$ is
-#   $1 - u^\top G u = 1/(1 + \chi)$, by (P17), and there are $N$ of them. Call the result
-#   $\hat\chi$.
-# - $c^\top r'$ is normal, with the variance $|r'|^2/p$, which (P22) gives, as one weight in $p$
-#   hardly changes the residuals. Call that $\hat q$, and write $c^\top r' = \sqrt{\hat q}\, z$ with
-#   a standard normal $z$.
+# *The curvature $c^\top M c$.* A quadratic form is a trace, so this is $\Tr M/p$. The diagonal
+# entry of $M$ for the example with the row $u$ is $1 - u^\top G u$. On the last page we found that
+# $u^\top G u \approx \chi/(1 + \chi)$, so the entry is $1/(1 + \chi)$. There are $N = \gamma p$
+# such entries, and we name the result:
 #
 # $$
-# \hat\chi = \frac\gamma{1 + \chi}, \qquad \hat q = \frac{\gamma\,(\err + \Delta)}{(1 +
-# \chi)^2}, \qquad
+# c^\top M c \approx \frac\gamma{1 + \chi} =: \hat\chi .
+# $$
+#
+# *The force $c^\top r'$.* Given $r'$, this is a sum of independent normal numbers, so it is normal,
+# with mean zero. Its variance is $|r'|^2/p$, which is $\gamma$ times the mean squared residual
+# (P22). We name that too:
+#
+# $$
+# \operatorname{Var}(c^\top r') \approx \frac{\gamma\,(\err + \Delta)}{(1 + \chi)^2} =: \hat q .
+# $$
+#
+# So $c^\top r' = \sqrt{\hat q}\, z$ with a standard normal $z$, and the trained weight is
+#
+# $$
 # w_j = \frac{\hat\chi\, w_{\star j} + \sqrt{\hat q}\, z}{\lambda + \hat\chi} . \tag{P24}
 # $$
 #
-# The last is the minimum of (P23). *Each weight is the truth, shrunk, plus Gaussian noise.* A
-# problem with $p$ unknowns has become a problem with one.
-
-# %%
-c, others = X[:, 0], X[:, 1:]
-M = np.eye(len(X)) - others @ fit(others, y)[1] @ others.T
-curvature, pull = c @ M @ c, c @ M @ (y - c)
-check_exact(
-    "The minimum of (P23)",
-    w[0],
-    (curvature + pull) / (RIDGE + curvature),
-    wrong={"the others held fixed": (c @ c + pull) / (RIDGE + c @ c)},
-)
-
-# %% [markdown]
+# *Each weight is the truth, shrunk, plus Gaussian noise.* A problem with $p$ unknowns has become a
+# problem with one.
+#
 # ## Close the loop
 #
-# **[limit: $p \to \infty$]** (P24) contains the two unknowns $\chi$ and $\err$, and also determines
-# them. The entry $G_{jj}$ is how far $w_j$ moves under a unit force, which is one over the
-# curvature of (P23). And $\err$ is the mean of $(w_j - w_{\star j})^2$. With
-# $m = \hat\chi/(\lambda + \hat\chi) = \gamma\chi/(1 + \chi)$ for the shrinkage,
+# **[limit: $p \to \infty$]** Through $\hat\chi$ and $\hat q$, the law of a weight depends on two
+# unknowns, $\chi$ and $\err$. But it also determines them, which gives two equations.
+#
+# *The susceptibility.* Add a term $-h w_j$ to the loss. By the formula for the minimiser, $w_j$
+# moves by $h\, G_{jj}$. By the loss for one number (P23), it moves by $h/(\lambda + \hat\chi)$. So
+# every diagonal entry of $G$, and hence their mean, is
 #
 # $$
-# \chi = \frac1{\lambda + \hat\chi}, \qquad \err = (1 - m)^2 + \chi^2 \hat q = (1 - m)^2 +
-# \frac{m^2}\gamma\,(\err + \Delta) .
+# \chi = \frac1{\lambda + \hat\chi} .
 # $$
 #
-# The first is (P19) again. The second is linear in $\err$:
+# With $\hat\chi = \gamma/(1 + \chi)$, this is the equation that we solved in (P19).
+#
+# *The error.* The law (P24) now reads $w_j = m\, w_{\star j} + \chi \sqrt{\hat q}\, z$, where the
+# *shrinkage* is
+#
+# $$
+# m = \chi\hat\chi = \frac{\gamma\chi}{1 + \chi} .
+# $$
+#
+# The error is the mean of $(w_j - w_{\star j})^2$, a squared bias plus a variance. Put in $\hat q$:
+#
+# $$
+# \err = (1 - m)^2 + \chi^2 \hat q = (1 - m)^2 + \frac{m^2}\gamma\,(\err + \Delta) .
+# $$
+#
+# This is linear in $\err$, with the solution
 #
 # $$
 # \err = \frac{(1 - m)^2 + \Delta\, m^2/\gamma}{1 - m^2/\gamma} . \tag{P25}
 # $$
 #
-# Errors make residuals, residuals make noise in the weights, and that noise makes errors. The
-# denominator sums this echo.
+# The denominator comes from feedback. An error in the weights enlarges the residuals, and larger
+# residuals put more noise into the weights. Each turn of this loop multiplies the error by
+# $m^2/\gamma$, and the turns add up to the geometric series $1/(1 - m^2/\gamma)$.
 
 
 # %%
 def cavity_theory(ratio, noise, ridge):
-    """The shrinkage m, the susceptibility chi and the error."""
+    """The susceptibility, the shrinkage, the mean squared residual and the test error."""
     linear = ridge + ratio - 1
-    chi = (np.sqrt(linear**2 + 4 * ridge) - linear) / (2 * ridge)
+    chi = (np.sqrt(linear**2 + 4 * ridge) - linear) / (2 * ridge)  # (P19)
     m = ratio * chi / (1 + chi)
-    return m, chi, ((1 - m) ** 2 + noise * m**2 / ratio) / (1 - m**2 / ratio)
+    error = ((1 - m) ** 2 + noise * m**2 / ratio) / (1 - m**2 / ratio)  # (P25)
+    return chi, m, (error + noise) / (1 + chi) ** 2, error
 
 
+chi, m, training_error, error = cavity_theory(GAMMA, NOISE, RIDGE)
+
+
+# %% tags=["check"]
+# Compare with a hundred fits, and put the solution back into its two equations
 def experiment(rng):
     inputs, labels = draw(rng)
     weights = fit(inputs, labels)[0]
@@ -189,20 +303,24 @@ weights, training = map(
 )
 samples = [weights.mean(axis=1), training, np.mean((weights - 1) ** 2, axis=1)]
 measured, se = mean_and_se(np.transpose(samples))
-
-m, chi, error = cavity_theory(GAMMA, NOISE, RIDGE)
-predicted = np.array([m, (error + NOISE) / (1 + chi) ** 2, error])
+predicted = np.array([m, training_error, error])
 check_sampled(
     "The shrinkage, (P22) and (P25)",
     measured,
     predicted,
     se,
-    bias=predicted / P,
+    bias=predicted / N_WEIGHTS,
     why="a share of $1/p$, for finite size",
-    wrong={"no echo": predicted * [1, 1, 1 - m**2 / GAMMA]},
+    wrong={"no feedback": predicted * [1, 1, 1 - m**2 / GAMMA]},
+)
+check_exact(
+    "The equations for $\\chi$ and $\\mathcal E$",
+    [chi, error],
+    [1 / (RIDGE + GAMMA / (1 + chi)), (1 - m) ** 2 + chi**2 * GAMMA * training_error],
 )
 
 # %% tags=["hide-input"]
+# Draw the residuals and the weights beside their predicted laws
 fig, (left, right) = plt.subplots(1, 2, figsize=(7.5, 3))
 rng = np.random.default_rng([SEED, 3])
 seen, unseen = [], []
@@ -229,9 +347,10 @@ show(
     fig,
     alt="Left: training residuals are a narrower bell than test residuals. Right: the weights "
     "form a bell centred below the true value.",
-    caption=rf"**The two cavities**, at $\gamma = {GAMMA}$, $\Delta = {NOISE}$, "
-    rf"$\lambda = {RIDGE}$ and $p = {P}$. Histograms are measured, and lines are (P22) and "
-    rf"(P24). Training shrinks a residual by $1 + \chi = {1 + chi:.2f}$.",
+    caption=rf"**Residuals and weights**, at $\gamma = {GAMMA}$, $\Delta = {NOISE}$, "
+    rf"$\lambda = {RIDGE}$ and $p = {N_WEIGHTS}$. Histograms are measured. The lines are "
+    "normal laws, with the variances of (P22) and (P24). Training divides a residual by "
+    rf"$1 + \chi = {1 + chi:.2f}$.",
 )
 
 # %% [markdown]
@@ -249,7 +368,7 @@ show(
 #
 # :::{admonition} Hint
 # :class: hint dropdown
-# At $\lambda = 0$, (P19) says that $m = 1$.
+# At $\lambda = 0$ we have $\chi = 1/\hat\chi$. What is the shrinkage $m$?
 # :::
 
 
@@ -275,8 +394,9 @@ mark_1(least_squares_error)
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# With $m = 1$, (P25) is $(\Delta/\gamma)/(1 - 1/\gamma) = \Delta/(\gamma - 1)$. It diverges at
-# $\gamma = 1$, where the fit can just pass through every noisy label.
+# There is no shrinkage: $m = \chi\hat\chi = 1$. So the error (P25) is
+# $(\Delta/\gamma)/(1 - 1/\gamma) = \Delta/(\gamma - 1)$. It diverges at $\gamma = 1$, where the fit
+# can just pass through every noisy label.
 # :::
 
 # %% tags=["solution"]
@@ -286,13 +406,15 @@ mark_1(lambda ratio, noise: noise / (ratio - 1), solution=True)
 # %% [markdown]
 # :::{admonition} Exercise 2
 # :class: exercise
-# (P21) gives the leave-one-out residuals without training $N$ times. Write `leave_one_out(X, y)`,
-# which returns all $N$ of them from one call of `fit(X, y)`.
+# The *leave-one-out residual* of example $t$ is $y^t - u^\top w_{\setminus t}$, its error under the
+# fit that never saw it. Write `leave_one_out(X, y)`, which returns all $N$ of them from a single
+# call of `fit(X, y)`.
 # :::
 #
 # :::{admonition} Hint
 # :class: hint dropdown
-# By (P17), $1/(1 + u^\top G_t u) = 1 - u^\top G u$.
+# Start from (P21). The Sherman–Morrison formula (P17) gives
+# $1/(1 + u^\top G_t u) = 1 - u^\top G u$, in which $G_t$ no longer appears.
 # :::
 
 

@@ -11,9 +11,10 @@
 # %% [markdown]
 # # Hermite polynomials
 #
-# The paper's teacher passes a Gaussian number $z$ through a nonlinear function $\sigma$. **If we
-# know $z$ only roughly, how much of $\sigma(z)$ can we predict?** The answer is simple once
-# $\sigma$ is split into the right pieces, as a sound is split into pure tones.
+# The paper's teacher passes a standard normal number $z$ through a nonlinear function $\sigma$.
+# **If we know $z$ only roughly, how much of $\sigma(z)$ can we predict?** The answer is simple once
+# $\sigma$ is written as a sum of the right polynomials, because noise in $z$ acts on each of them
+# separately.
 
 # %% tags=["hide-input"]
 from math import factorial
@@ -30,7 +31,7 @@ use_style()
 
 # %% tags=["settings"]
 TEACHER = RELU  # shifted and scaled to mean 0 and variance 1
-RHO = 0.7
+RHO = 0.7  # the correlation between z and what we know of it
 TOP_DEGREE = 40
 SEED = 0
 
@@ -45,9 +46,21 @@ SEED = 0
 # $$
 #
 # Expanding the left side gives $H_0 = 1$, $H_1 = z$, $H_2 = (z^2 - 1)/\sqrt2$ and
-# $H_3 = (z^3 - 3z)/\sqrt6$. Its derivative in $t$ is $z - t$ times itself. Comparing the
-# coefficients of $t^k$ in that identity gives each polynomial from the two before it:
-# $\sqrt{k + 1}\, H_{k+1} = z H_k - \sqrt k\, H_{k-1}$.
+# $H_3 = (z^3 - 3z)/\sqrt6$. These are the *Hermite polynomials*, and $k$ is the *degree*.
+#
+# For the higher ones, differentiate (P10) in $t$. The left side is just multiplied by $z - t$, so
+#
+# $$
+# \sum_{k \ge 1} \frac{k\, t^{k-1}}{\sqrt{k!}}\, H_k =
+# (z - t) \sum_{k \ge 0} \frac{t^k}{\sqrt{k!}}\, H_k .
+# $$
+#
+# Compare the coefficients of $t^k$, and multiply by $\sqrt{k!}$. That gives each polynomial from
+# the two before it:
+#
+# $$
+# \sqrt{k + 1}\; H_{k+1} = z\, H_k - \sqrt k\; H_{k-1} .
+# $$
 
 
 # %%
@@ -62,76 +75,109 @@ def hermites(z):
 # %% [markdown]
 # ## They do not mix
 #
-# **[exact]** Let $z$ and $z'$ be standard normals with correlation $\rho$. Then $sz + tz'$ is
-# normal with variance $s^2 + t^2 + 2\rho st$, so by [(P3)](gaussian_integrals.ipynb) the product of
-# two generating functions has the average
+# **[exact]** Let $z$ and $z'$ be jointly Gaussian, each standard normal, with the correlation
+# $\rho$. We multiply their generating functions, with the variables $s$ and $t$, and average in two
+# ways.
+#
+# First, $sz + tz'$ is normal, with the variance $s^2 + t^2 + 2\rho st$. By
+# [(P3)](gaussian_integrals.ipynb), the exponential of a centred normal number has the mean
+# $e^{\text{variance}/2}$. So
 #
 # $$
 # \E\big[e^{sz - s^2/2}\, e^{tz' - t^2/2}\big] = e^{\rho st} = \sum_k \frac{\rho^k s^k t^k}{k!} .
 # $$
 #
-# By (P10) the left side is $\sum_{j,k} s^j t^k\, \E[H_j(z) H_k(z')]/\sqrt{j!\,k!}$. The right side
-# has only equal powers of $s$ and $t$. So
+# Second, expand each factor in Hermite polynomials:
+#
+# $$
+# \E\big[e^{sz - s^2/2}\, e^{tz' - t^2/2}\big] =
+# \sum_{j,k} \frac{s^j t^k}{\sqrt{j!\,k!}}\; \E[H_j(z)\, H_k(z')] .
+# $$
+#
+# The two series must have the same coefficients, and the first has only equal powers of $s$ and
+# $t$. With $\delta_{jk}$ for 1 if $j = k$ and 0 otherwise,
 #
 # $$
 # \E[H_j(z)\, H_k(z')] = \delta_{jk}\, \rho^k . \tag{P11}
 # $$
 #
-# This is *Mehler's formula*. At $\rho = 1$ it says that the $H_k$ are orthonormal.
+# This is *Mehler's formula*. At $\rho = 1$, where $z' = z$, it says that the $H_k$ are orthonormal:
+# each has the mean square 1, and any two are uncorrelated.
 
-# %%
-nodes, masses = np.polynomial.hermite_e.hermegauss(
-    TOP_DEGREE + 1
-)  # exact for polynomials
+# %% tags=["check"]
+# Compare (P11) with a quadrature that is exact for these polynomials
+nodes, masses = np.polynomial.hermite_e.hermegauss(TOP_DEGREE + 1)
 masses = masses / masses.sum()
 partner = RHO * nodes[:, None] + np.sqrt(1 - RHO**2) * nodes
-degrees = np.arange(TOP_DEGREE + 1)
+powers = np.arange(TOP_DEGREE + 1)
 check_exact(
     "Mehler's formula",
     (hermites(nodes) * masses) @ (hermites(partner) @ masses).T,
-    np.diag(RHO**degrees),
-    wrong={"$\\rho$ for every degree": np.diag(RHO ** np.minimum(degrees, 1))},
+    np.diag(RHO**powers),
+    wrong={"$\\rho$ for every degree": np.diag(RHO ** np.minimum(powers, 1))},
 )
 
 # %% [markdown]
 # ## Expanding a teacher
 #
-# **[exact]** Any function with $\E\, \sigma(z)^2 < \infty$ is a sum of these pieces; we take that
-# completeness on trust. By orthonormality,
+# **[exact]** Any function with $\E\, \sigma(z)^2 < \infty$ is a sum of Hermite polynomials; we take
+# that on trust. As with any orthonormal basis, a coefficient is an inner product, and the squares
+# of the coefficients add up to the squared length:
 #
 # $$
-# \sigma = \sum_k c_k H_k, \qquad c_k = \E[\sigma(z) H_k(z)], \qquad \E\, \sigma(z)^2 = \sum_k
-# c_k^2 . \tag{P12}
+# \sigma = \sum_k c_k H_k, \qquad c_k = \E[\sigma(z) H_k(z)], \qquad
+# \E\, \sigma(z)^2 = \sum_k c_k^2 . \tag{P12}
 # $$
 #
-# The $c_k$ are the *Hermite coefficients*, and $c_k^2$ is the share of the variance in degree $k$.
-# The paper's teachers have $c_0 = 0$ and $\sum_k c_k^2 = 1$, and it also writes $\mu_1$ for $c_1$.
+# The $c_k$ are the *Hermite coefficients*. The paper's teachers have the mean $c_0 = 0$ and the
+# variance $\sum_k c_k^2 = 1$, so $c_k^2$ is the share of the variance in degree $k$. The paper also
+# writes $\mu_1$ for $c_1$.
 #
-# Now the question. Knowing $z'$, the best prediction of $\sigma(z)$ is its conditional mean. That
-# is a function of $z'$, and its coefficients are
-# $\E\big[\E[\sigma(z) \mid z']\, H_k(z')\big] = \E[\sigma(z) H_k(z')] = \rho^k c_k$, by (P12) and
-# (P11). The variance that it explains is $\sum_k c_k^2 \rho^{2k}$, which leaves the error
+# Now the opening question. We know $z'$, and want to predict $\sigma(z)$ with the least squared
+# error. The best prediction is the conditional mean $\bar\sigma(z') = \E[\sigma(z) \mid z']$. We
+# find it through its own Hermite coefficients:
 #
 # $$
-# \E\big(\sigma(z) - \E[\sigma(z) \mid z']\big)^2 = 1 - \sum_k c_k^2\, \rho^{2k} . \tag{P13}
+# \E[\bar\sigma(z')\, H_k(z')] = \E[\sigma(z)\, H_k(z')] =
+# \sum_j c_j\, \E[H_j(z)\, H_k(z')] = \rho^k c_k .
 # $$
 #
-# *Blurring kills high degrees first.* This will return as the paper's (22), the error of its *feature
-# learner*, where $\rho^2$ is called $r_\alpha$.
+# The first step holds because the mean of a conditional mean is the plain mean. The second expands
+# $\sigma$, and the third is Mehler's formula. So $\bar\sigma = \sum_k \rho^k c_k H_k$, which has
+# the variance $\sum_k c_k^2 \rho^{2k}$. The error is the rest of the teacher's variance:
+#
+# $$
+# \E\big(\sigma(z) - \bar\sigma(z')\big)^2 = 1 - \sum_k c_k^2\, \rho^{2k} . \tag{P13}
+# $$
+#
+# *Of the variance in degree $k$, only the share $\rho^{2k}$ can be predicted, so noise costs the
+# high degrees most.* This is the feature learner's error in the paper's (22), where $\rho^2$ is
+# called $r_\alpha$.
 
 # %%
-points, weights = gaussian_rule(TEACHER.kinks)
-c = hermites(points) @ (weights * TEACHER(points))
+points, weights = gaussian_rule(TEACHER.kinks)  # told where the teacher is not smooth
+c = hermites(points) @ (weights * TEACHER(points))  # (P12)
+degrees = np.arange(TOP_DEGREE + 1)
 
+
+def best_prediction(known, rho):
+    return (c * rho**degrees) @ hermites(known)
+
+
+def least_error(rho):  # (P13)
+    return 1 - np.sum(c**2 * rho ** (2 * degrees))
+
+
+# %% tags=["check"]
+# Compare (P13) with the error of the best prediction on sampled pairs
 rng = np.random.default_rng([SEED, 1])
 known, unknown = rng.standard_normal((2, 200_000))
 labels = TEACHER(RHO * known + np.sqrt(1 - RHO**2) * unknown)
-guesses = (c * RHO**degrees) @ hermites(known)
-error, se = mean_and_se((labels - guesses) ** 2)
+error, se = mean_and_se((labels - best_prediction(known, RHO)) ** 2)
 check_sampled(
     "The error (P13)",
     error,
-    1 - np.sum(c**2 * RHO ** (2 * degrees)),
+    least_error(RHO),
     se,
     wrong={
         "$\\rho^k$": 1 - np.sum(c**2 * RHO**degrees),
@@ -140,6 +186,7 @@ check_sampled(
 )
 
 # %% tags=["hide-input"]
+# Draw the partial sums, and the best predictions
 axis = np.linspace(-2.5, 2.5, 251)
 fig, (left, right) = plt.subplots(1, 2, figsize=(7.5, 3.1), sharey=True)
 for ax in (left, right):
@@ -150,11 +197,7 @@ for top, color in [(1, "linear"), (2, "feature"), (8, "kernel")]:
     plot_theory(left, axis, partial, color, label=f"up to degree {top}")
 for rho, color in [(RHO, "q_bar"), (RHO / 2, "r")]:
     plot_theory(
-        right,
-        axis,
-        (c * rho**degrees) @ hermites(axis),
-        color,
-        label=rf"$\rho = {rho:g}$",
+        right, axis, best_prediction(axis, rho), color, label=rf"$\rho = {rho:g}$"
     )
 right.set_xlabel("$z'$")
 left.legend()
@@ -163,7 +206,7 @@ show(
     fig,
     alt="Left: partial sums approach the teacher. Right: its conditional means are smoother "
     "and flatter as the correlation falls.",
-    caption=f"**Building a teacher, and blurring it.** Degree 1 holds {c[1] ** 2:.0%} of its "
+    caption=f"**Expanding a teacher, and predicting it.** Degree 1 holds {c[1] ** 2:.0%} of its "
     f"variance and degree 2 {c[2] ** 2:.0%}. On the right is the best prediction from a "
     r"number of correlation $\rho$.",
 )
@@ -244,7 +287,7 @@ mark_2(shares)
 # :::{admonition} Solution
 # :class: solution dropdown
 # $c_1 = \E|z|$, and $c_3 = (\E|z|^3 - 3\,\E|z|)/\sqrt6 = -\sqrt{2/\pi}/\sqrt6$. The shares are
-# $2/\pi$ and $1/3\pi$. A quarter of the variance is still left: a jump needs many degrees.
+# $2/\pi$ and $1/3\pi$. About a quarter of the variance lies in higher degrees: a jump needs many.
 # :::
 
 # %% tags=["solution"]

@@ -11,10 +11,16 @@
 # %% [markdown]
 # # Resolvents and the Marchenko–Pastur law
 #
-# Draw $N = \gamma p$ vectors $x^1, \dots, x^N$ from $\mathcal N(0, I_p)$, and form
-# $S = \frac1p \sum_t x^t x^{t\top}$. On average $S = \gamma I$. But with only $\gamma$ vectors per
-# dimension, no single draw is near its average. **How are the eigenvalues of $S$ spread?** We never
-# find an eigenvector. We ask only what one more vector would do.
+# Draw $N = \gamma p$ vectors $x^1, \dots, x^N$, each with $p$ independent standard normal entries.
+# The superscript numbers the vectors, and is not a power. Form the $p \times p$ matrix
+#
+# $$
+# S = \frac1p \sum_{t=1}^N x^t x^{t\top} .
+# $$
+#
+# On average $S = \gamma I$. But with only $\gamma$ vectors per dimension, no single draw is near
+# its average. **How are the eigenvalues of $S$ spread?** We can answer without finding a single
+# eigenvector, by asking what one more vector would change.
 
 # %% tags=["hide-input"]
 import matplotlib.pyplot as plt
@@ -43,27 +49,40 @@ SEED = 0
 # \chi(\lambda) = \frac1p \Tr G = \frac1p \sum_i \frac1{s_i + \lambda} .
 # $$
 #
-# This one function holds the whole spectrum, as it has a pole at each $-s_i$. It is also just what
-# ridge regression needs. Two facts will give it.
+# This one function determines all the eigenvalues, since it blows up exactly at $\lambda = -s_i$.
+# It is also just what ridge regression needs, where $\lambda$ is the ridge. Two facts will give it.
 #
 # ## Fact 1: adding one vector
 #
-# **[exact]** For a symmetric invertible matrix $A$ and a vector $u$, the *Sherman–Morrison formula*
-# is
+# **[exact]** Take a symmetric, positive definite matrix $A$ and a vector $u$. The
+# *Sherman–Morrison formula* says how the inverse changes when $uu^\top$ is added:
 #
 # $$
 # (A + uu^\top)^{-1} = A^{-1} - \frac{A^{-1} uu^\top A^{-1}}{1 + u^\top A^{-1} u} . \tag{P16}
 # $$
 #
-# To see it, call the number $u^\top A^{-1} u$ by the name $b$, and multiply the right side by
-# $A + uu^\top$. That gives $I + uu^\top A^{-1} \big[1 - \frac1{1 + b} - \frac b{1 + b}\big]$, and
-# the bracket is zero. Multiplying (P16) by $u$ gives the form that we use:
+# To prove it, multiply the right side by $A + uu^\top$, from the left. With the number
+# $b = u^\top A^{-1} u$, the product is
+#
+# $$
+# I + uu^\top A^{-1} \Big[1 - \frac1{1 + b} - \frac b{1 + b}\Big] = I .
+# $$
+#
+# Apply (P16) to the vector $u$. The right side is then $A^{-1} u$ times $1 - b/(1 + b)$, which
+# gives the form that we use most:
 #
 # $$
 # (A + uu^\top)^{-1} u = \frac{A^{-1} u}{1 + u^\top A^{-1} u} . \tag{P17}
 # $$
 
+
 # %%
+def add_vector(inverse, u):  # (P16), from the inverse of A
+    return inverse - np.outer(inverse @ u, inverse @ u) / (1 + u @ inverse @ u)
+
+
+# %% tags=["check"]
+# Compare (P16) with a fresh inversion
 rng = np.random.default_rng([SEED, 1])
 root, u = rng.standard_normal((5, 5)), rng.standard_normal(5)
 A = root @ root.T + np.eye(5)
@@ -71,73 +90,97 @@ solved = np.linalg.solve(A, u)
 check_exact(
     "Sherman–Morrison",
     np.linalg.inv(A + np.outer(u, u)),
-    np.linalg.inv(A) - np.outer(solved, solved) / (1 + u @ solved),
+    add_vector(np.linalg.inv(A), u),
     wrong={"no denominator": np.linalg.inv(A) - np.outer(solved, solved)},
 )
 
 # %% [markdown]
 # ## Fact 2: a quadratic form is a trace
 #
-# **[limit: $p \to \infty$]** Let $B$ be a symmetric matrix with bounded eigenvalues $b_i$, and let
-# $x \sim \mathcal N(0, I_p)$ be *independent* of it. In the eigenbasis of $B$,
-# $x^\top B x/p = \frac1p \sum_i b_i x_i^2$, an average of $p$ independent terms. Its mean is
-# $\Tr B/p$, and its variance $2 \sum_i b_i^2/p^2$ vanishes like $1/p$. So
+# **[limit: $p \to \infty$]** Let $B$ be a symmetric matrix whose eigenvalues $\beta_i$ stay bounded
+# as $p$ grows. Let $x$ be a standard normal vector that is *independent* of $B$. Its coordinates
+# $x_i$ along the eigenvectors of $B$ are again independent standard normals, and
 #
 # $$
-# x^\top B x/p \approx \Tr B/p . \tag{P18}
+# \frac{x^\top B x}p = \frac1p \sum_i \beta_i\, x_i^2 .
+# $$
+#
+# This is an average of $p$ independent terms. Its mean is $\Tr B/p$. Its variance is
+# $2 \sum_i \beta_i^2/p^2$, which vanishes like $1/p$. So
+#
+# $$
+# \frac{x^\top B x}p \approx \frac{\Tr B}p . \tag{P18}
 # $$
 #
 # ## An equation for $\chi$
 #
-# **[exact]** Take the trace of $(S + \lambda I)\, G = I$, and divide by $p$:
+# **[exact]** By definition, $SG + \lambda G = I$. Take the trace, divide by $p$, and write $S$ as
+# its sum. As $\Tr(xx^\top G) = x^\top G x$,
 #
 # $$
 # \frac1p \sum_{t=1}^N \frac{x^{t\top} G x^t}p + \lambda\chi = 1 .
 # $$
 #
-# We may not use (P18) on $x^{t\top} G x^t$, since $G$ was built from $x^t$. So let $G_t$ be the
-# resolvent without that vector. By (P17) with $u = x^t/\sqrt p$,
+# We may not replace $x^{t\top} G x^t$ by a trace, since $G$ was built from $x^t$. So let $G_t$ be
+# the resolvent without that vector. Adding it back is Fact 1, with $A^{-1} = G_t$ and
+# $u = x^t/\sqrt p$. Multiply (P17) by $u^\top$:
 #
 # $$
 # \frac{x^{t\top} G x^t}p = \frac{b_t}{1 + b_t}, \qquad b_t = \frac{x^{t\top} G_t\, x^t}p .
 # $$
 #
-# **[limit: $p \to \infty$]** Now (P18) applies, and $b_t \approx \Tr G_t/p$. By (P16), one vector
-# changes the trace of $G$ by at most $1/\lambda$, so this is $\chi$, up to $1/(\lambda p)$. All
-# $N = \gamma p$ terms are alike:
+# **[limit: $p \to \infty$]** The matrix $G_t$ is independent of $x^t$, so Fact 2 gives
+# $b_t \approx \Tr G_t/p$. One vector among so many hardly changes the trace, so $b_t \approx \chi$.
+#
+# :::{admonition} Why one vector hardly changes the trace
+# :class: detail dropdown
+# Take the trace of the Sherman–Morrison formula (P16):
 #
 # $$
-# \frac{\gamma\chi}{1 + \chi} + \lambda\chi = 1, \qquad\text{so}\qquad
-# \chi = \frac{\sqrt{(\lambda + \gamma - 1)^2 + 4\lambda} - (\lambda + \gamma - 1)}{2\lambda}
-# . \tag{P19}
+# \Tr G_t - \Tr G = \frac{u^\top G_t^2\, u}{1 + u^\top G_t\, u} .
 # $$
 #
-# The second form is the positive root of the quadratic
-# $\lambda\chi^2 + (\lambda + \gamma - 1)\chi - 1 = 0$. It holds for a *single* draw of $S$, which
-# is called *self-averaging*.
+# The eigenvalues of $G_t$ lie between 0 and $1/\lambda$, so the numerator is at most
+# $u^\top G_t\, u/\lambda$. The difference is therefore below $1/\lambda$, and $\Tr G_t/p$ is within
+# $1/(\lambda p)$ of $\chi$.
+# :::
+#
+# So each of the $N = \gamma p$ terms of the sum is $\chi/(1 + \chi)$, and we have an equation for
+# $\chi$ alone. Multiplied by $1 + \chi$, it is the quadratic
+# $\lambda\chi^2 + (\lambda + \gamma - 1)\chi = 1$, of which we need the positive root:
+#
+# $$
+# \begin{aligned}
+# 1 &= \frac{\gamma\chi}{1 + \chi} + \lambda\chi, \cr
+# \chi &= \frac{\sqrt{(\lambda + \gamma - 1)^2 + 4\lambda} - (\lambda + \gamma - 1)}{2\lambda} .
+# \end{aligned} \tag{P19}
+# $$
+#
+# We never averaged over $S$. The result holds for a *single* large draw, and a quantity that
+# behaves so is called *self-averaging*. In the code, $\lambda$ is `shift` and $\gamma$ is `ratio`.
 
 
 # %%
-def chi_of(shift, ratio):
+def chi_of(shift, ratio):  # (P19)
     linear = shift + ratio - 1
     return (np.sqrt(linear**2 + 4 * shift) - linear) / (2 * shift)
 
 
-def eigenvalues(p, ratio, rng):
+def eigenvalues(p, ratio, rng):  # of one draw of S
     x = rng.standard_normal((round(ratio * p), p))
     return np.linalg.eigvalsh(x.T @ x / p)
+
+
+# %% tags=["check"]
+# Compare (P19) with single draws: the typical gap should fall like 1/p
+def typical_gap(prediction):
+    return np.sqrt(np.mean((np.array(draws) - prediction) ** 2, axis=1))
 
 
 rng = np.random.default_rng([SEED, 2])
 draws = [
     [np.mean(1 / (eigenvalues(p, GAMMA, rng) + SHIFT)) for _ in range(60)] for p in SIZES
 ]
-
-
-def typical_gap(prediction):
-    return np.sqrt(np.mean((np.array(draws) - prediction) ** 2, axis=1))
-
-
 check_rate(
     "One draw against (P19)",
     SIZES,
@@ -149,30 +192,47 @@ check_rate(
 # %% [markdown]
 # ## From $\chi$ to the spectrum
 #
-# **[exact]** Put $\lambda = -s - \mathrm i\epsilon$. Then
-# $\frac1\pi \operatorname{Im} \frac1{s_i + \lambda} = \frac{\epsilon/\pi}{(s_i - s)^2 + \epsilon^2}$,
-# a bump of area 1 and width $\epsilon$ at $s_i$. So $\frac1\pi \operatorname{Im} \chi$ is the
-# histogram of the eigenvalues, and as $\epsilon \to 0$ their density $\varrho(s)$.
-#
-# **[limit: $p \to \infty$]** In (P19), at $\lambda = -s$, only the square root can be imaginary.
-# That happens where $(\gamma - 1 - s)^2 < 4s$, which is between two edges $s_\pm$:
+# **[exact]** To look for eigenvalues near a point $s$, give $\lambda$ the complex value
+# $-s - \mathrm i\epsilon$, with a small $\epsilon > 0$. One eigenvalue then contributes the
+# imaginary part
 #
 # $$
-# \varrho(s) = \frac{\sqrt{(s_+ - s)(s - s_-)}}{2\pi s}, \qquad s_\pm = (1 \pm \sqrt\gamma)^2
-# . \tag{P20}
+# \frac1\pi \operatorname{Im} \frac1{s_i - s - \mathrm i\epsilon} =
+# \frac{\epsilon/\pi}{(s_i - s)^2 + \epsilon^2} .
 # $$
 #
-# This is the *Marchenko–Pastur law*. For $\gamma < 1$ there are too few vectors to span the space,
-# and a share $1 - \gamma$ of the eigenvalues is exactly zero besides. The paper's (45) is the same
-# law for $S/\gamma$, which has mean 1.
+# As a function of $s$, this is a bump at $s_i$ with area 1 and width $\epsilon$. So
+# $\frac1\pi \operatorname{Im} \chi$, the mean of these bumps, is a smoothed histogram of the
+# eigenvalues.
+#
+# **[limit: $p \to \infty$, then $\epsilon \to 0$]** The histogram becomes a density $\varrho(s)$.
+# To find it, put $\lambda = -s$ into the solution (P19). Only the square root can be imaginary, and
+# what stands under it factorises:
+#
+# $$
+# (\gamma - 1 - s)^2 - 4s = (s - s_-)(s - s_+), \qquad s_\pm = (1 \pm \sqrt\gamma)^2 .
+# $$
+#
+# This is negative only between the two *edges* $s_\pm$. There the root is imaginary, with the sign
+# that makes the density positive:
+#
+# $$
+# \varrho(s) = \frac{\sqrt{(s_+ - s)(s - s_-)}}{2\pi s} . \tag{P20}
+# $$
+#
+# This is the *Marchenko–Pastur law*. For $\gamma < 1$ there are too few vectors to span the space.
+# The density then has only the area $\gamma$, and the other eigenvalues are exactly zero. The
+# paper's (45) is the same law for $S/\gamma$, which has mean 1.
 
 
 # %%
-def density(s, ratio):
+def density(s, ratio):  # (P20)
     low, high = (1 - np.sqrt(ratio)) ** 2, (1 + np.sqrt(ratio)) ** 2
     return np.sqrt(np.maximum((high - s) * (s - low), 0)) / (2 * np.pi * s)
 
 
+# %% tags=["check"]
+# Compare (P19) with the mean of 1 / (s + lambda) under the density
 edges = (1 + np.array([-1, 1]) * np.sqrt(GAMMA)) ** 2
 from_density = quad(lambda s: density(s, GAMMA) / (s + SHIFT), *edges)[0]
 nodes, masses = marchenko_pastur(GAMMA)  # the law of S / gamma, as later pages use it
@@ -185,6 +245,7 @@ check_exact(
 )
 
 # %% tags=["hide-input"]
+# Draw the eigenvalues of one matrix beside the density
 rng = np.random.default_rng([SEED, 3])
 fig, axes = plt.subplots(1, 2, figsize=(7.5, 3))
 for ax, ratio in zip(axes, (GAMMA, 5 * GAMMA), strict=True):
@@ -209,9 +270,10 @@ show(
 )
 
 # %% [markdown]
-# At $\gamma = 1$ the lower edge touches zero. Many eigenvalues are then tiny but not zero, and as
-# $\lambda \to 0$ the resolvent magnifies any noise in their directions. That is the cause of every
-# peak in this book's learning curves.
+# At $\gamma = 1$ the lower edge touches zero. Many eigenvalues are then tiny but not zero. If
+# $\lambda$ is small too, the resolvent multiplies any noise in their directions by the large number
+# $1/(s_i + \lambda)$. That is why a learning curve peaks where there are as many examples as
+# weights.
 
 # %% [markdown]
 # ## Exercises
@@ -224,7 +286,7 @@ show(
 #
 # :::{admonition} Hint
 # :class: hint dropdown
-# $\frac1p \Tr G^2 = -\mathrm d\chi/\mathrm d\lambda$. Differentiate the first form of (P19).
+# $\frac1p \Tr G^2 = -\mathrm d\chi/\mathrm d\lambda$. Differentiate the first line of (P19).
 # :::
 
 
@@ -249,8 +311,12 @@ mark_1(second_trace)
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# Differentiating gives $\big[\gamma/(1 + \chi)^2 + \lambda\big]\chi' + \chi = 0$. So
-# $\frac1p \Tr G^2 = \chi\big/\big[\lambda + \gamma/(1 + \chi)^2\big]$.
+# With $\chi' = \mathrm d\chi/\mathrm d\lambda$, differentiating gives
+# $\big[\gamma/(1 + \chi)^2 + \lambda\big]\chi' + \chi = 0$. So
+#
+# $$
+# \frac1p \Tr G^2 = -\chi' = \frac\chi{\lambda + \gamma/(1 + \chi)^2} .
+# $$
 # :::
 
 
@@ -273,7 +339,7 @@ mark_1(solution_1, solution=True)
 # :::{admonition} Hint
 # :class: hint dropdown
 # Repeat the derivation with $u = \sqrt c\, x^t/\sqrt p$ for those vectors. Bring the result to the
-# form $\chi = 1/(\lambda + \dots)$, and apply that a hundred times.
+# form $\chi = 1/(\lambda + \dots)$. Start from $\chi = 1$, and apply that a hundred times.
 # :::
 
 
@@ -300,9 +366,14 @@ mark_2(weighted_chi)
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# A vector of weight $c$ contributes $c\chi/(1 + c\chi)$. So
-# $1/\chi = \lambda + \frac\gamma2 \big[\frac1{1 + \chi} + \frac c{1 + c\chi}\big]$. There is no
-# longer a neat root, but the method is unchanged.
+# A vector of weight $c$ contributes $c\chi/(1 + c\chi)$ to the sum, and the others
+# $\chi/(1 + \chi)$ as before. Divide the equation by $\chi$:
+#
+# $$
+# \frac1\chi = \lambda + \frac\gamma2 \Big[\frac1{1 + \chi} + \frac c{1 + c\chi}\Big] .
+# $$
+#
+# There is no longer a neat root, but the method is unchanged.
 # :::
 
 

@@ -3,6 +3,7 @@
 # math:
 #   '\E': '\mathbb{E}'
 #   '\Tr': '\operatorname{Tr}'
+#   '\err': '\mathcal{E}'
 # numbering:
 #   equation: false
 # ---
@@ -11,21 +12,28 @@
 # # A warm-up: replicas for ridge regression
 #
 # We solve ridge regression once more. [The cavity method](cavity.ipynb) needed an idea; the replica
-# method is a routine. A teacher vector $w_\star \in \mathbb R^p$ with $|w_\star|^2 = p$ labels
-# $N = \gamma p$ Gaussian inputs, $y = w_\star^\top x/\sqrt p + \sqrt\Delta\,\varepsilon$, with
-# $\varepsilon$ standard normal. With a ridge $\lambda > 0$, we minimise
+# method is a routine. As before, a teacher vector $w_\star \in \mathbb R^p$ with $|w_\star|^2 = p$
+# labels $N = \gamma p$ standard normal inputs, by
+# $y = w_\star^\top x/\sqrt p + \sqrt\Delta\,\varepsilon$ with a standard normal $\varepsilon$. With
+# a ridge $\lambda > 0$, we minimise
 #
 # $$
 # \mathcal L(w) = \frac12 \sum_{t=1}^N \Big(y^t - \frac{w^\top x^t}{\sqrt p}\Big)^2 +
 # \frac\lambda2 |w|^2 .
 # $$
 #
-# **What is the test error of the minimiser, when $p$ is large?** On a fresh, noiseless example it
-# is $1 - 2m + q$, where $m = w^\top w_\star/p$ and $q = |w|^2/p$. So we need only two numbers about
-# $w$, its *overlaps*. The six steps below find them without ever finding $w$, and Appendix B
-# repeats the same six.
+# **What is the test error $\err = |w - w_\star|^2/p$ of the minimiser, when $p$ is large?** Expand
+# the square:
+#
+# $$
+# \err = 1 - 2m + q, \qquad m = \frac{w^\top w_\star}p, \qquad q = \frac{|w|^2}p .
+# $$
+#
+# So we need only two numbers about $w$, its *overlaps* $m$ and $q$. The six steps below find them
+# without ever finding $w$, and Appendix B repeats the same six.
 
 # %% tags=["hide-input"]
+from collections import namedtuple
 from itertools import product
 
 import matplotlib.pyplot as plt
@@ -64,167 +72,228 @@ SEED = 0
 # %% [markdown]
 # ## 1. Turn the minimum into an integral
 #
-# **[exact]** A minimum is hard to average over data; an integral is easier. Give each $w$ the
-# weight $e^{-\beta \mathcal L(w)}$. As the *inverse temperature* $\beta$ grows, all the weight
-# gathers at the minimiser, by [Laplace's method](laplace.ipynb):
+# **[exact]** A minimum is hard to average over data; an integral is easier. Integrate
+# $e^{-\beta \mathcal L(w)}$ over all $w$. As the *inverse temperature* $\beta$ grows, only the
+# minimiser counts, by [Laplace's method](laplace.ipynb):
 #
 # $$
 # Z = \int \mathrm dw\, e^{-\beta\mathcal L(w)}, \qquad
 # f = -\lim_{\beta\to\infty} \frac{\log Z}{\beta p} = \frac{\min \mathcal L}{p}.
 # $$
 #
-# We call $f$ the *free energy*. We want its average over data sets, for the sake of the overlaps
-# that will turn up on the way.
+# The integral $Z$ is the *partition function*, and $f$ the *free energy*. We shall compute the
+# average of $f$ over data sets. The overlaps of the minimiser turn up on the way.
 #
 # ## 2. Trade the logarithm for a power
 #
-# **[exact]** The logarithm stands between the average and the data. But
-# $Z^n = 1 + n\log Z + O(n^2)$, so
+# **[exact]** We cannot average $\log Z$ directly, but we can average powers of $Z$. For small $n$
+# we have $Z^n = e^{n \log Z} \approx 1 + n\log Z$. Average this and take the logarithm, with
+# $\log(1 + \text{small}) \approx \text{small}$:
 #
 # $$
 # \E \log Z = \lim_{n\to0} \frac1n \log \E Z^n .
 # $$
 #
-# For a whole number $n$, the power $Z^n$ is an integral over $n$ *replicas* $w^1, \dots, w^n$:
-# learners that all see the same data. The examples are independent, so the average factorises into
-# one number $\phi$ for each:
+# For a whole number $n$, the power $Z^n$ is an integral over $n$ weight vectors $w^1, \dots, w^n$.
+# These are the *replicas*: learners that all see the same data. We number them by $r$ or $s$. The
+# examples are independent, so the average over the data is a product of $N$ equal factors $\phi$:
 #
 # $$
-# \E Z^n = \int \prod_r \mathrm dw^r\, e^{-\frac{\beta\lambda}2 \sum_r |w^r|^2}\, \phi^N, \qquad
-# \phi = \E_{x,y}\, e^{-\frac\beta2 \sum_r (y - w^{r\top} x/\sqrt p)^2}.
+# \begin{aligned}
+# \E Z^n &= \int \prod_r \mathrm dw^r\, e^{-\frac{\beta\lambda}2 \sum_r |w^r|^2}\, \phi^N, \cr
+# \phi &= \E_{x,y} \exp\Big[-\frac\beta2 \sum_r \Big(y - \frac{w^{r\top} x}{\sqrt p}\Big)^2\Big].
+# \end{aligned}
 # $$
 #
 # **[ansatz: continuation in $n$]** We shall work this out for whole $n$, and then put $n \to 0$
 # into the formula. That is the *replica trick*, and the reason the method is not a proof.
 #
-# Both identities, which are (124) and (125) of the paper, can be checked where everything can be
-# listed: one weight, three examples, and four possible values of an example.
+# The two identities are the paper's (124) and (125), for our model. We can test them where every
+# data set can be listed: one weight, three examples, and four possible values of an example.
 
-# %% tags=["claim-B3"]
+# %% tags=["check", "claim-B3"]
+# Compare both identities with sums over all 64 data sets, at beta = lambda = 1
 w, step = np.linspace(-8, 8, 321, retstep=True)
-prior = np.exp(-(w**2) / 2) * step  # with beta = lambda = 1
+prior = np.exp(-(w**2) / 2) * step
 examples = [(1, 1.2), (-1, -0.7), (2, 1.5), (0.5, -0.4)]
 factors = np.array([np.exp(-((y - w * x) ** 2) / 2) for x, y in examples])
-# all 64 data sets
 Z = np.array([prior @ (a * b * c) for a, b, c in product(factors, repeat=3)])
-
-phi = factors.T @ factors / 4  # phi[i, j] for two replicas at w[i] and w[j]
-check_exact(
-    "Two replicas, summed over all data sets",
-    np.mean(Z**2),
-    prior @ phi**3 @ prior,
-    eq=125,
-    wrong={"each replica with its own data": np.mean(Z) ** 2},
-)
 
 ns = np.array([0.1, 0.01, 0.001])
 estimates = np.array([np.log(np.mean(Z**n)) / n for n in ns])
 check_rate(
-    r"$\frac1n \log \E Z^n$ against $\E \log Z$, in $1/n$",
+    r"The limit $n \to 0$",
     1 / ns,
     estimates - np.log(Z).mean(),
     1,
     eq=124,
-    wrong={r"$\log \E Z$": estimates - np.log(Z.mean())},
+    wrong={r"$\log \mathbb E Z$": estimates - np.log(Z.mean())},
+)
+
+phi = factors.T @ factors / 4  # phi[i, j] for two replicas at w[i] and w[j]
+check_exact(
+    "The average for two replicas",
+    np.mean(Z**2),
+    prior @ phi**3 @ prior,
+    partly={125: "its product over examples, in a model with one weight"},
+    wrong={"each replica with its own data": np.mean(Z) ** 2},
 )
 
 # %% [markdown]
 # ## 3. Average over one example
 #
-# **[exact]** The input enters $\phi$ only through $n + 1$ projections, the *fields*
-# $g = w_\star^\top x/\sqrt p$ and $u^r = w^{r\top} x/\sqrt p$. They are jointly Gaussian, with
+# **[exact]** The input $x$ enters $\phi$ only through $n + 1$ projections, called *fields*. They
+# are the teacher's noiseless label and each replica's prediction:
 #
 # $$
-# \E g^2 = 1, \qquad \E\, g u^r = \frac{w^{r\top} w_\star}{p} =: m^r, \qquad
-# \E\, u^r u^s = \frac{w^{r\top} w^s}{p} =: Q^{rs}.
+# g = \frac{w_\star^\top x}{\sqrt p}, \qquad u^r = \frac{w^{r\top} x}{\sqrt p} .
 # $$
 #
-# This is the step that pays. A function of $np$ weights has become a function $\phi(m, Q)$ of a few
-# overlaps, which are also called *order parameters*.
+# Linear functions of a Gaussian vector are jointly Gaussian. So their law is fixed by their
+# covariances, and as $\E[xx^\top] = I$ these are overlaps:
+#
+# $$
+# \E\, g^2 = 1, \qquad \E[g u^r] = \frac{w^{r\top} w_\star}{p} =: m^r, \qquad
+# \E[u^r u^s] = \frac{w^{r\top} w^s}{p} =: Q^{rs}.
+# $$
+#
+# This is the main gain of the method. The factor $\phi$ was a function of $np$ weights, and is now
+# a function of the few overlaps $m^r$ and $Q^{rs}$. They are also called *order parameters*.
 #
 # ## 4. Count the weights that have given overlaps
 #
 # **[exact]** We would like to integrate over the overlaps in place of the weights. This takes three
-# moves, each of which the [primer](laplace.ipynb) makes for a single overlap.
+# moves, which we [have made before](laplace.ipynb#counting-with-a-constraint) for a single overlap.
 #
-# *Name the overlaps.* For each replica, multiply by
-# $1 = p \int \mathrm dm^r\, \delta(p\, m^r - w^{r\top} w_\star)$, and likewise for each $Q^{rs}$
-# with $r \le s$. Now $\phi$ may be written as $\phi(m, Q)$, and taken outside the integral over the
-# weights. Factors such as this $p$ grow too slowly to matter in $\frac1p \log$, and we drop them.
-#
-# *Write each delta as an exponential.* By [(P6)](gaussian_integrals.ipynb),
-# $\delta(t) \propto \int \mathrm d\hat m\, e^{-\hat m t}$, where $\hat m$ runs along the imaginary
-# axis. So each overlap gains a partner with a hat, its *conjugate*. We scale the $\hat Q^{rr}$ by
-# one half, so that the sum over $r \le s$ becomes half the sum over all $r$ and $s$. The deltas are
-# then
+# *Fix the overlaps.* For each replica, multiply by
 #
 # $$
-# \exp\Big[-\sum_r \hat m^r \big(p\, m^r - w^{r\top} w_\star\big) - \tfrac12 \sum_{r,s} \hat
-# Q^{rs} \big(p\, Q^{rs} - w^{r\top} w^s\big)\Big] .
+# 1 = p \int \mathrm dm^r\, \delta\big(p\, m^r - w^{r\top} w_\star\big),
 # $$
 #
-# *Separate the coordinates.* Rotate $w_\star$ to $(1, \dots, 1)$, which changes neither the
-# overlaps nor the ridge term. Every term that still holds the weights, the ridge included, is a sum
-# over the $p$ coordinates. So their integral is the $p$-th power of an integral $I$ over one
-# coordinate of each replica. With $\phi^N = e^{p\gamma \log\phi}$,
+# and likewise for each $Q^{rs}$ with $r \le s$. Now $\phi$ depends only on the new variables, and
+# can be taken outside the integral over the weights. In the end we take $\frac1p \log$ of
+# everything, so factors such as the $p$ in front do not matter, and we drop them.
+#
+# *Write each delta function as an exponential.* By [(P6)](gaussian_integrals.ipynb),
+#
+# $$
+# \delta\big(p\, m^r - w^{r\top} w_\star\big) \propto
+# \int \mathrm d\hat m^r\, e^{-\hat m^r (p\, m^r - w^{r\top} w_\star)},
+# $$
+#
+# where the *conjugate* $\hat m^r$ runs along the imaginary axis. In the same way each $Q^{rs}$
+# gains a conjugate $\hat Q^{rs} = \hat Q^{sr}$. For $r = s$ we call it $\hat Q^{rr}/2$, so that the
+# sum over $r \le s$ is half the sum over all $r$ and $s$. Together the delta functions give
+#
+# $$
+# \exp\Big[-\sum_r \hat m^r \big(p\, m^r - w^{r\top} w_\star\big)
+# - \tfrac12 \sum_{r,s} \hat Q^{rs} \big(p\, Q^{rs} - w^{r\top} w^s\big)\Big] .
+# $$
+#
+# *Separate the coordinates.* Rotate the axes so that $w_\star = (1, \dots, 1)$, which changes
+# neither the overlaps nor the ridge term. Every term that still holds the weights, the ridge
+# included, is a sum over the $p$ coordinates $j$. So the integral over the weights is $\Psi^p$,
+# where $\Psi$ is the integral over one coordinate of each replica:
+#
+# $$
+# \Psi = \int \prod_r \mathrm dw_j^r\, \exp\Big[\sum_r \Big(\hat m^r w_j^r -
+# \frac{\beta\lambda}2 (w_j^r)^2\Big) + \frac12 \sum_{r,s} \hat Q^{rs} w_j^r w_j^s\Big].
+# $$
+#
+# Every factor is now a $p$-th power, since $\phi^N = (\phi^\gamma)^p$. Collect them:
 #
 # $$
 # \begin{aligned}
-# \E Z^n &\propto \int \mathrm dm\, \mathrm dQ\, \mathrm d\hat m\, \mathrm d\hat Q\;
-# \exp p\Big[\underbrace{\gamma \log\phi}_{\text{data}}
+# \E Z^n &\propto \int \prod_r \mathrm dm^r \mathrm d\hat m^r
+# \prod_{r \le s} \mathrm dQ^{rs} \mathrm d\hat Q^{rs}\; e^{p\Phi}, \cr
+# \Phi &= \underbrace{\gamma \log\phi}_{\text{data}}
 # \underbrace{{}- \sum_r \hat m^r m^r - \tfrac12 \sum_{r,s} \hat Q^{rs} Q^{rs}}_{\text{coupling}}
-# + \underbrace{\log I}_{\text{weights}}\Big], \cr
-# I &= \int_{\mathbb R^n} \mathrm dw\, \exp\Big[\sum_r \big(\hat m^r w^r -
-# \tfrac{\beta\lambda}2 (w^r)^2\big)
-# + \tfrac12 \sum_{r,s} \hat Q^{rs} w^r w^s\Big].
+# + \underbrace{\log \Psi}_{\text{weights}} .
 # \end{aligned}
 # $$
 #
-# **[limit: $p \to \infty$]** The exponent is $p$ times a function of finitely many variables. So
-# $\frac1p \log \E Z^n$ is the value of that function at a saddle point, where all its derivatives
-# vanish and the conjugates are real. By steps 1 and 2, the free energy $f$ is this value divided by
-# $-n\beta$.
+# **[limit: $p \to \infty$]** The number of variables does not grow with $p$. So
+# $\frac1p \log \E Z^n$ is the value of $\Phi$ at a saddle point, where all its derivatives vanish
+# and the conjugates are real. Step 2 divides this by $n$, and step 1 by $-\beta$:
+#
+# $$
+# f = \lim_{\beta \to \infty}\, \lim_{n \to 0}\, \frac{\Phi}{-n\beta}
+# \quad\text{at the saddle point.}
+# $$
 #
 # ## 5. Suppose that the replicas are alike
 #
-# **[ansatz: replica symmetry]** Nothing tells one replica from another, so we look for a stationary
-# point that does not either. At low temperature each replica is the minimiser plus its own small
-# jitter, with variance of order $1/\beta$. The jitter adds to a replica's overlap with itself, and
-# not to its overlap with another:
+# **[ansatz: replica symmetry]** Renumbering the replicas does not change $\Phi$. We look for a
+# saddle point that it does not change either, at which all replicas, and all pairs of them, have
+# the same overlaps.
+#
+# At large $\beta$ each replica is the minimiser plus a small fluctuation of its own, with a
+# variance of order $1/\beta$ in each coordinate. Call that variance $\chi/\beta$. It adds to a
+# replica's overlap with itself, and not to its overlap with another. With $\delta_{rs}$ for 1 if
+# $r = s$ and 0 otherwise, we put
 #
 # $$
-# m^r = m, \quad Q^{rs} = q + \frac\chi\beta \delta_{rs}, \qquad
-# \hat m^r = \beta\hat m, \quad \hat Q^{rs} = \beta^2 \hat q - \beta\hat\chi\, \delta_{rs}.
+# \begin{aligned}
+# m^r &= m, & Q^{rs} &= q + \frac\chi\beta\, \delta_{rs}, \cr
+# \hat m^r &= \beta\hat m, \quad & \hat Q^{rs} &= \beta^2 \hat q - \beta\hat\chi\, \delta_{rs}.
+# \end{aligned}
 # $$
 #
-# The *susceptibility* $\chi$ measures how flat the minimum is. The powers of $\beta$ on the
-# conjugates are those that keep every term finite. Now $n$ is merely a parameter, and each of the
-# three terms, divided by $-n\beta$, has a limit as $n \to 0$ and then $\beta \to \infty$.
+# The flatter the minimum, the larger is $\chi$. It will turn out to be the *susceptibility* of the
+# cavity method. The powers of $\beta$ on the conjugates are chosen so that each term below has a
+# finite limit.
 #
-# **Data.** By [(P4)](gaussian_integrals.ipynb), fields with this covariance can be written
-# $u^r = u_0 + \sqrt{\chi/\beta}\,\eta_r$, with independent standard normals $\eta_r$. The shared
-# part $u_0$ is normal too, with $\E u_0^2 = q$ and $\E\, g u_0 = m$. Given $u_0$ and $y$, the
-# replicas are independent, and each gives the same factor. So $\phi = \E[J^n]$, with
+# Six numbers are left, and $n$ is merely a parameter that can be sent to zero. We divide each of
+# the three terms of $\Phi$ by $-n\beta$, and call their limits $f_1$, $f_2$ and $f_3$.
 #
-# $$
-# J = \E_\eta\, e^{-\frac\beta2 (y - u_0 - \sqrt{\chi/\beta}\,\eta)^2} = \frac1{\sqrt{1 +
-# \chi}} \exp\Big[-\frac{\beta\,(y - u_0)^2}{2(1 + \chi)}\Big] ,
-# $$
+# ### The data term
 #
-# by completing the square. For small $n$ we have $J^n \approx 1 + n \log J$, and hence
-# $\log\phi \approx n\, \E \log J$. The square root adds only a term of order $1/\beta$ to $f$. And
-# as $y = g + \sqrt\Delta\,\varepsilon$, the mean of $(y - u_0)^2$ is $1 + \Delta - 2m + q$:
+# Fields with the covariance $Q^{rs}$ can be [built from one shared
+# Gaussian](gaussian_integrals.ipynb#undo-a-square) $u_0$ and independent standard normals $\eta_r$,
+# as in (P4):
 #
 # $$
-# f_1 = \frac{\gamma\,(1 + \Delta - 2m + q)}{2(1 + \chi)} = \gamma\, \E \min_v \Big[\frac{(y -
-# v)^2}2 + \frac{(v - u_0)^2}{2\chi}\Big] .
+# u^r = u_0 + \sqrt{\chi/\beta}\;\eta_r, \qquad \E\, u_0^2 = q, \qquad \E[g u_0] = m .
 # $$
 #
-# The second form comes from doing $J$ by Laplace's method in $v = u^r$. It holds for any loss, and
-# says that the loss drags a field away from $u_0$ against a spring of softness $\chi$.
+# Given $u_0$ and $y$, the replicas are independent, and each gives the same factor $J$. So
+# $\phi = \E[J^n]$. The average over $\eta$ is a Gaussian integral, the first exercise of that page:
 #
-# **Coupling.** The single sum is $n\beta\, \hat m m$. The double sum has $n$ diagonal terms and
-# $n(n - 1)$ others:
+# $$
+# J = \E_\eta\, e^{-\frac\beta2 (y - u_0 - \sqrt{\chi/\beta}\,\eta)^2}
+# = \frac1{\sqrt{1 + \chi}} \exp\Big[-\frac{\beta\,(y - u_0)^2}{2(1 + \chi)}\Big] .
+# $$
+#
+# For small $n$, the identity of step 2 gives $\log\phi \approx n\, \E \log J$. So
+#
+# $$
+# \frac{\gamma \log\phi}{-n\beta} \;\to\;
+# \frac{\gamma\, \E(y - u_0)^2}{2(1 + \chi)} + \frac{\gamma \log(1 + \chi)}{2\beta} .
+# $$
+#
+# The last term vanishes as $\beta \to \infty$. In the first, put $y = g + \sqrt\Delta\,\varepsilon$
+# and expand the square:
+#
+# $$
+# f_1 = \frac{\gamma\,(1 + \Delta - 2m + q)}{2(1 + \chi)} .
+# $$
+#
+# There is a second way, which works for any loss. Write $J$ as an integral over the field
+# $v = u^r$. Its exponent is proportional to $\beta$, so Laplace's method replaces it by a minimum:
+#
+# $$
+# f_1 = \gamma\, \E \min_v \Big[\frac{(y - v)^2}2 + \frac{(v - u_0)^2}{2\chi}\Big] .
+# $$
+#
+# The cavity method tells us how to read this. Before training on an example, its prediction is
+# $u_0$. Training moves that to the minimiser $v$, which weighs the example's own loss against what
+# the move costs on all the others.
+#
+# ### The coupling term
+#
+# The single sum is $n\beta\, \hat m m$. The double sum has $n$ terms with $r = s$, and $n(n - 1)$
+# others:
 #
 # $$
 # \begin{aligned}
@@ -241,138 +310,183 @@ check_rate(
 # f_2 = \hat m m - \tfrac12 \hat\chi q + \tfrac12 \hat q \chi .
 # $$
 #
-# **Weights.** The exponent of $I$ is now
-# $\sum_r \beta\big[\hat m w^r - \frac12 (\lambda + \hat\chi)(w^r)^2\big] + \frac12\beta^2\hat q\,(\sum_r w^r)^2$.
-# The replicas touch only through the last square. The identity $e^{t^2/2} = \E\, e^{tz}$ replaces
-# it by $\beta\sqrt{\hat q}\, z \sum_r w^r$, with a standard normal $z$ that they all share. Given
-# $z$ they are independent, so $I = \E[K^n]$, with
+# ### The term of the weights
+#
+# With our six numbers, the exponent in $\Psi$ is
 #
 # $$
-# K = \int \mathrm dw\, \exp\Big(-\beta\Big[\frac{\lambda + \hat\chi}2 w^2 - (\hat m +
-# \sqrt{\hat q}\, z)\, w\Big]\Big) .
+# \beta \sum_r \Big[\hat m\, w_j^r - \frac{\lambda + \hat\chi}2 (w_j^r)^2\Big]
+# + \frac{\beta^2\hat q}2 \Big(\sum_r w_j^r\Big)^2 .
 # $$
 #
-# Again $\log I \approx n\, \E \log K$, and at large $\beta$ the integral is set by the minimum of
-# the bracket:
+# Only the last square links different replicas. We undo it by the Hubbard–Stratonovich
+# transformation (P3), with a standard normal $z$ that they all share:
 #
 # $$
-# f_3 = \E \min_w \Big[\frac{\lambda + \hat\chi}2 w^2 - (\hat m + \sqrt{\hat q}\, z)\, w\Big]
+# \exp\Big[\frac{\beta^2\hat q}2 \Big(\sum_r w_j^r\Big)^2\Big] =
+# \E_z \prod_r e^{\beta \sqrt{\hat q}\, z\, w_j^r} .
+# $$
+#
+# Given $z$, each replica now gives the same integral $K$. So $\Psi = \E_z[K^n]$, with
+#
+# $$
+# K = \int \mathrm dw_j\, \exp\Big(-\beta\Big[\frac{\lambda + \hat\chi}2 w_j^2 -
+# (\hat m + \sqrt{\hat q}\, z)\, w_j\Big]\Big) .
+# $$
+#
+# Again $\log \Psi \approx n\, \E_z \log K$ for small $n$. And by Laplace's method, $-\log K/\beta$
+# tends to the minimum of the square bracket:
+#
+# $$
+# f_3 = \E_z \min_{w_j} \Big[\frac{\lambda + \hat\chi}2 w_j^2 -
+# (\hat m + \sqrt{\hat q}\, z)\, w_j\Big]
 # = -\frac{\hat m^2 + \hat q}{2(\lambda + \hat\chi)}.
 # $$
 #
-# This last minimiser is a prediction in itself: each trained weight is distributed as
-# $(\hat m + \sqrt{\hat q}\, z)/(\lambda + \hat\chi)$, the truth, shrunk, plus Gaussian noise.
-#
-# ## 6. Make the free energy stationary
-#
-# **[exact]** Set the six derivatives of $f = f_1 + f_2 + f_3$ to zero. The derivative in each
-# variable gives an equation for its partner, since $f_2$ pairs them up. For instance,
-# $\partial f/\partial m = -\gamma/(1 + \chi) + \hat m$. These are the *state equations*:
-#
-# $$
-# \begin{aligned}
-# \partial_m&: & \hat m &= \frac\gamma{1 + \chi}, & \partial_{\hat m}&: & m &= \frac{\hat
-# m}{\lambda + \hat\chi}, \cr
-# \partial_q&: & \hat\chi &= \frac\gamma{1 + \chi}, & \partial_{\hat\chi}&: & q &= \frac{\hat
-# m^2 + \hat q}{(\lambda + \hat\chi)^2}, \cr
-# \partial_\chi&: & \hat q &= \frac{\gamma\,(1 + \Delta - 2m + q)}{(1 + \chi)^2}, \quad &
-# \partial_{\hat q}&: & \chi &= \frac1{\lambda + \hat\chi} .
-# \end{aligned}
-# $$
-#
-# They are (P24) of the cavity method, term for term. There we saw what the conjugates are:
-# $\hat\chi$ is the curvature that the data give one weight, and $\hat q$ the variance of the random
-# force on it.
-#
-# To solve them, put $\hat\chi$ into the last equation. That gives
-# $\lambda\chi^2 + (\lambda + \gamma - 1)\chi = 1$. Next, $m = \hat m\chi = \gamma\chi/(1 + \chi)$.
-# Last, $q = m^2 + \chi^2\hat q$, so the error $\mathcal E = 1 - 2m + q$ obeys
-# $\mathcal E = (1 - m)^2 + (\mathcal E + \Delta)\, m^2/\gamma$, which is linear. SymPy confirms
-# that this makes $f$ stationary.
+# The minimiser, $w_j = (\hat m + \sqrt{\hat q}\, z)/(\lambda + \hat\chi)$, is a prediction in
+# itself. It is the law of a trained weight, which the cavity method found in (P24).
 
 
 # %%
 def free_energy(m, q, chi, m_hat, q_hat, chi_hat, ratio, noise, ridge):
+    """f_1 + f_2 + f_3. `ratio` is gamma."""
     data = ratio * (1 + noise - 2 * m + q) / (2 * (1 + chi))
     coupling = m_hat * m - chi_hat * q / 2 + q_hat * chi / 2
     weights = -(m_hat**2 + q_hat) / (2 * (ridge + chi_hat))
     return data + coupling + weights
 
 
+# %% [markdown]
+# ## 6. Make the free energy stationary
+#
+# **[exact]** At the saddle point, the six derivatives of $f = f_1 + f_2 + f_3$ vanish. In $f_2$
+# each variable is multiplied by one other, so its derivative gives an equation for that other. For
+# instance, $\partial f/\partial m = -\gamma/(1 + \chi) + \hat m$. These are the *state equations*,
+# each marked with the derivative that gives it:
+#
+# $$
+# \begin{aligned}
+# \partial_m&: & \hat m &= \frac\gamma{1 + \chi}, &
+# \partial_{\hat m}&: & m &= \frac{\hat m}{\lambda + \hat\chi}, \cr
+# \partial_q&: & \hat\chi &= \frac\gamma{1 + \chi}, &
+# \partial_{\hat\chi}&: & q &= \frac{\hat m^2 + \hat q}{(\lambda + \hat\chi)^2}, \cr
+# \partial_\chi&: & \hat q &= \frac{\gamma\,(1 + \Delta - 2m + q)}{(1 + \chi)^2}, \quad &
+# \partial_{\hat q}&: & \chi &= \frac1{\lambda + \hat\chi} .
+# \end{aligned}
+# $$
+#
+# They are the equations of [the cavity method](cavity.ipynb#remove-one-weight), term for term.
+# There we saw what the conjugates are: $\hat\chi$ is the curvature that the data give one weight,
+# and $\hat q$ the variance of the random force on it.
+#
+# We solve them in three steps. Put $\hat\chi$ into the equation for $\chi$, which gives a
+# quadratic. Its positive root gives $m = \hat m\chi$. And $q = m^2 + \chi^2\hat q$ gives a linear
+# equation for the error $\err = 1 - 2m + q$:
+#
+# $$
+# \begin{aligned}
+# 1 &= \lambda\chi^2 + (\lambda + \gamma - 1)\chi, \cr
+# m &= \frac{\gamma\chi}{1 + \chi}, \cr
+# \err &= (1 - m)^2 + \frac{m^2}\gamma\,(\err + \Delta) .
+# \end{aligned}
+# $$
+
+# %%
+Unknowns = namedtuple("Unknowns", "m q chi m_hat q_hat chi_hat")
+
+
 def state(chi, ratio, noise):
-    """The test error, and the six unknowns in the order above, given chi."""
-    m, hat = ratio * chi / (1 + chi), ratio / (1 + chi)
+    """The test error and all six unknowns, given chi."""
+    m = ratio * chi / (1 + chi)
     error = ((1 - m) ** 2 + noise * m**2 / ratio) / (1 - m**2 / ratio)
-    return error, (m, error + 2 * m - 1, chi, hat, hat**2 * (error + noise) / ratio, hat)
+    m_hat = chi_hat = ratio / (1 + chi)
+    q_hat = ratio * (error + noise) / (1 + chi) ** 2
+    return error, Unknowns(m, error + 2 * m - 1, chi, m_hat, q_hat, chi_hat)
 
 
 def replica_theory(ratio, noise, ridge):
-    shift = ridge + ratio - 1
-    return state((np.sqrt(shift**2 + 4 * ridge) - shift) / (2 * ridge), ratio, noise)
+    linear = ridge + ratio - 1
+    chi = (np.sqrt(linear**2 + 4 * ridge) - linear) / (2 * ridge)
+    return state(chi, ratio, noise)
 
 
-# %%
-unknowns = sp.symbols("m q chi m_hat q_hat chi_hat")
-gamma, Delta, soft = sp.symbols("gamma Delta chi_0", positive=True)
-f = free_energy(
-    *unknowns, gamma, Delta, 1 / soft - gamma / (1 + soft)
-)  # lambda, from chi
-
-
+# %% tags=["check"]
+# Differentiate f with SymPy, and put in the solution
 def slopes(values):
-    return [
-        sp.cancel(f.diff(x).subs(list(zip(unknowns, values, strict=True))))
-        for x in unknowns
-    ]
+    at_solution = list(zip(symbols, values, strict=True))
+    return [sp.cancel(f.diff(x).subs(at_solution)) for x in symbols]
 
 
+symbols = sp.symbols(Unknowns._fields)
+gamma, Delta, chi_0 = sp.symbols("gamma Delta chi_0", positive=True)
+its_ridge = 1 / chi_0 - gamma / (1 + chi_0)  # the lambda at which chi is chi_0
+f = free_energy(*symbols, gamma, Delta, its_ridge)
 check_symbolic(
-    "The six derivatives of $f$",
+    "The six derivatives of $f$ vanish",
     [0] * 6,
-    slopes(state(soft, gamma, Delta)[1]),
-    wrong={"the solution without noise": slopes(state(soft, gamma, 0)[1])},
+    slopes(state(chi_0, gamma, Delta)[1]),
+    wrong={"the solution without noise": slopes(state(chi_0, gamma, 0)[1])},
+)
+root = replica_theory(GAMMA, NOISE, RIDGE)[1].chi
+check_exact(
+    r"The root $\chi$ gives back $\lambda$",
+    1 / root - GAMMA / (1 + root),
+    RIDGE,
+    digits=6,
 )
 
 # %% [markdown]
 # ## Does it work?
 #
-# Two steps were assumed, so we compare with real ridge regression. The theory claims more than an
-# average: a *single* data set should come ever closer to it as $p$ grows. We test the error, the
-# free energy as the least loss, and $\chi$ as the mean inverse curvature of the loss. The gap is
-# the root mean square over forty data sets, and should fall like $p^{-1/2}$.
+# Two steps were assumed, so we compare with real ridge regression. The theory predicts three things
+# that we can measure: the test error, the least loss per weight $f$, and $\chi$, which is the mean
+# diagonal entry of the resolvent.
 
 
 # %%
-def ridge_regression(p, ratio, rng):
-    x = rng.standard_normal((round(ratio * p), p)) / np.sqrt(p)
-    y = x.sum(axis=1) + np.sqrt(NOISE) * rng.standard_normal(len(x))
-    inverse = np.linalg.inv(x.T @ x + RIDGE * np.eye(p))
-    w = inverse @ (x.T @ y)
-    loss = np.sum((y - x @ w) ** 2) / 2 + RIDGE * w @ w / 2
-    return np.mean((w - 1) ** 2), loss / p, np.trace(inverse) / p
+def ridge_regression(p, ratio, rng, ridge=RIDGE):
+    """The test error, f and chi for one data set, with all true weights equal to 1."""
+    X = rng.standard_normal((round(ratio * p), p)) / np.sqrt(p)
+    y = X.sum(axis=1) + np.sqrt(NOISE) * rng.standard_normal(len(X))
+    resolvent = np.linalg.inv(X.T @ X + ridge * np.eye(p))
+    w = resolvent @ (X.T @ y)
+    loss = np.sum((y - X @ w) ** 2) / 2 + ridge * w @ w / 2
+    return np.mean((w - 1) ** 2), loss / p, np.trace(resolvent) / p
 
 
-test_error, solution = replica_theory(GAMMA, NOISE, RIDGE)
-predicted = test_error, free_energy(*solution, GAMMA, NOISE, RIDGE), solution[2]
+# %% [markdown]
+# The theory claims more than an average. The error of a *single* data set should approach it as $p$
+# grows, with a typical gap of order $p^{-1/2}$.
+
+
+# %% tags=["check"]
+# Compare with forty data sets at each size, and at the largest with a strong ridge too
+def predicted(noise, ridge):
+    error, unknowns = replica_theory(GAMMA, noise, ridge)
+    return np.array([error, free_energy(*unknowns, GAMMA, noise, ridge), unknowns.chi])
+
+
 sizes, rng = [16, 64, 256], np.random.default_rng([SEED, 1])
 runs = np.array([[ridge_regression(p, GAMMA, rng) for _ in range(40)] for p in sizes])
-gaps = np.sqrt(np.mean((runs[..., 0] - test_error) ** 2, axis=1))
-check_rate("The test error of a single data set", sizes, gaps, 1 / 2)
+gaps = np.sqrt(np.mean((runs[..., 0] - predicted(NOISE, RIDGE)[0]) ** 2, axis=1))
+check_rate("The error of a single data set", sizes, gaps, 1 / 2)
 
-means, means_se = mean_and_se(runs[-1])
-check_sampled(
-    r"The mean test error, least loss and $\chi$ at the largest $p$",
-    means,
-    predicted,
-    means_se,
-    bias=np.divide(predicted, sizes[-1]),
-    why="a share of $1/p$, for finite size",
-    wrong={
-        "half the noise": [replica_theory(GAMMA, NOISE / 2, RIDGE)[0], *predicted[1:]]
-    },
-)
+strong = [ridge_regression(sizes[-1], GAMMA, rng, ridge=0.5) for _ in range(40)]
+for ridge, sample in [(RIDGE, runs[-1]), (0.5, strong)]:
+    means, means_se = mean_and_se(sample)
+    stated = predicted(NOISE, ridge)
+    check_sampled(
+        rf"The error, $f$ and $\chi$ at $\lambda = {ridge}$",
+        means,
+        stated,
+        means_se,
+        bias=stated / sizes[-1],
+        why="a share of $1/p$, for finite size",
+        wrong={"half the noise": [predicted(NOISE / 2, ridge)[0], *stated[1:]]},
+    )
 
 # %% tags=["hide-input"]
+# Draw the learning curve, with real fits
 curve, dots = np.geomspace(0.1, 10, 201), [0.25, 0.5, 0.8, 1, 1.25, 2, 3, 6]
 rng = np.random.default_rng([SEED, 2])
 errors, se = mean_and_se(
@@ -393,16 +507,18 @@ show(
 )
 
 # %% [markdown]
-# With a small ridge the error peaks at $\gamma = 1$ and then falls a second time, which is called *double
-# descent*. The peak is where the minimum is flattest in the directions that the data touch. There
-# the denominator $1 - m^2/\gamma$ of the error nearly vanishes: noise in the weights causes errors,
-# and errors cause more noise in the weights. We shall meet this loop again, as the test of replica
-# symmetry.
+# With a small ridge the error peaks at $\gamma = 1$ and then falls a second time, which is called
+# *double descent*. At the peak the weights can only just fit all the labels, noise included. There
+# $m^2/\gamma$ is close to 1, so the equation for $\err$ feeds almost all of the error back into
+# itself. In Appendix B the same feedback decides
+# [whether replica symmetry is
+# stable](../b_feature/state_equations.ipynb#is-replica-symmetry-stable).
 #
 # **Try it.** Which ridge gives the lowest curve, and how does it depend on the noise?
 
 
 # %% tags=["hide-input"]
+# The explorer
 def ridge_curves(ridge, noise):
     def both(ratio):
         return [replica_theory(ratio, noise, each)[0] for each in (ridge, noise)]
@@ -433,10 +549,10 @@ Explorer(
 # | | Ridge regression | Feature learner |
 # |---|---|---|
 # | Weights | a vector of $p$ | a $d \times d$ matrix $W$ |
-# | Teacher | one vector | a pool of $N_0$ tasks, through $S$ |
+# | Teacher | one vector | a pool of $N_0$ tasks |
 # | Fields | exactly Gaussian | Gaussian only by assumption |
-# | Overlap of two replicas | $Q$ | $Q$ along the tasks, $\bar Q$ in all directions |
-# | Loss on an example | $\frac12(y - v)^2$ | $\frac12(y - \sigma_0(v))^2$, perhaps not convex |
+# | Overlap of two replicas | one | two: along the tasks, and in all directions |
+# | Loss on an example | $\frac12(y - v)^2$ | $\frac12(y - \sigma_0(v))^2$, with the readout $\sigma_0$ of Stage I |
 # | Unknowns | 6 | 10 |
 #
 # [Appendix B](../b_feature/gaussian_fields.ipynb) takes these steps for the feature learner. But
@@ -464,9 +580,8 @@ Explorer(
 def mark_1(answer, **options):
     def for_a_sign(ratio, mu, m, q, chi):
         g, weights = gaussian_rule([0])
-        u_0 = m * g[:, None] + np.sqrt(q - m**2) * np.array(
-            [-1, 1]
-        )  # enough for a square
+        z = np.array([-1, 1])  # two values are enough to average a square
+        u_0 = m * g[:, None] + np.sqrt(q - m**2) * z
         y = np.sign(g)[:, None]
         v = (chi * y + u_0) / (1 + chi)
         return (
@@ -487,9 +602,14 @@ mark_1(data_term)
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# $\E[y\, u_0] = \mu m$, so $f_1 = \gamma\,(1 - 2\mu m + q)/2(1 + \chi)$. A linear teacher
-# $\mu\, w_\star$ with the noise $\Delta = 1 - \mu^2$ gives the same. To a linear student, the
-# nonlinear part of a teacher is noise. The paper uses this at every turn.
+# By the hint, $\E[y\, u_0] = \mu m$. So
+#
+# $$
+# f_1 = \frac{\gamma\,(1 - 2\mu m + q)}{2(1 + \chi)} .
+# $$
+#
+# The linear teacher $y = \mu g + \sqrt\Delta\,\varepsilon$ with $\Delta = 1 - \mu^2$ gives the
+# same. To a linear learner, the nonlinear part of a teacher is noise. The paper uses this often.
 # :::
 
 # %% tags=["solution"]
@@ -504,7 +624,8 @@ mark_1(
 # :class: exercise
 # The free energy knows more than the overlaps. Find the mean square residual on the training set,
 # $\frac1N \sum_t (y^t - w^\top x^t/\sqrt p)^2$, and write it as
-# `training_error(ratio, noise, ridge)`. You may call `replica_theory`.
+# `training_error(ratio, noise, ridge)`. You may call `error, unknowns = replica_theory(...)`, and
+# read `unknowns.chi`.
 # :::
 #
 # :::{admonition} Hint
@@ -518,8 +639,9 @@ mark_1(
 # How the answer is marked
 def mark_2(answer, **options):
     def from_the_least_loss(ratio, noise, ridge):
-        values = replica_theory(ratio, noise, ridge)[1]
-        return (2 * free_energy(*values, ratio, noise, ridge) - ridge * values[1]) / ratio
+        unknowns = replica_theory(ratio, noise, ridge)[1]
+        least_loss = free_energy(*unknowns, ratio, noise, ridge)
+        return (2 * least_loss - ridge * unknowns.q) / ratio
 
     check_answer(
         answer, from_the_least_loss, at=[(2, 0.3, 0.1), (0.5, 0.1, 1)], **options
@@ -537,15 +659,15 @@ mark_2(training_error)
 # :::{admonition} Solution
 # :class: solution dropdown
 # The minimiser has $y - v = (y - u_0)/(1 + \chi)$. So the training error is
-# $(\mathcal E + \Delta)/(1 + \chi)^2$, which is (P22) of the cavity method.
+# $(\err + \Delta)/(1 + \chi)^2$, which is (P22) of the cavity method.
 # :::
 
 
 # %% tags=["solution"]
 # The solution's code
 def solution_2(ratio, noise, ridge):
-    error, values = replica_theory(ratio, noise, ridge)
-    return (error + noise) / (1 + values[2]) ** 2
+    error, unknowns = replica_theory(ratio, noise, ridge)
+    return (error + noise) / (1 + unknowns.chi) ** 2
 
 
 mark_2(solution_2, solution=True)

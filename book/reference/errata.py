@@ -13,8 +13,9 @@
 # # Errata and limits of scope
 #
 # Where would a reader who follows the paper to the letter go wrong? We found thirteen such places,
-# and none overturns a main result. Each entry gives what the paper says, a cell that reproduces
-# what we find, and what to do about it.
+# and none overturns a main result. [Does the paper hold?](../verdict.ipynb) weighs them against
+# what the paper gets right. Here each entry gives what the paper says, what we find, and what to
+# do. The code behind each table is folded above it.
 #
 # Three are **[errors in the paper](#errors-in-the-paper)**: a statement or a step that is wrong as
 # printed.
@@ -25,8 +26,14 @@
 # | X3 | Section 4.2 | wrong cause | The kernel's win at long contexts comes from finite $N$ |
 # | X9 | Lemma 6 | gap in a proof | Two constants are chosen in the wrong order; the lemma is true |
 #
-# Ten are **[notes on reading it](#notes-on-reading-the-paper)**. There the paper is right, and the
-# note marks where a formula or a sentence stops applying.
+# One concerns **[numbers that we do not reproduce](#not-reproduced)**.
+#
+# | | Place | Kind | In short |
+# |---|---|---|---|
+# | X12 | Section 4.1 | not reproduced | Three of the feature learner's four measured errors differ from ours by more than a tenth |
+#
+# Nine are **[notes on reading the paper](#notes-on-reading-the-paper)**. Each marks where a formula
+# or a sentence that holds in the paper's own case stops applying.
 #
 # | | Place | Kind | In short |
 # |---|---|---|---|
@@ -38,19 +45,18 @@
 # | X8 | (24) | finite size | The teacher's variance on the sphere is below 1 |
 # | X10 | (121) | untested assumption | With a nonlinear $\sigma_0$, replica symmetry can fail |
 # | X11 | (218) | scope | $\kappa = 5/3$ is the crossover only in a limit |
-# | X12 | Section 4.1 | reading | The three-digit errors are measured, not predicted |
 # | X13 | Result 1 | scope | Its curves are drawn in a scaling other than the stated one |
 #
-# The entries are about fixed cases. Unless one says otherwise, it uses the settings of the paper's
-# Section 4: the teacher (24), $d = 32$, $N_0 = 24$, $L = \tilde L = 1024$, $\Delta = 0.01$ and
-# $\lambda = 10^{-3}$, with $\alpha = L/d$ and $\tilde\alpha = \tilde L/d$. The symbols are those of
-# the equations cited, and are listed under [Notation](notation.md).
+# Unless an entry says otherwise, it uses the settings of the paper's Section 4. The teacher is
+# (24), in dimension $d = 32$. There are $N_0 = 24$ tasks and $N = 12{,}288$ prompts, whose contexts
+# have the length $L = 1024$ in training and $\tilde L = 1024$ in the test. The label noise is
+# $\Delta = 0.01$ and the ridge $\lambda = 10^{-3}$. We write $\alpha = L/d$ and
+# $\tilde\alpha = \tilde L/d$. The error is $\EM$ on tasks of the pool, and $\EG$ on fresh ones.
+# [Notation](notation.md) lists the other symbols.
 #
-# So that no finding rests on the package's solver alone, most replica values on this page come from
-# a second one, `iclnb.book.by_hand.spectra`, whose method [the results
-# page](../results/main_results.ipynb#what-the-theory-says) writes out. Its `kernel_theory` and
-# `feature_theory` use the paper's limiting spectra or, given a seed, the spectrum of a real pool.
-# In the first case they should agree with the package.
+# So that no finding rests on the package's solver alone, most values of the replica theory on this
+# page come from a second one, whose method
+# [the results page](../results/main_results.ipynb#what-the-theory-says) writes out. The two agree.
 
 # %% tags=["hide-input"]
 import matplotlib.pyplot as plt
@@ -78,6 +84,7 @@ from iclnb.book import (
     teachers,
 )
 from iclnb.book.by_hand.spectra import feature_theory, kernel_theory, marchenko_pastur
+from iclnb.book.runs import stored_table
 from iclnb.harmonics import dimension, gegenbauer, harmonics
 from iclnb.plotting import plot_theory, show, table, use_style
 from iclnb.quadrature import gaussian_rule, sphere_rule
@@ -88,7 +95,8 @@ EM, EG = r"$\mathcal{E}_M$", r"$\mathcal{E}_G$"
 # %% tags=["settings"]
 SEED = 0  # of every real pool, and every prompt, on this page
 
-# %%
+# %% tags=["hide-input"]
+# The problems and the solvers that the entries share
 teacher = teachers.PAPER
 base = Problem(d=32, n_tasks=24, n_prompts=12_288, context=1024)  # the star of Figure 3
 many_prompts = base.replace(n_prompts=np.inf)
@@ -96,12 +104,14 @@ population = many_prompts.replace(n_tasks=np.inf, noise=0)  # the setting of The
 theories = {"kernel": kernel_theory, "feature": feature_theory}
 learners = [KernelLearner(), FeatureLearner()]
 
+# %% tags=["check"]
+# Compare the second solver with the package
 by_hand = [theory(p) for p in (base, many_prompts) for theory in theories.values()]
 results = [result for p in (base, many_prompts) for result in predict(p, learners)]
 by_package = [
     [getattr(result, name) for name in by_hand[0]._fields] for result in results
 ]
-check_exact("Errors and order parameters, by the two solvers", by_package, by_hand)
+check_exact("The two solvers", by_package, by_hand)
 
 # %% [markdown]
 # ## Errors in the paper
@@ -109,20 +119,41 @@ check_exact("Errors and order parameters, by the two solvers", by_package, by_ha
 # %% [markdown] tags=["erratum-X1", "concerns-21", "concerns-208", "concerns-251"]
 # ### X1. The series (21) can diverge
 #
-# **The paper** writes the feature learner's error as a double series, in (21) and (208). Its
-# formal statement uses the integral (249) instead, and notes under (251) that the series needs
-# absolute convergence. The main text omits that condition.
+# **The paper** gives the feature learner's error (21) through the Hermite coefficients $A_\ell$ of
+# its readout on test scores. In (208) it writes each as a series in the teacher's coefficients
+# $c_k$:
 #
-# **We find** that it fails for ordinary teachers. The terms of the inner series $A_\ell$ grow
-# like $[r_\alpha(s^2 - 1)]^m$ times the teacher's Hermite coefficients, which for a ReLU decay
-# only as a power. Here $s = \rho_\alpha/\rho_{\tilde\alpha}$ is the size of a test score over that
-# of a training score, and $r_\alpha = \rho_\alpha^2$. So the series diverges once
-# $r_\alpha(s^2 - 1) > 1$, as happens when test contexts are much shorter than training contexts.
+# $$
+# A_\ell = \sum_{j \ge 0} c_{\ell + 2j}\, \rho_\alpha^{\ell + 2j}
+# \sqrt{\frac{(\ell + 2j)!}{\ell!}}\; \frac{s^\ell}{j!} \Big(\frac{s^2 - 1}2\Big)^j .
+# $$
 #
-# There is also a trap for the programmer. Cutting the teacher off at a finite degree converges
-# only under the stricter condition $r_\alpha(2s^2 - 1) < 1$, even where every $A_\ell$ is finite.
+# Here $\rho_\alpha = c_1/\sqrt{c_1^2 + 1/\alpha}$ is the correlation of a training score with the
+# teacher's input, and $r_\alpha = \rho_\alpha^2$. The ratio $s = \rho_\alpha/\rho_{\tilde\alpha}$
+# is the size of a test score over that of a training score. The formal theorem defines $A_\ell$ by
+# an integral, (249), and notes under (251) that the series needs absolute convergence. The main
+# text omits that condition.
+#
+# **We find** that it fails for ordinary teachers. For large $j$ the factorials cancel the $2^j$, up
+# to a power of $j$. A ReLU's coefficients also fall only as a power. So the terms behave like
+# $[r_\alpha(s^2 - 1)]^j$, and the series for $A_\ell$ diverges once
+#
+# $$
+# r_\alpha\,(s^2 - 1) > 1 .
+# $$
+#
+# That happens when test contexts are much shorter than training contexts.
+#
+# There is also a trap for the programmer, who will cut the teacher off at a finite degree. The
+# error so computed converges only if $r_\alpha(2s^2 - 1) < 1$. That is stricter, so it can fail
+# even where every $A_\ell$ is finite.
+#
+# The table shows all three cases for a ReLU, with the series cut off at three degrees. "Growth" is
+# $r_\alpha(s^2 - 1)$ for $A_0$, and $r_\alpha(2s^2 - 1)$ for the error. Only where it is below 1
+# does the series approach the integral.
 
-# %%
+# %% tags=["hide-input"]
+# Sum the series, and do the integral
 c = np.array([teachers.RELU.hermite(k) for k in range(81)])
 
 
@@ -130,21 +161,20 @@ def correlation(alpha):
     return c[1] / np.sqrt(c[1] ** 2 + 1 / alpha)
 
 
-def by_series(alpha, test_alpha, degree):
+def by_series(alpha, test_alpha, degree, terms=None):
     """A_0 of (208) and the error (21), for the teacher cut off at this degree."""
     rho, test_rho = correlation(alpha), correlation(test_alpha)
     s, k, fact = rho / test_rho, np.arange(degree + 1), special.factorial
     A = np.zeros(degree + 1)
     for ell in k:
-        n = k[ell::2]
-        m = (n - ell) // 2
-        dilation = np.sqrt(fact(n) / fact(ell)) * s**ell / fact(m) * ((s**2 - 1) / 2) ** m
+        n = k[ell::2][:terms]
+        j = (n - ell) // 2
+        dilation = np.sqrt(fact(n) / fact(ell)) * s**ell / fact(j) * ((s**2 - 1) / 2) ** j
         A[ell] = np.sum(c[n] * rho**n * dilation)
     best = c[k] * test_rho**k
     return A[0], 1 - np.sum(best**2) + np.sum((A - best) ** 2)
 
 
-# %%
 def by_quadrature(alpha, test_alpha):
     """The same from (249) and (435). A ReLU's Gaussian smoothing (248) has a closed form."""
     rho, test_rho = correlation(alpha), correlation(test_alpha)
@@ -160,6 +190,32 @@ def by_quadrature(alpha, test_alpha):
     return weights @ readout, 1 + weights @ (readout**2 - 2 * readout * best)
 
 
+series = []
+for label, which, alpha in (("$A_0$", 0, 32), ("error", 1, 4), ("error", 1, 1.5)):
+    r, s2 = correlation(alpha) ** 2, (correlation(alpha) / correlation(1)) ** 2
+    growth = r * (s2 - 1) if which == 0 else r * (2 * s2 - 1)
+    sums = [by_series(alpha, 1, degree)[which] for degree in (20, 40, 80)]
+    series.append((label, alpha, growth, *sums, by_quadrature(alpha, 1)[which]))
+columns = [r"ReLU, $\tilde\alpha = 1$", r"$\alpha$", "growth", "degree 20", "40", "80"]
+table(series, [*columns, "integral"], ["", "g", ".2f", ".3g", ".3g", ".3g", ".5f"])
+
+# %% tags=["check"]
+# Compare the integral with the series, and with `predict`
+growth, last, integral = np.array([(row[2], row[-2], row[-1]) for row in series]).T
+slow, fast = growth < 1, growth > 1
+check_exact(
+    "The series, at a growth below 1",
+    integral[slow],
+    last[slow],
+    digits=5,
+    eq=[21, 208],
+    wrong={
+        "(21) without its last sum": by_series(1, 1, 80)[1],
+        "(208) with its first term alone": by_series(1.5, 1, 80, terms=1)[1],
+    },
+)
+check_bound("Its miss, at a growth above 1", abs(last - integral)[fast], at_least=0.5)
+
 alphas = np.array([32, 4, 1.5])
 relu = population.replace(teacher=teachers.RELU, context=32 * alphas, test_context=32)
 found = predict(relu, FeatureLearner()).generalization
@@ -170,60 +226,24 @@ check_exact(
     digits=7,
 )
 
-series = []
-for label, which, alpha in (("$A_0$", 0, 32), ("error", 1, 4), ("error", 1, 1.5)):
-    r, s2 = correlation(alpha) ** 2, (correlation(alpha) / correlation(1)) ** 2
-    growth = r * (s2 - 1) if which == 0 else r * (2 * s2 - 1)
-    sums = [by_series(alpha, 1, degree)[which] for degree in (20, 40, 80)]
-    series.append((label, alpha, growth, *sums, by_quadrature(alpha, 1)[which]))
-growth, last, integral = np.array([(row[2], row[-2], row[-1]) for row in series]).T
-rivals = {"no mismatch": by_series(1, 1, 80)[1]}
-slow, fast = growth < 1, growth > 1
-check_exact(
-    "The series, where its growth is below 1",
-    integral[slow],
-    last[slow],
-    digits=5,
-    eq=[21, 208],
-    wrong=rivals,
-)
-check_bound(
-    "Its distance from the integral elsewhere", abs(last - integral)[fast], at_least=0.5
-)
-
-# %% tags=["remove-input"]
-columns = [
-    r"ReLU, $\tilde\alpha = 1$",
-    r"$\alpha$",
-    "growth",
-    "degree 20",
-    "40",
-    "80",
-    "integral",
-]
-table(series, columns, ["", "g", ".2f", ".3g", ".3g", ".3g", ".5f"])
-
 # %% [markdown]
-# "Growth" is the left side of the condition that applies to the row. Only the last row meets it.
-#
-# **What to do.** Compute (249) or (435) by quadrature, as `predict` does. Polynomial teachers,
-# (24) among them, are not affected, and neither is $L \le \tilde L$.
+# **What to do.** Compute the integral (249), or the error's own integral (435), by quadrature, as
+# `predict` does. Polynomial teachers, (24) among them, are not affected, and neither is
+# $L \le \tilde L$.
 
 # %% [markdown] tags=["erratum-X3", "concerns-20-21"]
 # ### X3. Theorem 1 does not explain the kernel's win at long contexts
 #
 # **The paper** observes in Figure 3(c, d) that the kernel learner can win when both contexts are
-# long, and refers to Theorem 1: a complete basis reconstructs the teacher with smaller
-# fluctuations.
+# long. For the reason it refers to Theorem 1: a complete basis reconstructs the teacher with
+# smaller fluctuations.
 #
-# **We find** the same win, in $\EG$, but Theorem 1 predicts the opposite order. The cause is that
-# Figure 3 has finitely many prompts and fewer tasks than dimensions. A context summary is the task
-# plus noise of size $\alpha^{-1/2}$, and only that noise probes the $d - N_0$ directions outside
-# the pool's span. Least squares fits its residuals with those faint inputs, so the weights there
-# grow with $\alpha$. Known tasks never feel them. Fresh tasks do. Remove either ingredient and the
-# effect is gone.
+# **We find** the same win, in $\EG$, but Theorem 1 predicts the opposite order. The win needs two
+# things that Figure 3 has and the theorem does not: finitely many prompts, and fewer tasks than
+# dimensions. Remove either, and it is gone.
 
-# %%
+# %% tags=["hide-input"]
+# Compute and draw both learners' errors at equal lengths, in four settings
 lengths = np.geomspace(2, 1024, 28)  # alpha, in training and at test
 changes = {
     "Figure 3\n$N_0=24$, $N=12288$": base,
@@ -242,14 +262,7 @@ diagonals = np.array(
         for p in changes.values()
     ]
 )
-ratios = diagonals[:, 0] / diagonals[:, 1]
-check_bound(
-    rf"Kernel over feature {EG} at $\alpha = 1024$, in Figure 3", ratios[0, -1], at_most=1
-)
-check_bound("The same with more tasks, or more prompts", ratios[1:3, -1], at_least=1)
-check_bound(r"The same by Theorem 1, at every $\alpha$", ratios[3], at_least=1)
 
-# %% tags=["hide-input"]
 fig, axes = plt.subplots(1, 4, figsize=(7.5, 2.8), sharey=True)
 for ax, title, pair in zip(axes, changes, diagonals, strict=True):
     for name, errors in zip(theories, pair, strict=True):
@@ -262,28 +275,43 @@ show(
     fig,
     alt="The feature learner's error grows with the context in the first of four panels only.",
     caption="**The kernel wins because the feature learner gets worse.** Left: the diagonal of "
-    "Figure 3(d). Middle: the same with one size changed. Right: (20) and (21).",
+    "Figure 3(d). Middle: the same with one size changed. Right: Theorem 1.",
 )
 
-# %% [markdown]
-# Trained Stage-I matrices show the mechanism. With 6 tasks at $d = 8$, we split $W$ by whether it
-# reads the context inside or outside the span of the pool.
+# %% tags=["check"]
+# Check which learner is ahead in each panel
+ratios = diagonals[:, 0] / diagonals[:, 1]
+check_bound(rf"Kernel over feature {EG}, left, at the end", ratios[0, -1], at_most=1)
+check_bound("The same in the middle panels", ratios[1:3, -1], at_least=1)
+check_bound(r"On the right, at every $\alpha$", ratios[3], at_least=1)
 
-# %%
+# %% [markdown]
+# Here is the cause. A context's summary is its task plus noise of size $\alpha^{-1/2}$. The pool
+# spans only $N_0$ of the $d$ directions, so in the other $d - N_0$ a training summary holds nothing
+# but that noise. With finitely many prompts, least squares uses these small inputs to fit its
+# residuals. The smaller they are, the larger are the weights that it gives them. A task of the pool
+# has no part in those directions, and is not harmed. A fresh task has, and its score is spoiled.
+#
+# Trained matrices show this. With 6 tasks at $d = 8$, we split the $W$ of Stage I by whether it
+# reads the summary inside or outside the span of the pool.
+
+# %% tags=["hide-input"]
+# Train at three context lengths, and split each matrix
 norms = []
 for alpha in (8, 64, 512):
     small = Problem(d=8, n_tasks=6, n_prompts=768, context=8 * alpha, ridge=0)
     W = simulate(small, LinearAttention(), seed=SEED, n_test=2, progress=False).weights
     span = np.linalg.pinv(small.tasks(SEED)) @ small.tasks(SEED)  # the projector on it
     norms.append((alpha, np.sum((W @ span) ** 2), np.sum((W - W @ span) ** 2)))
-_, inside, outside = np.divide(norms[-1], norms[0])
-evidence = (
-    f"the squared norm grows {outside:.0f} times there, and {inside:.1f} times inside"
-)
-check_that("Long contexts inflate $W$ outside the span", outside > 5 * inside, evidence)
 table(
     norms, [r"$\alpha$", "squared norm inside the span", "outside"], ["g", ".1f", ".1f"]
 )
+
+# %% tags=["check"]
+# Compare the growth of the two parts
+_, inside, outside = np.divide(norms[-1], norms[0])
+evidence = f"{outside:.0f} times, against {inside:.1f} times inside"
+check_that("$W$ grows outside the span", outside > 5 * inside, evidence)
 
 # %% [markdown]
 # **What to do.** Attribute this region to overfitting by the feature learner at $N_0 < d$.
@@ -292,17 +320,32 @@ table(
 # %% [markdown] tags=["erratum-X9", "concerns-415-421"]
 # ### X9. The proof of Lemma 6 chooses its constants in the wrong order
 #
-# **The paper** fixes $\eta$, chooses a radius $R$ that makes the tail (415) smaller than $\eta$,
-# and bounds the error by $C_R\,\eta$ in (417)-(421). It then lets $\eta \to 0$.
+# **The paper** shows in Lemma 6 that $f(X_n)$ approaches $f(X)$ in the mean square when the
+# Gaussians $X_n$ approach $X$, even if $f$ has jumps. Let $V$ be the variance of $X$; the others
+# lie between $V/2$ and $2V$. The proof fixes a small $\eta$, and goes in three steps.
 #
-# **We find** that this last step does not follow, because $R$ grows as $\eta$ shrinks. The
-# constant in (417) is the largest ratio of the densities of $\mathcal N(0, 2v)$ and
-# $\mathcal N(0, v)$ on $[-R, R]$, namely $C_R = e^{R^2/4v}/\sqrt 2$. It grows as fast as the tail
-# decays. Here $v$ is the variance of the limit. With $v = 1$ and a function of linear growth,
-# $p = 1$, the bound gets worse:
+# 1. Choose a radius $R$ so that the tails beyond it contribute less than $\eta$, in (415).
+# 2. Choose a continuous $g$ whose mean squared distance from $f$ on $[-R, R]$ is below $\eta$, at
+#    the variance $V$, in (416).
+# 3. At the other variances that distance is then below $C_R\,\eta$, where $C_R$ bounds the ratio of
+#    the densities on $[-R, R]$. So the error is at most a multiple of $C_R\,\eta$, in (417)–(421).
+#
+# It then lets $\eta \to 0$.
+#
+# **We find** that this last step does not follow, because $R$ grows as $\eta$ shrinks. For large
+# $R$ the ratio of the densities is greatest at the variance $2V$ and at the ends of the interval,
+# where it is
+#
+# $$
+# C_R = \frac{e^{R^2/(4V)}}{\sqrt 2} .
+# $$
+#
+# This grows as fast as the tails fall. With $V = 1$ and an $f$ that grows linearly, the bound
+# $C_R\,\eta$ even gets worse as $\eta$ falls:
 
 
-# %%
+# %% tags=["hide-input"]
+# Find eta and C_R for four radii
 def tail(R):  # (415), which is largest at variance 2
     return 2 * stats.norm(scale=np.sqrt(2)).expect(
         lambda x: 1 + x**2, lb=R, ub=R + 20, epsabs=0
@@ -311,28 +354,135 @@ def tail(R):  # (415), which is largest at variance 2
 
 radii = np.array([4, 6, 8, 10])
 eta, constant = np.array([tail(R) for R in radii]), np.exp(radii**2 / 4) / np.sqrt(2)
+bound = constant * eta
+rows = zip(eta, radii, constant, bound, strict=True)
+table(
+    rows, [r"$\eta$", "smallest $R$", "$C_R$", r"$C_R\,\eta$"], [".1e", "g", ".1e", ".1f"]
+)
+
+# %% tags=["check"]
+# Compare C_R with the largest ratio of the densities, and follow the bound down the table
 x = np.linspace(-radii, radii, 101)
 largest = np.max(stats.norm.pdf(x, scale=np.sqrt(2)) / stats.norm.pdf(x), axis=0)
-rivals = {r"no $\sqrt2$": radii**2 / 4}
-check_exact(r"$\log C_R$", np.log(largest), np.log(constant), wrong=rivals)
-
-bound = constant * eta
+wrong = {r"no $\sqrt2$": radii**2 / 4}
+check_exact(r"$\log C_R$", np.log(largest), np.log(constant), wrong=wrong)
 evidence = rf"$C_R\,\eta$ rises from {bound[0]:.1f} to {bound[-1]:.1f}"
 check_that(
     r"The bound grows as $\eta$ falls",
     (np.diff(eta) < 0) & (np.diff(bound) > 0),
     evidence,
 )
-rows = zip(eta, radii, constant, bound, strict=True)
-table(
-    rows, [r"$\eta$", "smallest $R$", "$C_R$", r"$C_R\,\eta$"], [".1e", "g", ".1e", ".1f"]
+
+# %% [markdown]
+# **What to do.** Choose $R$ from $\eta$ as before. Then, in step 2, choose $g$ within $\eta/C_R$ of
+# $f$, which is just as possible. Every later bound is then a multiple of $\eta$ that does not
+# depend on $R$. The lemma and the theorem stand, and
+# [Appendix E](../e_proof/channel.ipynb#the-gap-and-its-repair) gives the repaired proof.
+
+# %% [markdown]
+# ## Not reproduced
+
+# %% [markdown] tags=["erratum-X12", "concerns-13"]
+# ### X12. The three-digit errors of Section 4.1 are measurements
+#
+# **The paper** quotes eight errors to three digits in Section 4.1, and then four limits for
+# $N \to \infty$ to five. It says that the limits come from Results 1 and 2, and leaves the source
+# of the eight implicit. They are not the values of those results, so we take them to be the circles
+# of Figure 2: one training run, on one pool of tasks.
+#
+# **We find** the four limits (X13) and the kernel learner's four errors again. **We do not
+# reproduce three of the feature learner's four.** They are in bold below, where "ours" is
+# [our own run](../results/main_results.ipynb#our-runs-beside-the-papers) of Figure 2 at full size.
+# The last columns give the paper's replica theory, and our theory for finite sizes on one pool.
+
+# %% tags=["hide-input"]
+# Set the quoted errors beside our stored run and both theories
+prompts = [36_864, 1_200_000]
+quoted = np.array([[(0.088, 0.675), (0.037, 0.657)], [(0.061, 0.421), (0.046, 0.354)]])
+# Like the quoted errors, these are indexed by learner, by N, and by error.
+replica = np.array(
+    [
+        [theory(base.replace(n_prompts=n))[:2] for n in prompts]
+        for theory in theories.values()
+    ]
+)
+limits = np.array([theory(many_prompts)[:2] for theory in theories.values()])
+at_size = predict(base.replace(n_prompts=prompts), learners, method="finite", seed=SEED)
+finite_size = np.array(
+    [np.c_[result.memorization, result.generalization] for result in at_size]
+)
+stored = stored_table("figure2").query("method == 'simulation'")
+stored = stored.set_index(["learner", "n_prompts"])[["memorization", "generalization"]]
+ours = np.array([stored.loc[name].loc[prompts] for name in theories])
+misses = ours / quoted - 1
+
+rows = []
+for at in np.ndindex(quoted.shape):
+    names = list(theories)[at[0]], f"{prompts[at[1]]:,}", (EM, EG)[at[2]]
+    miss = f"{misses[at]:+.0%}" if abs(misses[at]) >= 0.005 else "0%"
+    miss = f"**{miss}**" if abs(misses[at]) > 0.1 else miss
+    rows.append((*names, quoted[at], ours[at], miss, replica[at], finite_size[at]))
+columns = ["learner", "$N$", "error", "quoted", "ours", "difference", "replica"]
+table(rows, [*columns, "finite size"], align="lrlrrrrr")
+
+# %% tags=["check"]
+# Check that the quoted errors are not replica values, and count those that we miss
+gaps = abs(quoted - replica)[..., 1]
+why = "ten times the rounding"
+check_bound(f"Quoted {EG}, from its replica value", gaps, at_least=0.005, why=why)
+missed = np.sum(abs(misses) > 0.1, axis=(1, 2))
+evidence = "{} of the kernel learner's, and {} of the feature learner's".format(*missed)
+check_that("Missed by more than a tenth", missed == [0, 3], evidence)
+
+# %% [markdown]
+# The miss in $\EG$ can be chance, since $\EG$ depends much on the pool. The miss in $\EM$ is not
+# explained in that way. Here is the feature learner at $N = 36{,}864$, trained on ten pools.
+
+# %% tags=["hide-input"]
+# The range of each error over the stored pools
+ten_pools = stored_table("figure2", "seeds")[
+    ["memorization", "generalization"]
+].to_numpy()
+lowest, highest = ten_pools.min(axis=0), ten_pools.max(axis=0)
+rows = zip((EM, EG), quoted[1, 0], lowest, highest, strict=True)
+table(rows, ["error", "quoted", "our lowest", "our highest"])
+
+# %% tags=["check"]
+# Check where the quoted errors lie among those pools
+within = (lowest < quoted[1, 0]) & (quoted[1, 0] < highest)
+evidence = f"{EG} is inside it, and {EM} is outside"
+check_that("The quoted errors and our range", within == [False, True], evidence)
+
+# %% [markdown]
+# At either $N$ the quoted $\EM$ is also about 0.01 above both theories. They assume the ideal
+# readout (12), while the experiment fits a network to $N' = 1024$ prompts. So few prompts do not
+# explain the excess alone, but [a network that is overtrained or poorly
+# initialised](../beyond/paper_runs.ipynb) can. The paper does not give those settings, so this is a
+# likely cause and not a proven one.
+#
+# :::{admonition} Two more things that may puzzle a reader of Section 4.1
+# :class: detail dropdown
+# At the larger $N$, both quoted values of $\EG$ lie below their limits for $N \to \infty$. That is
+# an effect of $d = 32$, such as X8, and the theory for finite sizes has it too.
+#
+# At the left end of Figure 2, the readout's $N'$ prompts outnumber the $N$ of Stage I. The
+# assumption $N'/N \to 0$, made after (13), does not hold there. The feature learner has then seen
+# several times as many prompts as the other learners.
+# :::
+
+# %% tags=["check"]
+# Compare the errors at the larger N with their limits
+check_bound(
+    f"Quoted and finite-size {EG}, under their limits",
+    [quoted[:, 1, 1], finite_size[:, 1, 1]],
+    at_most=limits[:, 1],
+    why=r"the limit $N \to \infty$",
 )
 
 # %% [markdown]
-# **What to do.** Choose $R$ from $\eta$ as before, and only then choose $g$, with $\eta/C_R$ on the
-# right of (416). Continuous functions are dense, so this costs nothing. Every later bound is then
-# a multiple of $\eta$ that does not depend on $R$. The lemma and Theorem 2 stand, and
-# [Appendix E](../e_proof/channel.ipynb) gives the repaired proof.
+# **What to do.** Test a solver against the four five-digit limits. Expect a simulation to match the
+# eight measurements only to within the scatter between pools, and to give the feature learner a
+# lower $\EM$ than is quoted.
 
 # %% [markdown]
 # ## Notes on reading the paper
@@ -346,12 +496,14 @@ table(
 # That describes the figure, whose range of $N_0$ the paper's text does not give. Ours goes down to
 # two tasks, and may well reach below it.
 #
-# **We find** there a second region, at very small pools, which persists as $N \to \infty$. There
-# neither learner has seen enough directions to be of much use on a fresh task. But the feature
-# learner does worse: its readout is tuned to the large scores of known tasks, and turns the small
-# scores of fresh tasks into a bias. Its error can exceed 1, the error of always predicting zero.
+# **We find** a second region of that advantage, at very small pools, which persists as
+# $N \to \infty$. There neither learner has seen enough directions to be of much use on a fresh
+# task. But the feature learner does worse. Its readout is fitted to the large scores of known
+# tasks, and it maps the small scores of fresh tasks to predictions with the wrong mean. Its error
+# can exceed 1, the error of always predicting zero.
 
-# %%
+# %% tags=["hide-input"]
+# The replica theory, for six sizes of the pool
 pools = np.array([2, 4, 8, 12, 16, 24])
 tiny_pools = np.array(
     [
@@ -363,19 +515,20 @@ tiny_pools = np.array(
         for n_tasks in pools
     ]
 )
+columns = [f"{name}, {n}" for n in ("$N = 36864$", r"$N = \infty$") for name in theories]
+table(np.c_[pools, tiny_pools], [f"{EG} at $N_0$", *columns], ["g", *[".4f"] * 4])
+
+# %% tags=["check"]
+# Check on which pools the kernel learner is ahead
 wins = tiny_pools[:, ::2] < tiny_pools[:, 1::2]  # the kernel learner's, at either N
 evidence = r"up to $N_0$ = {} at $N = 36864$, and up to {} at $N = \infty$".format(
     *(pools[w].max() for w in wins.T)
 )
 check_that(
-    "The kernel learner wins on the smallest pools only",
+    "The kernel learner wins",
     wins == (pools[:, None] <= [12, 8]),
     evidence,
 )
-
-# %% tags=["remove-input"]
-columns = [f"{name}, {n}" for n in ("$N = 36864$", r"$N = \infty$") for name in theories]
-table(np.c_[pools, tiny_pools], [f"{EG} at $N_0$", *columns], ["g", *[".4f"] * 4])
 
 # %% [markdown]
 # At $N = \infty$ the two tie near $N_0 = 8$. Training shows the same order. We take two tasks at
@@ -383,7 +536,8 @@ table(np.c_[pools, tiny_pools], [f"{EG} at $N_0$", *columns], ["g", *[".4f"] * 4
 # prompt by prompt. In much smaller dimensions two tasks are no longer a tiny pool, and the gap
 # closes.
 
-# %%
+# %% tags=["check"]
+# Train both learners on two tasks, and compare them on the same fresh prompts
 two_tasks = Problem(d=24, n_tasks=2, n_prompts=20_000, context=192)
 trained = simulate(two_tasks, learners, seed=SEED, n_test=2, progress=False)
 x, y = sample(two_tasks, 4096, "generalization", SEED)
@@ -399,16 +553,21 @@ check_that(f"The trained kernel learner's {EG} is lower", advantage > 4 * se, ev
 # ### X4. Outside Theorem 1, equal lengths need not be best
 #
 # **The paper** deduces from Theorem 1 that, for a fixed test length, both learners do best when
-# trained at $L = \tilde L$. That is correct, and it is claimed only there.
+# trained at $L = \tilde L$. That is correct in the theorem's limit of unlimited tasks and prompts,
+# and it is claimed only there.
 #
-# **We find** that it is a poor guide outside that limit. Training minimises the error on its own
-# distribution, so with infinitely many prompts the best $L$ for $\EM$ is the one whose contexts
-# are exactly as noisy as the test's: $L = (1 + \Delta)\tilde L$. But $L$ also sets how strongly
-# $W$ is shrunk. With finitely many prompts, or on fresh tasks, another shrinkage is better, and
-# the optimum can lie far off on either side.
+# **We find** that it is a poor guide outside that limit. Training minimises the error on prompts
+# like its own. So with infinitely many prompts, the best $L$ for $\EM$ makes a training context
+# exactly as noisy as a test context. Only training labels carry noise, so that length is
+# $L = (1 + \Delta)\tilde L$.
+#
+# But $L$ also acts as a ridge: the shorter the contexts, the more $W$ is shrunk. With finitely many
+# prompts, or on fresh tasks, another shrinkage is better, and the best length can lie far off on
+# either side. In the table the test has $\tilde\alpha = 32$.
 
 
-# %%
+# %% tags=["hide-input"]
+# Minimise each error over the training length
 def best_length(theory, error, problem):
     """The best alpha, the error there, and the error at equal lengths."""
 
@@ -427,12 +586,6 @@ cases = [
     for name in theories
 ]
 optima = np.array([best_length(theories[name], e, p) for p, e, name in cases])
-what, rivals = rf"The best $\alpha$ for {EM} at $N = \infty$", {"equal lengths": 32}
-check_exact(what, optima[:2, 0], (1 + base.noise) * 32, digits=4, wrong=rivals)
-factor = np.maximum(optima[2:, 0] / 32, 32 / optima[2:, 0])
-check_bound("Elsewhere, the factor by which it misses 32", factor, at_least=1.4)
-
-# %% tags=["remove-input"]
 rows = [
     (
         r"$\infty$" if p is many_prompts else "12288",
@@ -453,29 +606,49 @@ columns = [
 ]
 table(rows, columns, ["", "", "", "g", ".3f", ".3f"])
 
+# %% tags=["check"]
+# Compare the best lengths with the test length
+what, wrong = rf"The best $\alpha$ for {EM} at $N = \infty$", {"equal lengths": 32}
+check_exact(what, optima[:2, 0], (1 + base.noise) * 32, digits=4, wrong=wrong)
+factor = np.maximum(optima[2:, 0] / 32, 32 / optima[2:, 0])
+check_bound("In the other rows, its factor from 32", factor, at_least=1.4)
+
 # %% [markdown]
-# **What to do.** At finite sizes, treat $L$ as one more regulariser, and tune it with $\lambda$.
+# **What to do.** At finite sizes, tune $L$ together with the ridge $\lambda$.
 
 # %% [markdown] tags=["erratum-X5", "concerns-21"]
 # ### X5. The paper's teacher cannot show a longer test context doing harm
 #
 # **The paper** remarks that the feature learner's error (21) need not fall as $\tilde L$ grows.
 #
-# **We find** that this is true, but that among teachers of degree 2 it takes an almost purely
-# quadratic one, and the effect is small. For $\sigma_\star = c_1 H_1 + c_2 H_2$, the test length
-# enters (21) only through $s^2 = r_\alpha/r_{\tilde\alpha}$, which falls to $r_\alpha$ as
-# $\tilde L$ grows. So the error rises with $\tilde L$ where its derivative in $s^2$ is negative.
-# The coefficients (208) are $A_0 = c_2 r_\alpha (s^2-1)/\sqrt2$, $A_1 = c_1 \rho_\alpha s$ and
-# $A_2 = c_2 r_\alpha s^2$. In (21) the products of these with $c_\ell \rho_{\tilde\alpha}^\ell$ do
-# not depend on $s$, which leaves the derivative of $\sum_\ell A_\ell^2$:
+# **We find** that this is true. But among teachers of degree 2 it takes an almost purely quadratic
+# one, and the effect is small.
+#
+# Take the teacher $c_1 H_1 + c_2 H_2$, with $c_1^2 + c_2^2 = 1$, and the symbols of X1. The series
+# for the readout's coefficients then stops after one or two terms:
 #
 # $$
-# \frac{\partial \mathcal E}{\partial (s^2)} = r_\alpha \big( c_1^2 + c_2^2\, r_\alpha\, (3s^2 -
-# 1) \big).
+# A_0 = \frac{c_2\, r_\alpha\, (s^2 - 1)}{\sqrt2}, \qquad A_1 = c_1 \rho_\alpha s, \qquad
+# A_2 = c_2\, r_\alpha s^2 .
+# $$
+#
+# With its square expanded, the error (21) is
+#
+# $$
+# \mathcal E = 1 - 2 \sum_\ell A_\ell\, c_\ell\, \rho_{\tilde\alpha}^\ell + \sum_\ell A_\ell^2 .
+# $$
+#
+# As $s\rho_{\tilde\alpha} = \rho_\alpha$, the first sum does not depend on the test length. The
+# second does, through $s^2$:
+#
+# $$
+# \frac{\partial \mathcal E}{\partial (s^2)} =
+# r_\alpha \big( c_1^2 - c_2^2\, r_\alpha\, (1 - 3s^2) \big).
 # $$
 
 
-# %%
+# %% tags=["check"]
+# Differentiate (21) with SymPy
 def quadratic_error(c1, c2, rho, s):
     A = [c2 * rho**2 * (s**2 - 1) / sp.sqrt(2), c1 * rho * s, c2 * rho**2 * s**2]  # (208)
     best = [0, c1 * rho / s, c2 * (rho / s) ** 2]
@@ -484,32 +657,39 @@ def quadratic_error(c1, c2, rho, s):
 
 c1, c2, rho, s = sp.symbols("c_1 c_2 rho s", positive=True)
 derived = quadratic_error(c1, c2, rho, s).diff(s) / (2 * s)
-stated = rho**2 * (c1**2 + c2**2 * rho**2 * (3 * s**2 - 1))
-rivals = {"no $A_0$": rho**2 * (c1**2 + 2 * c2**2 * rho**2 * s**2)}
-check_symbolic("The derivative", derived, stated, wrong=rivals)
+stated = rho**2 * (c1**2 - c2**2 * rho**2 * (1 - 3 * s**2))
+wrong = {"no $A_0$": rho**2 * (c1**2 + 2 * c2**2 * rho**2 * s**2)}
+check_symbolic("The derivative", derived, stated, wrong=wrong)
 
 # %% [markdown]
-# Since $s^2 > r_\alpha$ and $r_\alpha(1 - 3r_\alpha) \le 1/12$, a negative value needs
-# $c_1^2 < c_2^2/12$, that is $c_1^2 < 1/13$. The teacher (24) has $c_1^2 = 3/4$. Here is one with
-# $c_1^2 = 0.02$, trained at $\alpha = 10$.
+# As $\tilde L$ grows, $s^2$ falls towards $r_\alpha$. So a longer test does harm where this
+# derivative is negative, which needs
+#
+# $$
+# c_1^2 < c_2^2\, r_\alpha (1 - 3s^2) < c_2^2\, r_\alpha (1 - 3r_\alpha) \le \frac{c_2^2}{12} .
+# $$
+#
+# That is $c_1^2 < 1/13$, and the teacher (24) has $c_1^2 = 3/4$. Here is one with $c_1^2 = 0.02$,
+# trained at $\alpha = 10$.
 
-# %%
+# %% tags=["hide-input"]
+# The error of Theorem 1, at five test lengths
 test_alphas = np.array([10, 30, 63, 300, 1e6])
 problem = population.replace(
     teacher=teachers.mixture(0.98), context=320, test_context=32 * test_alphas
 )
-errors = predict(problem, FeatureLearner()).generalization
+by_test_length = predict(problem, FeatureLearner()).generalization
+columns = [r"$\tilde\alpha$", "10", "30", "63", "300", "$10^6$"]
+table([("error (21)", *by_test_length)], columns, ".5f")
 
+# %% tags=["check"]
+# Compare the table with the formula above, and find its least entry
 stretch = np.sqrt((0.02 + 1 / test_alphas) / (0.02 + 1 / 10))
 by_21 = [float(quadratic_error(0.02**0.5, 0.98**0.5, 6**-0.5, s)) for s in stretch]
-check_exact("`predict` and this formula", errors, by_21)
-evidence = rf"it is least at $\tilde\alpha = {test_alphas[errors.argmin()]:g}$"
-check_that("The error falls, then rises", 0 < errors.argmin() < 4, evidence)
-table(
-    [("error (21)", *errors)],
-    [r"$\tilde\alpha$", "10", "30", "63", "300", "$10^6$"],
-    ".5f",
-)
+check_exact("`predict` and this formula", by_test_length, by_21)
+least = by_test_length.argmin()
+evidence = rf"it is least at $\tilde\alpha = {test_alphas[least]:g}$"
+check_that("The error falls, then rises", 0 < least < 4, evidence)
 
 # %% [markdown]
 # **What to do.** Use such a teacher to illustrate the remark.
@@ -517,16 +697,22 @@ table(
 # %% [markdown] tags=["erratum-X6", "concerns-43", "concerns-46-49"]
 # ### X6. The limiting spectrum needs a pool much smaller than D
 #
-# **The paper** draws the kernel's replica curves with the spectrum (43), which treats the tasks as
-# orthogonal in each degree above 1. It derives this, correctly, for $d \to \infty$ at fixed
-# $N_0/d$, and the state equations (40) hold for any spectrum.
+# **The paper** needs, for the kernel learner, the eigenvalues of the matrix of inner products
+# between the tasks' feature vectors. In (43) it treats different tasks as orthogonal in each degree
+# above 1. It derives this, correctly, for $d \to \infty$ at fixed $N_0/d$. The state equations (40)
+# themselves hold for any eigenvalues.
 #
-# **We find** that the neglected overlaps matter at the paper's sizes, since their effect is of
-# order $N_0/D_{2,d}$. The second row below is the last point of Figure 6. The third has more
-# tasks than there are harmonics, so they cannot be orthogonal, and (43) gives an impossible
-# answer: an $\EG$ below (20), the least error on fresh tasks that this theory allows any $W$.
+# **We find** that the neglected inner products matter at the paper's sizes. Their effect is of
+# order $N_0/D_{2,d}$, where $D_{2,d}$ is the number of harmonics of degree 2. The table compares
+# the errors from (43) with those from the eigenvalues of a real pool, all at $\alpha = 32$.
+#
+# - The first two rows have $N = 1.2 \times 10^6$, and the second is the last point of Figure 6.
+# - The third has $N = \infty$, and more tasks than harmonics, so that they cannot be orthogonal.
+#   There (43) gives an impossible answer. Its $\EG$ is below that of Theorem 1, (20), which is the
+#   least error on fresh tasks that this theory allows any $W$.
 
-# %%
+# %% tags=["hide-input"]
+# Solve the state equations with either spectrum
 spectra = []
 for d, n_tasks, n in ((24, 24, 1.2e6), (24, 192, 1.2e6), (32, 1024, np.inf)):
     problem = Problem(d=d, n_tasks=n_tasks, n_prompts=n, context=32 * d)
@@ -534,13 +720,6 @@ for d, n_tasks, n in ((24, 24, 1.2e6), (24, 192, 1.2e6), (32, 1024, np.inf)):
     floor = predict(population.replace(d=d, context=32 * d), KernelLearner())
     errors = limit[0], pool[0], limit[1], pool[1], floor.generalization
     spectra.append((d, n_tasks, n_tasks / dimension(2, d), *errors))
-*_, by_43, by_pool, by_20 = np.transpose(spectra)
-check_bound(f"{EG} of a real pool, against (20)", by_pool, at_least=by_20)
-check_bound(
-    f"{EG} by (43) with too many tasks, against (20)", by_43[-1], at_most=by_20[-1]
-)
-
-# %% tags=["remove-input"]
 columns = [f"{error}, {route}" for error in (EM, EG) for route in ("(43)", "real pool")]
 table(
     spectra,
@@ -548,26 +727,38 @@ table(
     ["g", "g", ".2f", *[".3f"] * 5],
 )
 
+# %% tags=["check"]
+# Compare both routes with the least possible error
+*_, by_43, by_pool, by_20 = np.transpose(spectra)
+check_bound(f"{EG} of a real pool, above (20)", by_pool, at_least=by_20)
+check_bound(f"The last {EG} by (43), below (20)", by_43[-1], at_most=by_20[-1])
+
 # %% [markdown]
-# The first two rows have $N = 1.2 \times 10^6$, the third $N = \infty$, and all $\alpha = 32$.
 # [Task diversity](../c_experiments/task_diversity.ipynb) shows the gap closing as $d$ grows.
 #
-# **What to do.** Put the spectrum of a real pool into (40), as `method="finite"` does. The default
-# method of `predict` refuses $N_0 > D_{2,d}$.
+# **What to do.** Put the eigenvalues of a real pool into the state equations, as `method="finite"`
+# does. The default method of `predict` refuses $N_0 > D_{2,d}$.
 
 # %% [markdown] tags=["erratum-X7", "concerns-66"]
 # ### X7. The isotropic ansatz makes the memorization error too small
 #
-# **The paper** replaces $B(a) = \E[y^2 h h^\top \mid a]$ by its average over all tasks, a multiple
-# of the identity, in (66). It says plainly that this is an ansatz.
+# **The paper** describes the noise in a context's summary, for the task $a$, by the matrix
+# $B(a) = \E[y^2 h h^\top \mid a]$, where $h$ holds the features of an input and $y$ is its label.
+# In (66) it replaces $B(a)$ by its average over all tasks. That is a multiple of the identity, or
+# *isotropic*. It says plainly that this is an ansatz.
 #
-# **We find** that the ansatz has a bias of one sign. Labels are large where $x$ is aligned with
-# the task, so a context is noisiest along the very direction that $W$ must read. Averaging over
-# the pool dilutes this excess only by $1/N_0$. We compute the kernel's $\EM$ at $N = \infty$ from
-# the exact moments (61) and (62), once with the pool's own $B$ and once with an isotropic one.
+# **We find** that the ansatz errs in one direction. Labels are large where the input is aligned
+# with the task. So a summary is noisiest along its own task, the very direction that $W$ must read.
+# Averaging over the pool divides this excess only by $N_0$.
+#
+# At $N = \infty$ no replicas are needed to measure the effect. The error is quadratic in $W$, with
+# coefficients that the exact moments (61) and (62) give, so the best $W$ solves one linear system.
+# The table has the kernel learner's $\EM$ from that system, once with the pool's own $B$ and once
+# with an isotropic one. Its last column is the paper's replica value.
 
 
-# %%
+# %% tags=["hide-input"]
+# Build the pool's own B, and solve for the best W with it and without
 def pool_average_of_B(tasks):
     """Eq. (63) without noise. Rotations about a task a split the harmonics into three kinds:
     functions of t = a.x / sqrt(d), those linear in the rest of x, and those quadratic in it."""
@@ -593,12 +784,6 @@ def pool_average_of_B(tasks):
     return B
 
 
-# %% [markdown]
-# With $M$ for the pool's average of $\E[y h]\,\E[y h]^\top$, the error is quadratic in $W$, and the
-# best $W$ solves one linear system.
-
-
-# %%
 def population_error(problem, M, B):
     """E_M of the best W, from M = E[y h] E[y h]^T and B, both averaged over the pool."""
     second = (1 - 1 / problem.context) * M + B / problem.context
@@ -626,8 +811,13 @@ def with_and_without(d):
     )
 
 
-rows = np.array([with_and_without(d) for d in (8, 16, 32)])
-_, _, true, ansatz, excess, _, finite = rows.T
+ansatz_rows = np.array([with_and_without(d) for d in (8, 16, 32)])
+columns = ["$d$", "$N_0$", "true $B$", "isotropic $B$", "excess", "replica (111)"]
+table(ansatz_rows[:, :-1], columns, ["g", "g", ".4f", ".4f", ".0%", ".4f"])
+
+# %% tags=["check"]
+# Compare the true B with the package's finite-size theory, and follow the excess
+_, _, true, ansatz, excess, _, finite = ansatz_rows.T
 check_exact(
     "The finite-size theory", finite, true, digits=6, wrong={"isotropic $B$": ansatz}
 )
@@ -635,8 +825,6 @@ evidence = "it is {:.0%}, {:.0%} and {:.0%}".format(*excess)
 check_that(
     "The excess is positive, and falls", excess[0] > excess[1] > excess[2] > 0, evidence
 )
-columns = ["$d$", "$N_0$", "true $B$", "isotropic $B$", "excess", "replica (111)"]
-table(rows[:, :-1], columns, ["g", "g", ".4f", ".4f", ".0%", ".4f"])
 
 # %% [markdown]
 # The excess shrinks as the sizes grow, so nothing speaks against the ansatz in the limit. At the
@@ -648,15 +836,22 @@ table(rows[:, :-1], columns, ["g", "g", ".4f", ".4f", ".0%", ".4f"])
 # %% [markdown] tags=["erratum-X8", "concerns-20-21", "concerns-24"]
 # ### X8. The teacher is not normalised on the sphere
 #
-# **The paper** normalises its teacher under a Gaussian, while the inputs lie on a sphere.
-# Appendix E tracks the difference. Figure 4 compares runs at $d = 16$ with (20) and (21), which
-# drop it.
+# **The paper** scales its teacher to the variance 1 for Gaussian inputs, while its inputs lie on a
+# sphere. Appendix E tracks the difference. Figure 4 compares runs at $d = 16$ with the errors (20)
+# and (21) of Theorem 1, which drop it.
 #
-# **We find** that (24) has variance $v_d = 3/4 + (d - 1)/(4(d + 2))$ on the sphere. This and the
-# other terms of order $1/d$ put the true errors visibly below Theorem 1. At $d = L = \tilde L = 16$
-# we score real prompts with the best attention of each learner, and fit a polynomial readout.
+# **We find** that on the sphere the teacher (24) has the variance
+#
+# $$
+# v_d = \frac34 + \frac{d - 1}{4(d + 2)} < 1 .
+# $$
+#
+# This and the other terms of order $1/d$ put the true errors visibly below Theorem 1. At
+# $d = L = \tilde L = 16$ we run real prompts through the best attention of each learner, and fit
+# a polynomial for the feature learner's readout.
 
-# %%
+# %% tags=["hide-input"]
+# Score real prompts with the best attention of each learner
 at_16 = population.replace(d=16, context=16)
 variances = {k: teacher.gegenbauer(k, 16) ** 2 for k in (1, 2)}  # c_{k,d}^2
 v_d = sum(variances.values())
@@ -676,78 +871,99 @@ scores = {  # h_k(x_0) . v, by (27)
 readout = np.polynomial.Polynomial.fit(scores[1], y[:, 0], deg=6)
 guesses = [sum(weight(k) * scores[k] for k in (1, 2)), readout(scores[1])]
 real, real_se = mean_and_se((np.array(guesses) - y[:, 0]).T ** 2)
-
-# %%
 theorem = np.array([result.generalization for result in predict(at_16, learners)])
+rows = zip(theories, theorem, real, real_se, strict=True)
+table(rows, ["learner", "Theorem 1", "real prompts", "standard error"])
+
+# %% [markdown]
+# For the kernel learner, Appendix E has the exact error (283). It differs from Theorem 1 in two
+# ways. It has the teacher's variances on the sphere, in each degree and in all, which explain most
+# of the gap. And its best weights have $L - 1$ in place of $L$, which explains the rest.
+
+# %% tags=["check"]
+# Compare the real prompts with Theorem 1 and with (283), and split the gap between those
+check_exact("The variance $v_d$", v_d, 3 / 4 + (16 - 1) / (4 * (16 + 2)), wrong={"1": 1})
+why = "Theorem 1, less four standard errors"
+check_bound(
+    "Both learners, below Theorem 1", real, at_most=theorem - 4 * real_se, why=why
+)
 by_283 = v_d - sum(weight(k) * variances[k] for k in (1, 2))
-rivals = {"(20)": theorem[0]}
 check_sampled(
-    "The kernel learner on real prompts",
+    "The kernel learner and (283)",
     real[0],
     by_283,
     real_se[0],
-    eq=283,
-    wrong=rivals,
+    partly={283: "the case of equal lengths"},
+    wrong={"(20)": theorem[0]},
 )
-why = "Theorem 1, less four standard errors"
-check_bound("Both learners on real prompts", real, at_most=theorem - 4 * real_se, why=why)
-
 sphere_in_20 = v_d - sum(weight(k, less=0) * variances[k] for k in (1, 2))
 share = (theorem[0] - sphere_in_20) / (theorem[0] - by_283)
-evidence = f"putting $c_{{k,d}}$ and $v_d = {v_d:.3f}$ into (20) closes {share:.0%} of its gap to (283)"
+evidence = f"they close {share:.0%} of the gap"
 check_that("The variances are the main cause", 0.5 < share < 1, evidence)
 
 # %% [markdown]
-# The rest of that gap comes from the $L - 1$ that (283) has in place of $L$.
-#
 # **What to do.** At small $d$, compare with (283) or with `method="finite"`.
 
 # %% [markdown] tags=["erratum-X10", "concerns-17", "concerns-121", "concerns-146-148"]
 # ### X10. A nonlinear Stage I needs two safeguards
 #
-# **The paper** states (121) for any $\sigma_0$, assuming replica symmetry. Its experiments use only
-# the identity, for which the loss is convex and neither safeguard is needed.
+# **The paper** gives the feature learner's state equations (121) for any readout $\sigma_0$ in
+# Stage I, assuming replica symmetry. Its experiments use only the identity, for which the loss is
+# convex and neither safeguard is needed.
 #
-# **We find**, first, that the scalar problem in (121) can have two local minima. The paper's
-# $\arg\min$ means the global one, and descent from $u_0$ can miss it.
+# **We find**, first, that a minimisation inside these equations can have two local minima. It says
+# where training moves the score of one prompt with the label $y$:
+#
+# $$
+# v^\star = \arg\min_v \Big[\frac{(y - \sigma_0(v))^2}2 + \frac{(v - u_0)^2}{2 d_\chi}\Big] .
+# $$
+#
+# Here $u_0$ is the score that the prompt would have had if it were left out, and $d_\chi$ says how
+# easily a score moves. The paper means the global minimum, and descent from $u_0$ can miss it. Take
+# $\sigma_0 = \tanh$, $y = 3$, $u_0 = -3.5$ and $d_\chi = 2$:
 
 
-# %%
+# %% tags=["hide-input"]
+# Minimise by descent, and by a search over a grid
 def objective(v, y=3.0, u0=-3.5, d_chi=2.0):
     return (y - np.tanh(v)) ** 2 / 2 + (v - u0) ** 2 / (2 * d_chi)
 
 
 grid = np.linspace(-6, 6, 120_001)
-local, best = optimize.minimize(objective, x0=-3.5).x[0], grid[objective(grid).argmin()]
-evidence = rf"it stops at $v = {local:.2f}$ with the value {objective(local):.2f}, while $v = {best:.2f}$ gives {objective(best):.2f}"
-check_that(
-    r"With $\sigma_0 = \tanh$, descent misses the minimum",
-    objective(best) < objective(local) - 0.5,
-    evidence,
+minima = np.array(
+    [optimize.minimize(objective, x0=-3.5).x[0], grid[objective(grid).argmin()]]
+)
+rows = zip(
+    ["descent from $u_0$", "global search"], minima, objective(minima), strict=True
+)
+table(rows, ["method", "$v$", "value of the bracket"], ".2f")
+
+# %% tags=["check"]
+# Compare the two minima
+check_bound(
+    "What descent loses", objective(minima[0]) - objective(minima[1]), at_least=0.5
 )
 
 # %% [markdown]
-# So $v^\star$ jumps as $u_0$ varies. The conjugates must then be kept as (121) prints them: the
-# usual rewriting in terms of $\partial v^\star/\partial u_0$ loses the jumps.
+# So $v^\star$ jumps from one minimum to the other as $u_0$ varies. The averages in (121) must then
+# be kept as they are printed. It is usual to integrate them by parts, which brings in
+# $\partial v^\star/\partial u_0$, but a derivative taken point by point misses the jumps.
 #
-# Second, a loss that is not convex can break replica symmetry. The standard local test, explained
-# in [Appendix B](../b_feature/state_equations.ipynb), asks that
+# Second, a loss that is not convex can break replica symmetry. To test for that, move two replicas
+# slightly apart, and ask by what factor $\Lambda$ their squared distance is multiplied in one pass
+# through the equations.
+# [Appendix B](../b_feature/state_equations.ipynb#is-replica-symmetry-stable) derives this factor,
+# as (F3). The symmetric solution is stable only if $\Lambda < 1$.
 #
-# $$
-# \Lambda = \frac{\gamma}{\kappa}\,
-# \E\!\left[\left(\frac{\partial v^\star/\partial u_0 - 1}{d_\chi}\right)^{2}\right]
-# \int \left(\frac{\mu_1^2 s + (1 + \Delta)/\alpha}{\lambda + \hat\chi_{\bar Q} + \hat\chi_Q
-# s}\right)^{2} \nu_\kappa(\mathrm ds) < 1 .
-# $$
-#
-# Here $\gamma = N/(d N_0)$, $\kappa = N_0/d$, $\nu_\kappa$ is the law (45) of the eigenvalues $s$
-# of $S_F$, and $\ell$ below is the first term of the scalar problem. We solve (121) for $\tanh$ at
-# $\alpha = 4$ and $\kappa = 2$, and evaluate $\Lambda$ away from the jumps, which can only add to
-# it. The solver below finds all global minima at once. A stationary point satisfies
-# $u_0 = v + d_\chi\,\partial_v\ell$, and flattening this curve until it is monotone (Maxwell's
-# construction) leaves just the global ones.
+# We solve the state equations for $\tanh$, at $\alpha = 4$ and $N_0 = 2d$, and lower the number of
+# prompts $N = \gamma\, d N_0$. The table gives the solution's overlap $m$ with the tasks, and
+# $\Lambda$ from the slopes between the jumps. The jumps can only add to the instability, and the
+# last column measures their weight: it is their part of the mean slope of $v^\star$ in $u_0$.
 
-# %%
+# %% tags=["hide-input"]
+# Solve (121) for tanh, with a solver that shares no code with the package's.
+# A stationary v satisfies u0 = v + d_chi * (the slope of the prompt's loss). Flattening
+# that curve until it is monotone (Maxwell's construction) leaves just the global minima.
 v_grid = np.sinh(np.linspace(-4, 4, 1001))
 mu, kappa = teacher.hermite(1), 2
 eigenvalue, nu = marchenko_pastur(kappa, nodes=100)
@@ -776,7 +992,6 @@ def prompt_averages(m, V, d_chi, nodes):
     return np.array([m_hat, chi_hat, q_hat, response]), np.sum((density * dv)[du == 0])
 
 
-# %%
 def one_pass(m, V, d_chi, gamma, nodes=61):
     """New (m, V, d_chi) from (121), then Lambda and the weight of the jumps."""
     averages, jumps = prompt_averages(m, V, d_chi, nodes)
@@ -800,15 +1015,17 @@ def solve_121(gamma, start):
     return one_pass(*np.exp(root.x), gamma, nodes=601)
 
 
-# %%
-state, rows = (1.0, 0.5, 0.5), []
+state, solutions = (1.0, 0.5, 0.5), []
 for gamma in (4, 3, 2.5, 2.2, 2.1, 2):
-    state, stability, jumps = solve_121(gamma, start=state)
-    rows.append((gamma, state[0], stability, jumps))
-gammas, m, stability, _ = np.transpose(rows)
-evidence = (
-    rf"from {stability[0]:.1f} at $\gamma = 4$ to {stability[-1]:.1f} at $\gamma = 2$"
-)
+    state, *instability = solve_121(gamma, start=state)
+    solutions.append((gamma, state[0], *instability))
+columns = [r"$\gamma$", "$m$", r"$\Lambda$, between the jumps", "weight of the jumps"]
+table(solutions, columns, ["g", ".2f", ".1f", ".3f"])
+
+# %% tags=["check"]
+# Follow Lambda down the table, and compare m with the package
+gammas, m, stability, _ = np.transpose(solutions)
+evidence = f"from {stability[0]:.1f} to {stability[-1]:.1f}"
 check_that(
     r"$\Lambda$ climbs to 1",
     all(np.diff(stability) > 0) and stability[-1] > 0.9,
@@ -817,54 +1034,61 @@ check_that(
 
 with_tanh = FeatureLearner(stage_one=np.tanh)
 problem = Problem(d=100, n_tasks=200, n_prompts=gammas[[0, 3]] * 100 * 200, context=400)
-rivals = {"the identity": predict(problem, FeatureLearner()).m}
-found = predict(problem, with_tanh).m
 check_close(
     "$m$ by `predict`",
-    found,
+    predict(problem, with_tanh).m,
     m[[0, 3]],
     rtol=1e-3,
     why="this solver's grid",
-    eq=121,
-    wrong=rivals,
+    partly={121: "the overlap $m$ that solves it"},
+    wrong={"the identity": predict(problem, FeatureLearner()).m},
 )
-try:
-    refusal = (
-        f"it gives {predict(problem.replace(n_prompts=1.9 * 100 * 200), with_tanh).m:.2f}"
-    )
-except ValueError as error:
-    refusal = "it calls the solution unstable" if "unstable" in str(error) else str(error)
-check_that(r"`predict` refuses $\gamma = 1.9$", "unstable" in refusal, refusal)
-columns = [
-    r"$\gamma$",
-    "$m$",
-    r"$\Lambda$, without jumps",
-    r"jumps' part of $\mathbb{E}\,\partial v^\star/\partial u_0$",
-]
-table(rows, columns, ["g", ".2f", ".1f", ".3f"])
 
 # %% [markdown]
 # $\Lambda$ climbs steeply to 1 near $\gamma = 2$, where the jumps also begin to carry weight. That
-# is $N = 4d^2$, well past the interpolation peak of the identity.
+# is $N = 4d^2$, four times the number of prompts at which the error peaks with the identity.
 #
 # **What to do.** Take the global minimum, and evaluate $\Lambda$ with every solution. `predict`
-# does both. It adds the jumps' part to $\Lambda$ as a margin, and refuses to answer once the sum
-# reaches 1, as it does here at $\gamma = 1.9$. Far below the peak the sum can fall under 1 again,
-# and `predict` answers.
+# does both. To be safe it adds the weight of the jumps to $\Lambda$, and refuses to answer if the
+# sum reaches 1, as it does here at $\gamma = 1.9$ and $\gamma = 1$. With fewer prompts than the
+# $d^2$ weights, the sum can fall below 1 again, and at $\gamma = 0.1$ it answers. Wherever jumps
+# remain, its answer is [an approximation](../b_feature/state_equations.ipynb#what-jumps-add).
+
+
+# %% tags=["check"]
+# Ask the package inside the unstable range, and below it
+def response(gamma):
+    sizes = Problem(d=100, n_tasks=200, n_prompts=round(gamma * 100 * 200), context=400)
+    try:
+        predict(sizes, with_tanh)
+    except ValueError as error:
+        return "refuses" if "unstable" in str(error) else str(error)
+    return "answers"
+
+
+responses = [response(gamma) for gamma in (1.9, 1, 0.1)]
+check_that(
+    r"`predict` at $\gamma$ = 1.9, 1 and 0.1",
+    responses == ["refuses", "refuses", "answers"],
+    "it {}, {} and {}".format(*responses),
+)
 
 # %% [markdown] tags=["erratum-X11", "concerns-217-218"]
 # ### X11. The crossover at 5/3 is a limit
 #
 # **The paper** derives in (218) that the kernel learner memorizes better when
-# $\kappa = N_0/d < 5/3$, for $N = \infty$, $\Delta = 0$ and $\alpha \to \infty$. It calls the
-# resulting $N_0 \simeq 40$ consistent with Figure 6, whose curves cross between 24 and 48.
+# $\kappa = N_0/d < 5/3$, for $N = \infty$, $\Delta = 0$ and $\alpha \to \infty$. At the $d = 24$ of
+# Figure 6 that is $N_0 < 40$. It calls this consistent with the figure, whose curves cross between
+# 24 and 48 tasks.
 #
-# **We find** that both statements hold, but that 40 is not where the figure's own curves cross.
-# The finite context matters little. The finite $N$ matters more, because it costs the kernel
-# learner, with its $D^2$ weights, far more than the feature learner.
+# **We find** that both statements hold, but that 40 is not where the figure's own curves cross. The
+# table goes from the limit to the figure, one change at a time. The finite context matters little.
+# The finite $N$ matters more, because it costs the kernel learner, with its $D^2$ weights, far more
+# than the feature learner with its $d^2$.
 
 
-# %%
+# %% tags=["hide-input"]
+# Find the number of tasks at which the two memorization errors are equal
 def crossover(problem):
     def gap(n_tasks):
         changed = problem.replace(n_tasks=n_tasks)
@@ -882,137 +1106,70 @@ steps = {
     r"Figure 6: the same with $\Delta = 0.01$": figure6,
 }
 roots = np.array([crossover(problem) for problem in steps.values()])
-why, rivals = r"terms of order $1/\alpha$", {"a ratio without $c_1^2$": 5 / 4}
+rows = zip(steps, roots, roots / 24, strict=True)
+table(rows, ["setting", "crossing in $N_0$", r"in $\kappa$"], ["", ".1f", ".3f"])
+
+# %% tags=["check"]
+# Compare the first row with 5/3, and the last with 40
 check_close(
-    r"The crossing in $\kappa$, first row",
+    r"The first row's $\kappa$",
     roots[0] / 24,
     5 / 3,
     atol=1 / 1024,
-    why=why,
-    eq=218,
-    wrong=rivals,
+    why=r"terms of order $1/\alpha$",
+    partly={218: "the place of the crossing"},
+    wrong={"a ratio without $c_1^2$": 5 / 4},
 )
-check_bound(
-    "The crossing in $N_0$ for Figure 6", roots[-1], at_most=36, why="a tenth below 40"
-)
-table(
-    zip(steps, roots, roots / 24, strict=True),
-    ["setting", "$N_0$", r"$\kappa$"],
-    ["", ".1f", ".3f"],
-)
+check_bound("The last row's $N_0$", roots[-1], at_most=36, why="a tenth below 40")
 
 # %% [markdown]
 # **What to do.** Use $5/3$ as a rule of thumb, and solve for the crossing at your own sizes.
 # [The crossover](../c_experiments/crossover.ipynb) derives the corrections in $1/\alpha$.
 
-# %% [markdown] tags=["erratum-X12", "concerns-13"]
-# ### X12. The three-digit errors of Section 4.1 are measurements
-#
-# **The paper** quotes eight errors to three digits in Section 4.1, and then four limits to five.
-# It says that the limits come from Results 1 and 2, and leaves the source of the eight implicit.
-#
-# **We find** that they are not replica values, and take them to be the circles of Figure 2: one
-# run, on one pool. Beside them we put the replica theory, and the finite-size theory on one pool
-# of ours. [The results chapter](../results/main_results.ipynb) adds our own run of that figure.
-
-# %%
-prompts = [36_864, 1_200_000]
-quoted = np.array([[(0.088, 0.675), (0.037, 0.657)], [(0.061, 0.421), (0.046, 0.354)]])
-# Like the quoted errors, these are indexed by learner, by N, and by error.
-replica = np.array(
-    [
-        [theory(base.replace(n_prompts=n))[:2] for n in prompts]
-        for theory in theories.values()
-    ]
-)
-limits = np.array([theory(many_prompts)[:2] for theory in theories.values()])
-results = predict(base.replace(n_prompts=prompts), learners, method="finite", seed=SEED)
-finite_size = np.array(
-    [np.c_[result.memorization, result.generalization] for result in results]
-)
-
-gaps = abs(quoted - replica)[..., 1]
-check_bound(
-    f"Quoted {EG} less its replica value, in size",
-    gaps,
-    at_least=0.005,
-    why="ten times the rounding",
-)
-why = r"the limit $N \to \infty$"
-check_bound(
-    f"Quoted {EG} at the larger $N$", quoted[:, 1, 1], at_most=limits[:, 1], why=why
-)
-check_bound(
-    "The same by the finite-size theory",
-    finite_size[:, 1, 1],
-    at_most=limits[:, 1],
-    why=why,
-)
-
-# %% tags=["remove-input"]
-rows = [
-    (
-        list(theories)[i],
-        prompts[j],
-        (EM, EG)[k],
-        quoted[i, j, k],
-        replica[i, j, k],
-        finite_size[i, j, k],
-        limits[i, k],
-    )
-    for i, j, k in np.ndindex(quoted.shape)
-]
-table(
-    rows,
-    [
-        "learner",
-        "$N$",
-        "error",
-        "quoted",
-        "replica",
-        "finite size",
-        r"replica, $N = \infty$",
-    ],
-)
-
-# %% [markdown]
-# Two things may puzzle a reader. At $N = 1.2 \times 10^6$ both quoted $\EG$ lie below their limits
-# for $N \to \infty$. That is an effect of $d = 32$, such as X8, and the finite-size theory has it
-# too.
-#
-# The other is the feature learner's $\EM$, which is about 0.01 above both theories at either $N$.
-# They assume the ideal readout (12), while the experiment fits a network to $N' = 1024$ prompts.
-# [The finite-size chapter](../beyond/paper_runs.ipynb) shows that such a fit can give the excess.
-# So few prompts do not explain it alone, but a network that is overtrained or poorly initialised
-# can, and the paper does not give those settings, so this is a likely cause and not a proven one.
-#
-# At the left end of Figure 2, $N'$ also exceeds $N$. The assumption $N'/N \to 0$ made after (13)
-# does not hold there, and the feature learner has seen several times as many prompts as its rivals.
-#
-# **What to do.** Test a solver against the four five-digit limits, and a simulation against the
-# eight measurements only to within the scatter between runs.
-
 # %% [markdown] tags=["erratum-X13", "concerns-14-15", "concerns-40"]
 # ### X13. Result 1 is used outside its stated limit
 #
-# **The paper** states Result 1 for $D \to \infty$ with $\kappa_K = N_0/D$ and $\alpha_K = L/D$
-# fixed. Section 4 fixes $N_0/d$ and $L/d$ instead, as Appendix A.3 says, and evaluates the
-# equations at the finite sizes. In that scaling $\kappa_K$ and $\alpha_K$ tend to zero.
+# **The paper** states Result 1 for a number of features $D \to \infty$, with $\kappa_K = N_0/D$ and
+# $\alpha_K = L/D$ fixed. Section 4 fixes $N_0/d$ and $L/d$ instead, as Appendix A.3 says, and
+# evaluates the equations at the finite sizes. As $D$ grows like $d^2$, in that scaling $\kappa_K$
+# and $\alpha_K$ tend to zero.
 #
-# **We find** that this works well, but leaves two things to the reader. One is that Section 4's
-# $\alpha$ is not the $\alpha_K$ of (40). The other is that (15) needs the overlaps $m_{K,G}$ and
-# $q_{K,G}$ on fresh tasks, which (40) does not return. They depend on how each eigenvector of
-# $S_K$ is shared between the degrees. Under (43) an eigenvalue $g$ has the share $c_2^2/g$ in
-# degree 2, and with that rule we recover the limits that the paper quotes.
+# **We find** that this works well, but leaves two things to the reader.
+#
+# - Section 4's $\alpha = L/d$ is not the $\alpha_K = L/D$ of the state equations (40). The last row
+#   below shows what comes of confusing them.
+# - The error (15) on fresh tasks needs two overlaps, $m_{K,G}$ and $q_{K,G}$, which the state
+#   equations do not return. They depend on how each eigenvector of the pool's second moment is
+#   shared between degrees 1 and 2. In the limiting spectrum (43), each eigenvalue is a part from
+#   degree 1 plus the constant $c_2^2$ from degree 2. The eigenvector's squared length is shared in
+#   the same proportion.
+#
+# With the right ratio and that rule, we recover the limits for $N \to \infty$ that the paper
+# quotes.
 
-# %%
+# %% tags=["hide-input"]
+# The kernel learner's errors with unlimited prompts, for either reading of alpha
 D = dimension(1, 32) + dimension(2, 32)
 right = kernel_theory(many_prompts)[:2]
 mistaken = kernel_theory(many_prompts.replace(context=32 * D))[:2]
-rivals = {r"$\alpha_K$ taken for $L/d = 32$": mistaken}
-what = rf"The quoted limits, with $\alpha_K = L/D = {1024 / D:.2f}$"
+quoted_limits = [(0.02264, 0.67073), (0.03536, 0.35682)]  # kernel, feature
+rows = [
+    ("quoted", *quoted_limits[0]),
+    (rf"with $\alpha_K = L/D = {1024 / D:.2f}$", *right),
+    (r"with $L/d = 32$ for $\alpha_K$", *mistaken),
+]
+table(rows, ["kernel learner", EM, EG], ".5f")
+
+# %% tags=["check"]
+# Compare with the quoted limits, and with the feature learner's too
+of_feature = feature_theory(many_prompts)[:2]
 check_close(
-    what, (0.02264, 0.67073), right, atol=5e-6, why="the paper's rounding", wrong=rivals
+    "The four quoted limits",
+    quoted_limits,
+    [right, of_feature],
+    atol=5e-6,
+    why="the paper's rounding",
+    wrong={r"$\alpha_K$ taken for $L/d = 32$": [mistaken, of_feature]},
 )
 
 # %% [markdown]
