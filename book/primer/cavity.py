@@ -242,9 +242,9 @@ check_exact(
 # **[limit: $p \to \infty$]** Through $\hat\chi$ and $\hat q$, the law of a weight depends on two
 # unknowns, $\chi$ and $\err$. But it also determines them, which gives two equations.
 #
-# *The susceptibility.* Add a term $-h w_j$ to the loss. By the formula for the minimiser, $w_j$
-# moves by $h\, G_{jj}$. By the loss for one number (P23), it moves by $h/(\lambda + \hat\chi)$. So
-# every diagonal entry of $G$, and hence their mean, is
+# *The susceptibility.* Add a term $-h w_j$ to the loss. That adds $h$ to entry $j$ of $X^\top y$ in
+# the minimiser $G X^\top y$, so $w_j$ moves by $h\, G_{jj}$. By the loss for one number (P23), it
+# moves by $h/(\lambda + \hat\chi)$. So every diagonal entry of $G$, and hence their mean, is
 #
 # $$
 # \chi = \frac1{\lambda + \hat\chi} .

@@ -207,8 +207,8 @@ show(
     alt="Left: partial sums approach the teacher. Right: its conditional means are smoother "
     "and flatter as the correlation falls.",
     caption=f"**Expanding a teacher, and predicting it.** Degree 1 holds {c[1] ** 2:.0%} of its "
-    f"variance and degree 2 {c[2] ** 2:.0%}. On the right is the best prediction from a "
-    r"number of correlation $\rho$.",
+    f"variance, and degree 2 holds {c[2] ** 2:.0%}. On the right is the best "
+    r"prediction from a number of correlation $\rho$.",
 )
 
 # %% [markdown]

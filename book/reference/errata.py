@@ -148,9 +148,9 @@ check_exact("The two solvers", by_package, by_hand)
 # error so computed converges only if $r_\alpha(2s^2 - 1) < 1$. That is stricter, so it can fail
 # even where every $A_\ell$ is finite.
 #
-# The table shows all three cases for a ReLU, with the series cut off at three degrees. "Growth" is
-# $r_\alpha(s^2 - 1)$ for $A_0$, and $r_\alpha(2s^2 - 1)$ for the error. Only where it is below 1
-# does the series approach the integral.
+# The table shows both failures for a ReLU, and a case that converges. The teacher is cut off at
+# degree 20, 40 or 80. "Growth" is $r_\alpha(s^2 - 1)$ for $A_0$, and $r_\alpha(2s^2 - 1)$ for the
+# error. Only where it is below 1 does the series approach the integral.
 
 # %% tags=["hide-input"]
 # Sum the series, and do the integral
@@ -290,7 +290,8 @@ check_bound(r"On the right, at every $\alpha$", ratios[3], at_least=1)
 # spans only $N_0$ of the $d$ directions, so in the other $d - N_0$ a training summary holds nothing
 # but that noise. With finitely many prompts, least squares uses these small inputs to fit its
 # residuals. The smaller they are, the larger are the weights that it gives them. A task of the pool
-# has no part in those directions, and is not harmed. A fresh task has, and its score is spoiled.
+# has no part in those directions, so the large weights meet only small noise. A fresh task has, and
+# they spoil its score.
 #
 # Trained matrices show this. With 6 tasks at $d = 8$, we split the $W$ of Stage I by whether it
 # reads the summary inside or outside the span of the pool.
@@ -387,10 +388,10 @@ check_that(
 #
 # **The paper** quotes eight errors to three digits in Section 4.1, and then four limits for
 # $N \to \infty$ to five. It says that the limits come from Results 1 and 2, and leaves the source
-# of the eight implicit. They are not the values of those results, so we take them to be the circles
+# of the eight implicit. Most of them differ from those results, so we take them to be the circles
 # of Figure 2: one training run, on one pool of tasks.
 #
-# **We find** the four limits (X13) and the kernel learner's four errors again. **We do not
+# **We reproduce** the four limits (X13), and the kernel learner's four errors. **We do not
 # reproduce three of the feature learner's four.** They are in bold below, where "ours" is
 # [our own run](../results/main_results.ipynb#our-runs-beside-the-papers) of Figure 2 at full size.
 # The last columns give the paper's replica theory, and our theory for finite sizes on one pool.
@@ -889,7 +890,7 @@ check_bound(
 )
 by_283 = v_d - sum(weight(k) * variances[k] for k in (1, 2))
 check_sampled(
-    "The kernel learner and (283)",
+    "The kernel learner's exact error",
     real[0],
     by_283,
     real_se[0],
