@@ -1,67 +1,66 @@
 """The runs behind the part on the best learner: looped learners and Transformers, trained online.
 
-Each trained model gets one file, and a run that is interrupted resumes from its checkpoint. The
-whole takes about forty minutes on one core. Name seeds to run only those.
+The models are too large for the repository, so each row gets what the pages need of its history in
+a column of our own, `losses`. It resumes; run one copy at a time.
 """
 
-import json
-import os
-import shutil
-import sys
-from pathlib import Path
-
+import numpy as np
 import pandas as pd
 import torch
 
-from iclnb import ModuleLearner, Predictor, Problem, simulate
+from iclnb import ModuleLearner, Predictor, Problem, load, sweep
 from iclnb.book.runs import depth as runs
-from iclnb.results import Simulation
+from iclnb.storage.files import whole_file
 
-CHECKPOINTS = Path(__file__).resolve().parents[2] / "_build" / "checkpoints"
-ERRORS = ("memorization", "generalization", "memorization_se", "generalization_se")
-
-
-def history(run: Simulation, windows: int = 20) -> dict[str, list[float]]:
-    """The training loss, averaged over equal windows of steps."""
-    means = run.history.groupby(pd.cut(run.history.step, windows), observed=True).mean()
-    return {"step": means.step.tolist(), "loss": means.loss.round(6).tolist()}
+TABLE = runs.OUT / "table.csv"
 
 
-def at_larger_d(run: Simulation, problem: Problem, seed: int) -> dict[str, float]:
+def read_table(problem: Problem, learner: ModuleLearner, seed: int):
+    """The table as text, and which of its rows is this training."""
+    table = pd.read_csv(TABLE, dtype=str, keep_default_na=False)
+    same = (table.learner == learner.name) & (table.seed == str(seed))
+    return table, same & (table.n_tasks == str(problem.n_tasks))
+
+
+def has_losses(problem: Problem, learner: ModuleLearner, seed: int) -> bool:
+    if not TABLE.exists():
+        return False
+    table, row = read_table(problem, learner, seed)
+    return "losses" in table and any(table.losses[row])
+
+
+def try_larger_d(module: torch.nn.Module, name: str, problem: Problem, seed: int):
     """A looped learner's weights suit any d, so try them at the same L / d."""
 
     @torch.no_grad()
     def predict(x, y):
-        return run.model.module(torch.tensor(x).float(), torch.tensor(y).float()).numpy()
+        return module(torch.tensor(x).float(), torch.tensor(y).float()).numpy()
 
     d = runs.LARGER_D
-    larger = problem.replace(d=d, context=problem.context * d // problem.d)
-    result = simulate(larger, Predictor(predict), seed, runs.N_TEST // 2)
-    # With a fresh task for every prompt, the two errors are two samples of one.
-    return {"at_larger_d": (result.memorization + result.generalization) / 2}
+    over = {"d": [d], "context": [problem.context * d // problem.d]}
+    learner = Predictor(predict, f"{name}, seed {seed}")
+    sweep(problem, learner, over, [seed], (), runs.OUT, n_test=runs.N_TEST // 2)
 
 
 def train(problem: Problem, learner: ModuleLearner, seed: int) -> None:
-    depth = learner.build.keywords["depth"]
-    name = f"{learner.name}-{depth}-{learner.steps}-{problem.n_tasks}-{seed}"
-    file = runs.OUT / f"{name}.json"
-    if file.exists():
+    keep = not has_losses(problem, learner, seed)
+    rows = sweep(
+        problem, learner, {}, [seed], (), runs.OUT, n_test=runs.N_TEST, keep=keep
+    )
+    if not keep:
         return
-    run = simulate(problem, learner, seed, runs.N_TEST, checkpoint=CHECKPOINTS / name)
-    row = {"learner": learner.name, "depth": depth, "steps": learner.steps, "seed": seed}
-    row |= {"n_tasks": str(problem.n_tasks), "d": problem.d, "context": problem.context}
-    row |= {error: getattr(run, error) for error in ERRORS}
-    if learner.name == "looped":
-        row |= at_larger_d(run, problem, seed)
-    draft = file.with_suffix(".draft")
-    draft.write_text(json.dumps(row | {"history": history(run)}) + "\n")
-    os.replace(draft, file)
-    shutil.rmtree(CHECKPOINTS / name, ignore_errors=True)
+    run = load(rows.file[0], learner)
+    if learner.name.startswith("looped"):
+        try_larger_d(run.model.module, learner.name, problem, seed)
+    means = np.reshape(run.history.loss, (runs.WINDOWS, -1)).mean(axis=1)
+    table, row = read_table(problem, learner, seed)
+    table.loc[row, "losses"] = " ".join(f"{mean:.6f}" for mean in means)
+    with whole_file(TABLE) as file:
+        table.to_csv(file, index=False, lineterminator="\n")
 
 
 if __name__ == "__main__":
-    runs.OUT.mkdir(exist_ok=True)
-    for seed in [int(argument) for argument in sys.argv[1:]] or runs.SEEDS:
+    for seed in runs.SEEDS:
         for depth in runs.LOOPED_DEPTHS:
             for steps in runs.LOOPED_STEPS:
                 train(runs.LOOPED_PROBLEM, runs.looped(depth, steps), seed)

@@ -191,6 +191,7 @@ def test_a_kill_at_any_step_of_a_migration_loses_nothing(
 @pytest.mark.parametrize(
     "script",
     [
+        "depth",
         "figure2",
         "figure2_seeds",
         "figure4",
