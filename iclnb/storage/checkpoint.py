@@ -9,7 +9,7 @@ from typing import Any
 from iclnb.storage import archive
 
 SHORTEST_PAUSE = 2.0  # seconds between two writes
-SHARE_OF_TIME = 0.02  # the most that writing may take
+SHARE_OF_TIME = 0.01  # the most that writing may take
 
 _KIND = "checkpoint"
 

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 MOST_TESTS, FEWEST_STEPS_BETWEEN = 20, 10
 FEWEST_PROMPTS, MOST_PROMPTS = 64, 4096
-SHARE = 0.125  # demonstrations in all the tests for each one in training, within those bounds
+SHARE = 1 / 16  # demonstrations in all the tests for each one in training, within those bounds
 OWN_COLUMNS = ("step", "loss", *SCALAR_FIELDS[:4])
 
 

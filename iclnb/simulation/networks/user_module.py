@@ -123,7 +123,9 @@ def _on_copies(layers: Iterable[nn.Module]) -> Iterator[None]:
         for layer in layers
         for kept in (layer, *layer.children(), *_lazy_tensors(layer, recurse=False).values())
     }
+    originals: list[tuple[Any, Any]] = []
     with ExitStack() as undo:
+        undo.callback(_refill, originals)
         with torch.inference_mode(False):  # whose tensors autograd could not use
             for layer in layers:
                 if isinstance(layer, torch.jit.ScriptModule):  # its attributes live in C++
@@ -132,21 +134,26 @@ def _on_copies(layers: Iterable[nn.Module]) -> Iterator[None]:
                         undo.callback(setattr, layer, name, buffer)
                         setattr(layer, name, buffer.clone())
                 else:
-                    _fill_with_copies(vars(layer), memo, undo)
+                    _fill_with_copies(vars(layer), memo, originals)
         yield
 
 
-def _fill_with_copies(container: Any, memo: dict[int, Any], undo: ExitStack) -> None:
+def _fill_with_copies(container: Any, memo: dict[int, Any], originals: list[Any]) -> None:
     """A dictionary or list stays the same object, as a hook may hold it too."""
     memo[id(container)] = container
-    is_list, items = isinstance(container, list), container.copy()
-    undo.callback(container.extend if is_list else container.update, items)
-    undo.callback(container.clear)
-    for key, item in enumerate(items) if is_list else items.items():
+    items = container.copy() if container else ()  # each layer has a dozen that are empty
+    originals.append((container, items))
+    for key, item in items.items() if isinstance(items, dict) else enumerate(items):
         if type(item) in (dict, OrderedDict, defaultdict, list) and id(item) not in memo:
-            _fill_with_copies(item, memo, undo)
-        else:
+            _fill_with_copies(item, memo, originals)
+        elif type(item) not in (bool, int, float, str, type(None)):
             container[key] = _copy(item, memo)
+
+
+def _refill(originals: list[tuple[Any, Any]]) -> None:
+    for container, items in originals:
+        container.clear()
+        (container.extend if isinstance(container, list) else container.update)(items)
 
 
 def _copy(value: Any, memo: dict[int, Any]) -> Any:
