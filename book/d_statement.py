@@ -23,6 +23,7 @@
 # and breaks its hypotheses one at a time. The [next chapter](e_proof/appendix_e.ipynb) proves it.
 
 # %% tags=["hide-input"]
+# Imports
 from functools import cache
 
 import matplotlib.pyplot as plt
@@ -79,81 +80,178 @@ use_style()
 
 # %% tags=["settings"]
 TEACHER = PAPER  # Eq. (24)
-D = 4  # the dimension d at which we train whole matrices. Keep it small
-L = 8  # their training length
+DIM = 4  # the dimension d at which we train whole matrices. Keep it small
+CONTEXT = 8  # their training length
 ALPHA = 2  # training demonstrations per dimension, where d grows
 TEST_ALPHA = 1
 SEED = 0
 
-# %% [markdown] tags=["defines-231-234", "defines-238-246"]
+# %% [markdown] tags=["defines-231-234"]
 # ## The population setting
 #
-# Every prompt has its own task $a$. The task and the inputs $x_0, \dots, x_L$ are independent and
-# uniform on the sphere of radius $\sqrt d$, and the labels
-# $y_\ell = \sigma_\star(a^\top x_\ell / \sqrt d)$ of the teacher $\sigma_\star$ carry no noise
-# (231, 232). There is no ridge, and no pool of tasks to memorize, so each learner has just one
-# error. The query is $x_0$, and the other $L$ inputs are the demonstrations.
-#
-# Both learners first minimize an expected squared loss over a matrix:
+# *Population* means that training minimizes an expected loss, as if there were unlimited prompts.
+# Every prompt has its own task $a$. The task, the query $x_0$ and the $L$ demonstrations' inputs
+# are independent, and uniform on the sphere of radius $\sqrt d$:
 #
 # $$
-# W = \arg\min_W \E \big( h(x_0)^\top W V - y_0 \big)^2, \qquad
-# V = \frac1L \sum_{\ell=1}^L y_\ell\, h(x_\ell). \tag{240, 243}
+# a, x_0, x_1, \dots, x_L \overset{\rm i.i.d.}{\sim}
+# \operatorname{Unif}\big(\mathbb S^{d-1}(\sqrt d)\big). \tag{231}
 # $$
 #
-# For the kernel learner, $h$ lists the spherical harmonics of a fixed finite set of degrees
-# $\mathcal K$, with $D_{k,d}$ of them at degree $k$ (238), and the score $h(x_0)^\top W V$ is the
-# prediction. The paper writes it as $\Tr(W H^\top)$, with $H = h(x_0) V^\top$ (239, 242). For the
-# feature learner $h(x) = x$, and the score $U$ then goes through the best of all scalar functions,
-# $\widehat\sigma(u) = \E[y_0 \mid U = u]$ (244, 245). Both are trained with $L$ demonstrations,
-# frozen, and tested with $\Lt$ (241, 246).
+# The labels carry no noise:
 #
-# **[exact]** What do these matrices look like? A fresh uniform task prefers no direction, so $W$
-# should be a multiple of the identity on each degree. The proof finds the multiple to be
-# $w_k = L c_{k,d}^2 / (v_d D_{k,d} + (L - 1) c_{k,d}^2)$. Here $v_d$ and $c_{k,d}$ are the
-# teacher's second moment and expansion coefficients on the sphere (233), which tend to 1 and to the
-# coefficients $c_k$ (234) in the [Hermite polynomials](primer/hermite.ipynb) $H_k$. Plain least
-# squares on many prompts should find the same.
+# $$
+# y_\ell = \sigma_\star\Big(\frac{a^\top x_\ell}{\sqrt d}\Big), \qquad \ell = 0, 1, \dots, L.
+# \tag{232}
+# $$
+#
+# There is no ridge, and no pool of tasks to memorize, so each learner has just one error.
+#
+# The teacher's input $G_d = a^\top x/\sqrt d$ has variance 1, but is not quite Gaussian. Its law
+# has orthonormal polynomials of its own, the *Gegenbauer polynomials* $P_{k,d}$. The teacher's mean
+# square under that law, and its coefficients in those polynomials, are
+#
+# $$
+# v_d = \E\, \sigma_\star(G_d)^2, \qquad
+# c_{k,d} = \E\big[\sigma_\star(G_d)\, P_{k,d}(G_d)\big]. \tag{233}
+# $$
+#
+# As $d$ grows, $G_d$ tends to a standard Gaussian $G$. Then $v_d$ tends to 1, and $c_{k,d}$ to the
+# coefficient of the [Hermite polynomial](primer/hermite.ipynb) $H_k$:
+#
+# $$
+# c_k = \E\big[\sigma_\star(G)\, H_k(G)\big], \qquad G \sim \mathcal N(0, 1). \tag{234}
+# $$
+
+# %% [markdown] tags=["defines-238-246"]
+# ### The two learners
+#
+# These are the learners of [the setting](setting.ipynb), with expectations in place of sums over
+# prompts. Both are trained with $L$ demonstrations, frozen, and tested with $\Lt$. A superscript
+# gives the length of a prompt. We drop the paper's subscripts $d$, $L$ and $\Lt$ on the matrices
+# and the errors.
+#
+# **The kernel learner** has a fixed finite set $\mathcal K$ of degrees, each at least 1. It stacks
+# the orthonormal spherical harmonics $h_k$, of which there are $D_{k,d}$ in degree $k$:
+#
+# $$
+# h(x) = \bigoplus_{k \in \mathcal K} h_k(x) \in \mathbb R^D, \qquad
+# D = \sum_{k \in \mathcal K} D_{k,d}. \tag{238}
+# $$
+#
+# A prompt enters as the query's features times the context's *summary* $V$:
+#
+# $$
+# H^{{\rm K}, L} = h(x_0)\, V^\top, \qquad V = \frac1L \sum_{\ell=1}^L y_\ell\, h(x_\ell). \tag{239}
+# $$
+#
+# The prediction is $h(x_0)^\top W V$, which is the trace of $W (H^{{\rm K}, L})^\top$. Training
+# minimizes its expected squared error:
+#
+# $$
+# W^{\rm K} = \arg\min_{W \in \mathbb R^{D \times D}}
+# \E\Big[\Big(\Tr\big(W (H^{{\rm K}, L})^\top\big) - y_0\Big)^2\Big]. \tag{240}
+# $$
+#
+# The test error is the same average, at the test length:
+#
+# $$
+# \mathcal E^{\rm kernel} =
+# \E\Big[\Big(y_0 - \Tr\big(W^{\rm K} (H^{{\rm K}, \Lt})^\top\big)\Big)^2\Big]. \tag{241}
+# $$
+#
+# **The feature learner** has $h(x) = x$. Its attention outputs a *score* $U$:
+#
+# $$
+# H^{{\rm F}, L} = \frac1L\, x_0 \Big(\sum_{\ell=1}^L y_\ell\, x_\ell\Big)^{\!\top}, \qquad
+# U_W^L = \Tr\big(W (H^{{\rm F}, L})^\top\big). \tag{242}
+# $$
+#
+# Stage I fits the score itself to the label:
+#
+# $$
+# W^{\rm F} = \arg\min_{W \in \mathbb R^{d \times d}} \E\big[(U_W^L - y_0)^2\big]. \tag{243}
+# $$
+#
+# From here on, $U^L$ is the score under that matrix. Stage II picks the best of all scalar
+# functions $\phi$ whose output has a finite mean square:
+#
+# $$
+# \widehat\sigma \in \arg\min_\phi\, \E\big[(\phi(U^L) - y_0)^2\big]. \tag{244}
+# $$
+#
+# The best guess of a label, in mean square, is its conditional mean. The paper takes that, with the
+# value 0 at any score that cannot occur in training:
+#
+# $$
+# \widehat\sigma(u) = \E[\, y_0 \mid U^L = u \,]. \tag{245}
+# $$
+#
+# The test gives this readout the scores of contexts of another length:
+#
+# $$
+# \mathcal E^{\rm feature} = \E\big[(y_0 - \widehat\sigma(U^{\Lt}))^2\big]. \tag{246}
+# $$
+
+# %% [markdown]
+# ### What the matrices look like
+#
+# **[exact]** A fresh uniform task prefers no direction, so $W$ should be a multiple of the identity
+# on each degree. [The proof](e_proof/attention.ipynb) finds that multiple to be
+#
+# $$
+# w_k = \frac{L\, c_{k,d}^2}{v_d\, D_{k,d} + (L - 1)\, c_{k,d}^2}. \tag{D1}
+# $$
+#
+# The feature learner's matrix is $w_1 I$. Plain least squares on many prompts should find the same.
 
 
 # %%
+def prompt_matrices(x, y, degrees):
+    """H of (239) or (242), as one row for each prompt. Each query is first."""
+    h = harmonics(x, degrees)
+    V = np.einsum("pl,pli->pi", y[:, 1:], h[:, 1:]) / CONTEXT
+    return np.einsum("pi,pj->pij", h[:, 0], V).reshape(len(V), -1)
+
+
+def population_weight(k, d, L):  # (D1)
+    variance, v_d = TEACHER.gegenbauer(k, d) ** 2, TEACHER.power(d)
+    return L * variance / (v_d * dimension(k, d) + (L - 1) * variance)
+
+
+# %% tags=["check", "claim-D2"]
+# Fit each W to 60,000 prompts, and compare its entries with (D1) and with zero
 def least_squares(rng, degrees):
     """The fitted W, and the standard error of each entry."""
-    _, x, y = whole_prompts(rng, TEACHER, D, L, 60_000)
-    h = harmonics(x, degrees)
-    V = np.einsum("pl,pli->pi", y[:, 1:], h[:, 1:]) / L
-    H = np.einsum("pi,pj->pij", h[:, 0], V).reshape(len(V), -1)  # (239), (242)
+    _, x, y = whole_prompts(rng, TEACHER, DIM, CONTEXT, 60_000)
+    H = prompt_matrices(x, y, degrees)
     inverse = np.linalg.inv(H.T @ H)
     W = inverse @ (H.T @ y[:, 0])
     H *= (y[:, 0] - H @ W)[:, None]  # gradients, whose spread gives the error of W
     se = np.sqrt(np.diag(inverse @ (H.T @ H) @ inverse))
-    return W.reshape(V.shape[1], -1), se.reshape(V.shape[1], -1)
+    return np.reshape([W, se], (2, round(len(W) ** 0.5), -1))
 
 
-def population_diagonal(degrees, pairs=L - 1):
-    a = np.array([TEACHER.gegenbauer(k, D) ** 2 for k in degrees])
-    sizes = np.array([dimension(k, D) for k in degrees])
-    return np.repeat(L * a / (sphere_moments(TEACHER, D)[1] * sizes + pairs * a), sizes)
-
-
-# %% tags=["claim-D2"]
 rng, trained, scatter = np.random.default_rng([SEED, 1]), {}, []
-for name, degrees, eq in [("feature", (1,), 298), ("kernel", (1, 2), 281)]:
+for name, degrees, number in [("feature", (1,), 298), ("kernel", (1, 2), 281)]:
     W, se = least_squares(rng, degrees)
     trained[name] = W
     scatter.extend((W / se)[~np.eye(len(W), dtype=bool)] ** 2)
+    weights = [population_weight(k, DIM, CONTEXT) for k in degrees]
+    diagonal = np.repeat(weights, [dimension(k, DIM) for k in degrees])
     check_sampled(
-        f"The diagonal of the {name} learner's $W$",
+        f"The {name} learner's diagonal",
         np.diag(W),
-        population_diagonal(degrees),
+        diagonal,
         np.diag(se),
-        eq=eq,
-        wrong={"$L$ for $L - 1$": population_diagonal(degrees, pairs=L)},
+        partly={number: "its diagonal"},
+        wrong={"$L$ for $L - 1$": diagonal / (1 + diagonal / CONTEXT)},
     )
 mean, se = mean_and_se(scatter)
-check_sampled("The other entries, as a mean square in standard errors", mean, 1, se)
+check_sampled("The other entries are noise, in squared standard errors", mean, 1, se)
 
 # %% tags=["hide-input"]
+# Draw the two fitted matrices
 fig, axes = plt.subplots(1, 2, figsize=(6.4, 2.9))
 for ax, (name, W) in zip(axes, trained.items(), strict=True):
     image = ax.imshow(W, cmap="RdBu_r", vmin=-1, vmax=1)
@@ -166,146 +264,181 @@ for ax, (name, W) in zip(axes, trained.items(), strict=True):
     )
     ax.spines[:].set_visible(True)
 fig.colorbar(image, ax=axes, label="entry of $W$")
-w = population_diagonal((1, 2))
+w = [population_weight(k, DIM, CONTEXT) for k in (1, 2)]
 show(
     fig,
     alt="Two diagonal matrices. The kernel learner's has one value for each degree.",
-    caption=rf"**Trained matrices are diagonal**, here at $d = {D}$ and $L = {L}$. The population "
-    rf"values are $w_1 = {w[0]:.2f}$ and $w_2 = {w[-1]:.2f}$. The less a context says about a degree, the smaller its weight.",
+    caption=rf"**Trained matrices are diagonal**, here at $d = {DIM}$ and "
+    rf"$L = {CONTEXT}$. The population "
+    rf"values are $w_1 = {w[0]:.2f}$ and $w_2 = {w[-1]:.2f}$. The less a context says "
+    rf"about a degree, the smaller its weight.",
 )
 
 # %% [markdown] tags=["defines-235-237", "quotes-247", "defines-248-249", "quotes-250"]
 # ## The statement
 #
-# :::{admonition} Assumptions 3 and 4
+# :::{admonition} Assumption 3 (the teacher)
 # :class: theorem
-# The teacher is a fixed measurable function. With $G \sim \mathcal N(0, 1)$, and for some constants
-# $C$ and $p$,
+# The teacher is a measurable function that does not depend on the sizes. It satisfies
 #
 # $$
-# \begin{aligned}
-# &\E\, \sigma_\star(G) = 0, \qquad \E\, \sigma_\star(G)^2 = 1, \cr
-# &c_1 = \E\, G \sigma_\star(G) \ne 0, \qquad |\sigma_\star(x)| \le C (1 + |x|^p).
-# \end{aligned} \tag{235, 236}
+# \E\, \sigma_\star(G) = 0, \qquad \E\, \sigma_\star(G)^2 = 1, \qquad
+# c_1 = \E\, G \sigma_\star(G) \ne 0, \tag{235}
 # $$
 #
-# The sizes $d, L, \Lt$ grow together, in such a way that for some constants
+# and, for some finite constants $C$ and $p$,
 #
 # $$
-# 0 < c \le L / \Lt \le C, \qquad \min(L, \Lt) \ge d^{\,\varepsilon}, \quad \varepsilon > 0.
-# \tag{237}
+# |\sigma_\star(t)| \le C\, (1 + |t|^p). \tag{236}
+# $$
+# :::
+#
+# :::{admonition} Assumption 4 (the sizes)
+# :class: theorem
+# The sizes $d$, $L$ and $\Lt$ tend to infinity in such a way that, for some positive constants
+# $C_-$, $C_+$ and $\varepsilon$,
+#
+# $$
+# C_- \le \frac L\Lt \le C_+, \qquad \min(L, \Lt) \ge d^{\,\varepsilon}. \tag{237}
 # $$
 # :::
 #
 # :::{admonition} Theorem 2
 # :class: theorem
+# Under these assumptions, the following hold, where $o(1)$ is a term that vanishes in the limit.
+#
 # **Kernel learner.** Let $\eta_k = c_k^2 L / (D_{k,d} + c_k^2 L)$ and
 # $\nu_{\rm out} = \sum_{k \notin \mathcal K} c_k^2$. Then
 #
 # $$
 # \mathcal E^{\rm kernel} = \nu_{\rm out} + \sum_{k \in \mathcal K} \Big[ c_k^2 (1 - \eta_k)^2
-# + \frac{D_{k,d}}{\Lt} \eta_k^2 \Big] + o(1). \tag{247}
+# + \frac{D_{k,d}}{\Lt}\, \eta_k^2 \Big] + o(1). \tag{247}
 # $$
 #
-# **Feature learner.** Let $\alpha = L/d$, $\at = \Lt/d$,
-# $\rho_\alpha = c_1 / \sqrt{c_1^2 + 1/\alpha}$ and $s = \rho_\alpha / \rho_{\at}$. With $Z$ and $T$
-# standard normal, put
+# **Feature learner.** Let $\alpha = L/d$ and $\at = \Lt/d$, and put
 #
 # $$
-# \begin{aligned}
-# \Phi_\rho(x) &= \E\, \sigma_\star\big(\rho x + \sqrt{1 - \rho^2}\, Z\big), \cr
-# A_\ell &= \E\, \Phi_{\rho_\alpha}(sT)\, H_\ell(T).
-# \end{aligned} \tag{248, 249}
+# \rho_\alpha = \frac{c_1}{\sqrt{c_1^2 + 1/\alpha}}, \qquad r_\alpha = \rho_\alpha^2, \qquad
+# s = \frac{\rho_\alpha}{\rho_{\at}} .
 # $$
 #
-# Then
+# For $-1 \le \rho \le 1$, define the *smoothed teacher*
 #
 # $$
-# \mathcal E^{\rm feature} = \underbrace{1 - \sum_{k \ge 1} c_k^2 \rho_{\at}^{2k}}_{\text{floor}}
-# + \underbrace{\sum_{\ell \ge 0} \big( A_\ell - c_\ell \rho_{\at}^{\ell}
+# \Phi_\rho(t) = \E_Z\, \sigma_\star\big(\rho t + \sqrt{1 - \rho^2}\, Z\big),
+# \qquad Z \sim \mathcal N(0, 1), \tag{248}
+# $$
+#
+# and for $\ell \ge 0$ the coefficients
+#
+# $$
+# A_\ell = \E_T\big[\Phi_{\rho_\alpha}(sT)\, H_\ell(T)\big],
+# \qquad T \sim \mathcal N(0, 1). \tag{249}
+# $$
+#
+# Then, with $c_0 = 0$,
+#
+# $$
+# \mathcal E^{\rm feature} = \underbrace{1 - \sum_{k \ge 1} c_k^2\, r_{\at}^k}_{\text{floor}}
+# + \underbrace{\sum_{\ell \ge 0} \big( A_\ell - c_\ell\, \rho_{\at}^{\ell}
 # \big)^2}_{\text{mismatch}} + o(1). \tag{250}
 # $$
 # :::
 #
-# Read (247) as a list of separate estimation problems. In degree $k$ the context must pin down
-# $D_{k,d} \approx d^k / k!$ numbers. The learner shrinks its noisy estimate by $\eta_k$, and pays a
-# squared bias and a variance. Degrees outside $\mathcal K$ are simply lost.
+# **The kernel learner solves one estimation problem for each degree.** In degree $k$ the context
+# must estimate $D_{k,d} \approx d^k / k!$ numbers. The learner multiplies its noisy estimate by
+# $\eta_k$, which is what $w_k$ becomes for large $d$. The two terms in the bracket are the squared
+# bias and the variance that result. Degrees outside $\mathcal K$ are simply lost.
 #
-# Read (250) as one noisy measurement. The score, standardized, has correlation $\rho_\alpha$ with
-# the teacher's input, and $\Phi_{\rho_\alpha}$ is the best guess of the label from such a
-# measurement. It recovers *every* degree, each damped by $\rho^{2k}$, from a context of length only
-# $\alpha d$. The floor is what the best readout for the test length would leave. The mismatch is
-# the price of using the training length's readout, on scores whose spread has changed by the factor
-# $s$.
+# **The feature learner makes one noisy measurement.** Its score, divided by its standard deviation,
+# has the correlation $\rho_\alpha$ with the teacher's input. Given that this standardized score is
+# $t$, the input is $\rho_\alpha t$ plus Gaussian noise. So $\Phi_{\rho_\alpha}$ is the best
+# readout. It recovers the share $r_\alpha^k$ of *every* degree $k$, from a context of length only
+# $\alpha d$.
 #
-# Here are the two formulas as code.
+# In the test, the score's standard deviation is multiplied by the *stretch* $s$. So on a
+# standardized test score $T$, the readout returns $\Phi_{\rho_\alpha}(sT)$, and the $A_\ell$ are
+# the Hermite coefficients of that function. The best readout for the test would have the
+# coefficients $c_\ell\, \rho_{\at}^\ell$. The *floor* is its error, and the *mismatch* is the
+# squared distance between the two readouts.
+#
+# Here are the formulas as code.
 
 
 # %%
-def kernel_formula(teacher, d, n, n_test, degrees=(1, 2)):
-    """(247), for the training length n."""
+def kernel_formula(teacher, d, L, L_test, degrees=(1, 2)):  # (247)
     error = 1 - sum(teacher.hermite(k) ** 2 for k in degrees)  # nu_out
     for k in degrees:
-        c2, size = teacher.hermite(k) ** 2, dimension(k, d)
-        eta = c2 * n / (size + c2 * n)
-        error = error + c2 * (1 - eta) ** 2 + size / n_test * eta**2
+        variance, size = teacher.hermite(k) ** 2, dimension(k, d)
+        eta = variance * L / (size + variance * L)
+        error = error + variance * (1 - eta) ** 2 + size / L_test * eta**2
     return error
 
 
+# %%
 def rho_of(teacher, alpha):
     return teacher.hermite(1) / np.sqrt(teacher.hermite(1) ** 2 + 1 / alpha)
 
 
-def Phi(teacher, rho, x):
-    """(248) at one point x, by a quadrature rule that is split at the teacher's kinks."""
+def Phi(teacher, rho, t):
+    """(248) at one point t, by a quadrature rule that is split at the teacher's kinks."""
     width = np.sqrt(1 - rho**2)
-    Z, weights = gaussian_rule([(kink - rho * x) / width for kink in teacher.kinks])
-    return weights @ teacher(rho * x + width * Z)
+    Z, weights = gaussian_rule([(kink - rho * t) / width for kink in teacher.kinks])
+    return weights @ teacher(rho * t + width * Z)
 
 
 def feature_formula(teacher, alpha, test_alpha, top=60):
     """The floor and the mismatch of (250). `smoothed` is Phi for many points at once."""
-    rho, u = rho_of(teacher, alpha), rho_of(teacher, test_alpha)
+    rho, rho_test = rho_of(teacher, alpha), rho_of(teacher, test_alpha)
     (T, weights), degrees = gaussian_rule(), range(top)
-    readout = smoothed(teacher, rho, rho / u * T)
-    A = np.array([weights @ (readout * hermite(ell, T)) for ell in degrees])
-    best = np.array([teacher.hermite(ell) * u**ell for ell in degrees])
+    readout = smoothed(teacher, rho, rho / rho_test * T)
+    A = np.array([weights @ (readout * hermite(ell, T)) for ell in degrees])  # (249)
+    best = np.array([teacher.hermite(ell) * rho_test**ell for ell in degrees])
     return 1 - best @ best, np.sum((A - best) ** 2)
 
 
 # %% [markdown]
-# `theorem` asks the package's `predict` for the same limits, which it reaches by other formulas.
+# The package's `predict` reaches the same limits by other formulas. We compare them for the paper's
+# teacher, a ReLU and the sign.
 
-# %% tags=["claim-D3", "claim-D4"]
-x = np.linspace(-2, 2, 5)
+# %% tags=["check", "claim-D3", "claim-D4"]
+# Compare Phi with `smoothed`, and both errors with those of `predict`
+points = np.linspace(-2, 2, 5)
 check_exact(
-    "`smoothed` against `Phi`, for ReLU",
-    smoothed(RELU, 0.8, x),
-    [Phi(RELU, 0.8, t) for t in x],
+    "`smoothed`, for a ReLU",
+    smoothed(RELU, 0.8, points),
+    [Phi(RELU, 0.8, t) for t in points],
     eq=248,
-    wrong={r"$\rho^2$ for $\rho$": [Phi(RELU, 0.64, t) for t in x]},
+    wrong={r"$\rho^2$ for $\rho$": [Phi(RELU, 0.64, t) for t in points]},
 )
 
-d, n, n_test = 50, 50 * ALPHA, 50 * TEST_ALPHA
+d, L, L_test, three = 50, 50 * ALPHA, 50 * TEST_ALPHA, TEACHERS.values()
 check_exact(
-    "The kernel learner's error from `predict`, for three teachers",
-    [theorem(KernelLearner(), f, d, n, n_test) for f in TEACHERS.values()],
-    [kernel_formula(f, d, n, n_test) for f in TEACHERS.values()],
+    "The kernel learner's error",
+    [theorem(KernelLearner(), f, d, L, L_test) for f in three],
+    [kernel_formula(f, d, L, L_test) for f in three],
     eq=247,
-    wrong={
-        "$L$ for the test length": [kernel_formula(f, d, n, n) for f in TEACHERS.values()]
-    },
+    wrong={"$L$ for the test length": [kernel_formula(f, d, L, L) for f in three]},
 )
-floors, mismatches = np.transpose(
-    [feature_formula(f, ALPHA, TEST_ALPHA) for f in TEACHERS.values()]
-)
+
+
+def unstretched(f):  # the mismatch if A_l were taken at s = 1
+    c = np.array([f.hermite(k) for k in range(60)])
+    powers = rho_of(f, np.array([[ALPHA], [TEST_ALPHA]])) ** np.arange(60)
+    return c**2 @ (powers[0] - powers[1]) ** 2
+
+
+floors, mismatches = np.transpose([feature_formula(f, ALPHA, TEST_ALPHA) for f in three])
 check_exact(
-    "The feature learner's",
-    [theorem(FeatureLearner(), f, d, n, n_test) for f in TEACHERS.values()],
+    "The feature learner's error",
+    [theorem(FeatureLearner(), f, d, L, L_test) for f in three],
     floors + mismatches,
     digits=5,
     eq=[249, 250],
-    wrong={"no mismatch": floors},
+    wrong={
+        "(249) without $s$": floors + [unstretched(f) for f in three],
+        "(250) without the mismatch": floors,
+    },
 )
 
 # %% [markdown]
@@ -315,15 +448,16 @@ check_exact(
 
 
 # %% tags=["hide-input"]
+# The explorer
 @cache
 def error_at(teacher, alpha, test_alpha):
     """(250) as one integral over T, which is quicker for so many settings."""
-    rho, u = rho_of(teacher, alpha), rho_of(teacher, test_alpha)
-    return channel_error(teacher, rho, u, rho / u)
+    rho, rho_test = rho_of(teacher, alpha), rho_of(teacher, test_alpha)
+    return channel_error(teacher, rho, rho_test, rho / rho_test)
 
 
 def mismatch(teacher, alpha, test_alpha):
-    rho, u = rho_of(teacher, alpha), rho_of(teacher, test_alpha)
+    rho, rho_test = rho_of(teacher, alpha), rho_of(teacher, test_alpha)
 
     def error_and_floor(ratios):
         return np.transpose(
@@ -332,7 +466,12 @@ def mismatch(teacher, alpha, test_alpha):
 
     errors = Curves(error_and_floor, 0.25, 64)
     readouts = Curves(
-        lambda t: [smoothed(teacher, rho, rho / u * t), smoothed(teacher, u, t)], -3, 3
+        lambda t: [
+            smoothed(teacher, rho, rho / rho_test * t),
+            smoothed(teacher, rho_test, t),
+        ],
+        -3,
+        3,
     )
     left = Panel(
         errors.line(0, "error (250)", "feature"),
@@ -348,7 +487,7 @@ def mismatch(teacher, alpha, test_alpha):
         ylabel="error",
         xscale="log",
         yscale="log",
-        title=f"spread of test scores: $s$ = {rho / u:.2f}",
+        title=f"stretch of the test scores: $s$ = {rho / rho_test:.2f}",
     )
     right = Panel(
         readouts.line(0, "frozen readout", "feature"),
@@ -372,128 +511,130 @@ Explorer(
 # %% [markdown]
 # ## Both formulas against sampled prompts
 #
-# **[exact]** A prompt has $(L + 1) d$ input numbers, but few of them matter. By the addition
-# theorem, $h_k(x_0)^\top h_k(x_\ell) = D_{k,d}\, Q_{k,d}(x_0^\top x_\ell / d)$ for a polynomial
-# $Q_{k,d}$ (253): $Q_{1,d}(q) = q$ and $Q_{2,d}(q) = (d q^2 - 1) / (d - 1)$. With a diagonal $W$, a
-# demonstration therefore acts only through its projections on the task and on the query. We draw
-# just those two numbers, which makes the cost independent of $d$, and compare once with prompts
-# drawn in full.
+# The theorem is a limit, so we need prompts in high dimension. Since $W$ is diagonal, a prompt
+# matters only through its label and one score $h_k(x_0)^\top V_k$ for each degree, where $V_k$ is
+# that degree's block of the summary. Our function `draw` samples those at a cost that does not grow
+# with $d$.
+#
+# :::{admonition} How to draw the scores without the inputs
+# :class: detail dropdown
+# **[exact]** The dot product of the harmonics of two points depends only on the cosine $q$ of the
+# angle between them. This is the *addition theorem*:
+#
+# $$
+# h_k(x_0)^\top h_k(x_\ell) = D_{k,d}\, Q_{k,d}(q), \qquad q = x_0^\top x_\ell / d .
+# $$
+#
+# Here $Q_{k,d}$ is the rescaled Gegenbauer polynomial (253). In the first two degrees it is $q$ and
+# $(d q^2 - 1) / (d - 1)$. So a demonstration acts only through two numbers. Its projection on the
+# task gives its label, and its projection on the query gives $q$. We draw just those two.
+# :::
 
 
-# %%
-def scores(y, cosines, d):
-    """The degree-1 and degree-2 scores h_k(x_0).V_k, from the cosines x_0.x_l / d."""
-    polynomials = {1: cosines, 2: (d * cosines**2 - 1) / (d - 1)}
-    return np.column_stack(
-        [dimension(k, d) * (y * Q).mean(axis=1) for k, Q in polynomials.items()]
-    )
-
-
-def draw(rng, teacher, d, n, thousands):
-    """Scores and query labels for some thousands of prompts of length n."""
+# %% tags=["hide-input"]
+# The sampler `draw`
+def draw(rng, teacher, d, L, thousands):
+    """The scores of degrees 1 and 2, and the query's label, for thousands of prompts."""
     queries, parts = coordinate(rng, d, (thousands, 1000, 1)), []
     for query in queries:
-        on_task = coordinate(rng, d, (1000, n))
-        on_query = second_projection(rng, d, on_task, query / np.sqrt(d))
-        parts.append(scores(teacher(on_task), on_query / np.sqrt(d), d))
+        on_task = coordinate(rng, d, (1000, L))
+        q = second_projection(rng, d, on_task, query / np.sqrt(d)) / np.sqrt(d)
+        y, polynomials = teacher(on_task), {1: q, 2: (d * q**2 - 1) / (d - 1)}
+        scores = [dimension(k, d) * (y * Q).mean(axis=1) for k, Q in polynomials.items()]
+        parts.append(np.column_stack(scores))
     return np.concatenate(parts), teacher(queries.ravel())
 
 
+# %% tags=["check"]
+# Compare the moments of these scores with those of prompts drawn in full
 def moments(U, y0):
     return mean_and_se(np.hstack([U**2, U**3, U * y0[:, None]]))
 
 
 rng = np.random.default_rng([SEED, 2])
-_, x, y = whole_prompts(rng, TEACHER, D, L, 100_000)
-V = np.einsum("pl,pli->pi", y[:, 1:], harmonics(x[:, 1:])) / L
-whole, se = moments(np.add.reduceat(harmonics(x[:, 0]) * V, [0, D], axis=1), y[:, 0])
-quick, quick_se = moments(*draw(rng, TEACHER, D, L, 100))
-wrong = {"half the demonstrations": moments(*draw(rng, TEACHER, D, L // 2, 100))[0]}
-check_sampled(
-    "Moments of the scores, from whole prompts",
-    whole,
-    quick,
-    np.hypot(se, quick_se),
-    wrong=wrong,
-)
+_, x, y = whole_prompts(rng, TEACHER, DIM, CONTEXT, 100_000)
+V = np.einsum("pl,pli->pi", y[:, 1:], harmonics(x[:, 1:])) / CONTEXT
+whole, se = moments(np.add.reduceat(harmonics(x[:, 0]) * V, [0, DIM], axis=1), y[:, 0])
+quick, quick_se = moments(*draw(rng, TEACHER, DIM, CONTEXT, 100))
+halved, _ = moments(*draw(rng, TEACHER, DIM, CONTEXT // 2, 100))
+se, wrong = np.hypot(se, quick_se), {"half the demonstrations": halved}
+check_sampled("The scores' moments, from whole prompts", whole, quick, se, wrong=wrong)
 
 # %% [markdown]
-# **[exact]** Now train, using none of the theorem's formulas. The kernel learner fits one
-# weight for each degree. The feature learner fits a piecewise linear readout to its degree-1 score.
-# We test on fresh prompts, at the training length and at the other length of the settings.
-#
-# The next chapter gives both errors at finite $d$. The kernel learner's is the closed formula
-# (283). The feature learner's, (353), is computed by `feature_error`, which averages over the query
-# exactly and so has far less noise. Training should agree with both.
+# Now we train, using none of the theorem's formulas. The kernel learner fits one weight for each
+# degree. The feature learner fits a piecewise linear readout to its score of degree 1. We test on
+# fresh prompts, at the training length and at the other length of the settings.
 
 
-# %% tags=["claim-D3", "claim-D4"]
+# %%
 def lengths(d):
-    """The training length, which is also the first test length, and the second test length."""
+    """The training length, which is also the first test length, and the second."""
     return round(ALPHA * d), round(TEST_ALPHA * d)
 
 
 def train_and_test(rng, d):
-    """The two learners' errors (columns) at the two test lengths (rows), with standard errors."""
+    """The errors and their standard errors. Rows are test lengths, columns learners."""
     U, y0 = draw(rng, TEACHER, d, lengths(d)[0], 60)
     weights, readout = np.linalg.lstsq(U, y0)[0], fit_readout(U[:, 0], y0)
-    tests = [draw(rng, TEACHER, d, n, 60) for n in lengths(d)]
+    tests = [draw(rng, TEACHER, d, L_test, 60) for L_test in lengths(d)]
     losses = [[(y0 - U @ weights) ** 2, (y0 - readout(U[:, 0])) ** 2] for U, y0 in tests]
     return mean_and_se(np.moveaxis(losses, -1, 0))
 
 
 rng, small = np.random.default_rng([SEED, 3]), [4, 8, 16, 32]
 measured, measured_se = np.stack([train_and_test(rng, d) for d in small], axis=1)
+
+# %% [markdown]
+# **[exact]** At such small $d$ the theorem is not yet accurate. But on its way to the limit, the
+# proof finds both errors in every dimension. The kernel learner's is a closed formula, (283). The
+# feature learner's, (353), is an average over contexts. Training should agree with both.
+#
+# **[limit: $d \to \infty$]** That average is much cheaper than training, so it reaches larger
+# dimensions. We pass a parabola in $1/d$ through its values at $d = 64$, 256 and 1024. At
+# $d = \infty$ the parabola should give the theorem's value.
+
+# %% tags=["check", "claim-D3", "claim-D4"]
+# Compare training with the errors at finite d, and the limit of those with (250)
 exact, limit = (
     [[error(TEACHER, d, lengths(d)[0], n) for n in lengths(d)] for d in small]
     for error in (exact_kernel_error, kernel_formula)
 )
-wrong = {"the limit (247)": limit}
 check_sampled(
     "The trained kernel learner",
     measured[..., 0],
     exact,
     measured_se[..., 0],
-    eq=283,
-    wrong=wrong,
+    partly={283: "this page's teacher, with degrees 1 and 2"},
+    wrong={"the limit (247)": limit},
 )
 
-# %% [markdown]
-# **[limit: $d \to \infty$]** The cheaper route reaches dimensions that training cannot. We pass a
-# parabola in $1/d$ through its errors at $d = 64$, 256 and 1024, and compare its value at
-# $d = \infty$ with the theorem.
-
-# %% tags=["claim-D4"]
 rng, large = np.random.default_rng([SEED, 4]), [16, 32, 64, 256, 1024]
 finite, finite_se = np.stack(
     [feature_error(rng, TEACHER, d, lengths(d)[0], lengths(d), 4000) for d in large],
     axis=1,
 )
-formula = np.array([sum(feature_formula(TEACHER, ALPHA, a)) for a in (ALPHA, TEST_ALPHA)])
+terms = np.array([feature_formula(TEACHER, ALPHA, a) for a in (ALPHA, TEST_ALPHA)])
+formula = terms.sum(axis=1)
 check_sampled(
-    "The trained feature learner at $d = 16$ and 32",
-    measured[2:, :, 1],
+    "The trained feature learner",
+    measured[2:, :, 1],  # at d = 16 and 32
     finite[:2],
     np.hypot(measured_se[2:, :, 1], finite_se[:2]),
-    eq=353,
+    partly={353: "the error that it gives for this page's teacher"},
     wrong={"the limit (250)": formula},
 )
 at_infinity, se = extrapolate(large[2:], finite[2:], finite_se[2:])
 check_sampled(
-    r"Its error at $d = \infty$, at the two test lengths",
+    r"Its two errors at $d = \infty$",
     at_infinity,
     formula,
     se,
-    eq=[250, 252],
-    wrong={
-        "0.97 times the theorem": 0.97 * formula,
-        "no mismatch": [
-            feature_formula(TEACHER, ALPHA, a)[0] for a in (ALPHA, TEST_ALPHA)
-        ],
-    },
+    partly=dict.fromkeys([250, 252], "this page's teacher and lengths"),
+    wrong={"0.97 times the theorem": 0.97 * formula, "no mismatch": terms[:, 0]},
 )
 
 # %% tags=["hide-input"]
+# Draw the errors against the dimension
 fig, axes = plt.subplots(1, 2, figsize=(7.5, 3.4), sharey=True)
 ticks = [4, 16, 64, 256, 1024]
 dense = np.unique(np.geomspace(4, 1024, 40).round().astype(int)).tolist()
@@ -519,49 +660,48 @@ axes[0].set_ylabel("test error")
 axes[0].legend(loc="upper left")
 show(
     fig,
-    alt="In both panels the measured errors follow the dotted lines, which approach the theorem's solid lines as the dimension grows.",
+    alt="In both panels the measured errors follow the dotted lines, which approach the "
+    "theorem's solid lines as the dimension grows.",
     caption="**The errors approach the theorem.** Solid lines are (247) and (250), "
-    "dotted lines are the errors at finite $d$, and dots are trained, with bars of two standard errors.",
+    "dotted lines are the errors at finite $d$, and dots are trained, with bars of two "
+    "standard errors.",
 )
 
 # %% tags=["remove-input"]
-gaps = (
-    kernel_formula(TEACHER, 16, 16 * ALPHA, 16 * ALPHA) - exact[2][0],
-    formula[0] - finite[0, 0],
-)
+kernel_gap = kernel_formula(TEACHER, 16, 16 * ALPHA, 16 * ALPHA) - exact[2][0]
 Markdown(
-    rf"At $d = 16$ and equal lengths, the theorem minus the true error is {gaps[0]:.2f} for the kernel learner and "
-    rf"{gaps[1]:.2f} for the feature learner. Part of that "
-    r"is the teacher's doing. It is normalized for a Gaussian, and on this sphere its second moment is "
-    rf"$v_d = {sphere_moments(TEACHER, 16)[1]:.3f}$ (X8)."
+    rf"""At $d = 16$ and equal lengths, the theorem minus the true error is {kernel_gap:.2f} for the
+kernel learner and {formula[0] - finite[0, 0]:.2f} for the feature learner. Part of that comes from
+the teacher. It is normalized for a Gaussian, and on this sphere its mean square is
+$v_d = {TEACHER.power(16):.3f}$ (X8)."""
 )
 
 # %% [markdown]
-# The theorem says more than the figure shows: its $o(1)$ holds along *every* allowed sequence of
-# lengths, so the worst case over them must vanish. For the kernel learner the exact error (283)
-# lets us search for that worst case, over $\sqrt d \le L \le d^3$ and $1/4 \le L / \Lt \le 4$.
+# The theorem says more than the figure shows. Its $o(1)$ holds along *every* allowed sequence of
+# lengths, so the largest gap over all of them must vanish. For the kernel learner we can search for
+# that largest gap, since its exact error is a closed formula. We try $\sqrt d \le L \le d^3$ and
+# $1/4 \le L / \Lt \le 4$.
 
 
-# %% tags=["claim-D3"]
+# %% tags=["check", "claim-D3"]
+# Find the largest gap over the lengths, for the paper's teacher, a ReLU and the sign
 def worst_gap(d, factor=1):
-    """Over the lengths, and over the paper's teacher, ReLU and sign."""
-    n = np.geomspace(d**0.5, d**3, 200)[:, None]
-    sizes = d, n, n / np.geomspace(1 / 4, 4, 9)
+    L = np.geomspace(d**0.5, d**3, 200)[:, None]
+    sizes = d, L, L / np.geomspace(1 / 4, 4, 9)
     gaps = [
-        exact_kernel_error(f, *sizes) - factor * kernel_formula(f, *sizes)
-        for f in TEACHERS.values()
+        exact_kernel_error(f, *sizes) - factor * kernel_formula(f, *sizes) for f in three
     ]
     return np.abs(gaps).max()
 
 
 huge = [16, 100, 1000, 10_000]
 check_rate(
-    "The worst gap between (247) and the exact error, against $d$",
+    "The largest gap against $d$",
     huge,
     [worst_gap(d) for d in huge],
     power=1,
-    eq=[247, 291],
-    wrong={"0.97 times the theorem": [worst_gap(d, 0.97) for d in huge]},
+    eq=[247, 291],  # the proof's conclusion is the same formula
+    wrong={"0.97 times (247) and (291)": [worst_gap(d, 0.97) for d in huge]},
 )
 
 # %% [markdown]
@@ -570,16 +710,15 @@ check_rate(
 # The assumptions ask little of the teacher. It need not be smooth, or even continuous. The examples
 # from here on are fixed cases, and do not read the settings.
 
-# %% tags=["claim-D1"]
-G, gauss = gaussian_rule(kinks=[0])  # nodes and weights for a standard normal
+# %% tags=["check", "claim-D1"]
+# Compare five teachers with Assumption 3
+G, gauss = gaussian_rule(kinks=[0])  # nodes and weights for a standard Gaussian
 candidates = TEACHERS | {"tanh": TANH, "$H_2$": EVEN}
 values = np.array([teacher(G) for teacher in candidates.values()])
-check_exact(
-    "Each teacher's mean and variance", [values @ gauss, values**2 @ gauss], [[0], [1]]
-)
-check_bound(
-    r"$|\sigma_\star(x)| / (1 + x^2)$", np.max(np.abs(values) / (1 + G**2)), at_most=2
-)
+found = [values @ gauss, values**2 @ gauss]
+check_exact("Each has mean 0 and variance 1", found, [[0], [1]])
+found = np.max(np.abs(values) / (1 + G**2))
+check_bound(r"The largest $|\sigma_\star(t)| / (1 + t^2)$", found, at_most=2)
 linear_parts = np.abs(values * G @ gauss).round(9)
 
 # %% tags=["remove-input"]
@@ -591,23 +730,37 @@ table(
 # %% [markdown]
 # ### Mean zero and variance one
 #
-# These two only fix units, but the formulas do rely on them: they have the number 1 where the
-# label's second moment belongs, and 0 for its mean. Take a line, $\sigma_\star(x) = c_0 + c_1 x$.
-# At equal lengths (250) says $1 - c_1^2 \rho_\alpha^2 + c_0^2$. But the readout learns the
-# constant, and the noise in the summary grows with $\E\, y^2 = c_0^2 + c_1^2$. So the error should
-# be $c_1^2 (1 - \rho^2)$, with $\rho^2 = c_1^2 / (c_1^2 + \E\, y^2 / \alpha)$. We train at $d = 32$
-# and $\alpha = 2$. `Teacher` refuses the last two lines unless you ask it to normalize them.
+# These two only fix units, but the formulas do rely on them. They have the number 1 where the
+# label's mean square belongs, and 0 for its mean. Take a line, $\sigma_\star(t) = c_0 + c_1 t$. At
+# equal lengths, (250) would give it the error $1 - c_1^2 r_\alpha + c_0^2$. But the readout learns
+# the constant, so $c_0$ adds no such term. And the noise in the summary is proportional to the
+# label's mean square, $c_0^2 + c_1^2$. So the true limit is
+#
+# $$
+# \mathcal E^{\rm feature} = c_1^2\, (1 - \rho^2), \qquad
+# \rho^2 = \frac{c_1^2}{c_1^2 + (c_0^2 + c_1^2) / \alpha} .
+# $$
+#
+# We train on three lines, at $d = 32$ and $\alpha = 2$. The package's `Teacher` refuses the last
+# two, unless you ask it to normalize them.
 
-# %% tags=["claim-D1"]
+
+# %%
+def line_error(c_0, c_1, alpha):
+    return c_1**2 * (1 - c_1**2 / (c_1**2 + (c_0**2 + c_1**2) / alpha))
+
+
+# %% tags=["check", "claim-D1"]
+# Fit a readout to half of the prompts, and compare its error on the other half
 rng, d, alpha, results = np.random.default_rng([SEED, 5]), 32, 2, []
-for c0, c1 in [(0, 1), (0, 2), (0.6, 0.8)]:
-    U, y0 = draw(rng, np.polynomial.Polynomial([c0, c1]), d, alpha * d, 40)
+for c_0, c_1 in [(0, 1), (0, 2), (0.6, 0.8)]:
+    U, y0 = draw(rng, np.polynomial.Polynomial([c_0, c_1]), d, alpha * d, 40)
     error, se = mean_and_se((y0[1::2] - fit_readout(U[::2, 0], y0[::2])(U[1::2, 0])) ** 2)
-    predicted = c1**2 * (1 - c1**2 / (c1**2 + (c0**2 + c1**2) / alpha))
-    results.append([error, se, predicted, 1 - c1**4 / (c1**2 + 1 / alpha) + c0**2])
+    naive = 1 - c_1**4 / (c_1**2 + 1 / alpha) + c_0**2
+    results.append([error, se, line_error(c_0, c_1, alpha), naive])
 error, se, predicted, naive = np.transpose(results)
 check_sampled(
-    "The errors for $x$, $2x$ and $0.6 + 0.8 x$",
+    "The errors for $t$, $2t$ and $0.6 + 0.8 t$",
     error,
     predicted,
     se,
@@ -619,58 +772,60 @@ check_sampled(
 # %% [markdown]
 # ### A linear component, $c_1 \ne 0$
 #
-# The feature learner finds the task through $\E[y x \mid a] \propto c_{1,d}\, a$. For an even
-# teacher such as $H_2$ this is exactly zero, Stage I returns $W = 0$, and nothing is learned. Then
-# (250), with $\rho = 0$, happens to give the right limit of 1.
+# The feature learner finds the task through the mean of its summary, which is
+# $c_{1,d}\, a/\sqrt d$. For an even teacher such as $H_2$ this is exactly zero, Stage I returns
+# $W = 0$, and nothing is learned. Then (250), with $\rho_\alpha = 0$, happens to give the right
+# limit of 1.
 #
-# The teacher $H_3$ really breaks the formula. It too has $c_1 = 0$, but on the sphere it keeps a
-# faint linear part, $c_{1,d} = -\sqrt 6 / (d + 2)$. A context much longer than $d^3$ detects that,
-# and Assumption 4 allows such contexts. Here is $L = \Lt = d^4$, where (250) still says 1.
+# The teacher $H_3$ really breaks the formula. It too has $c_1 = 0$. But on the sphere the fourth
+# moment of $G_d$ is $3d/(d + 2)$, so it keeps a faint linear part:
+#
+# $$
+# c_{1,d} = \frac{\E\, G_d^4 - 3\, \E\, G_d^2}{\sqrt 6} = -\frac{\sqrt 6}{d + 2} .
+# $$
+#
+# The summary's signal, $c_{1,d}^2$, exceeds its noise, $d/L$, once the context is much longer than
+# $d^3$. Assumption 4 allows such contexts. At $L = \Lt = d^4$ the learner does well, where (250)
+# still gives the error 1.
 
-# %% tags=["claim-D1"]
-rng, cubic, dims, shares = (
-    np.random.default_rng([SEED, 6]),
-    Teacher.from_hermite({3: 1}),
-    np.array([4, 7, 10]),
-    [],
-)
+# %% tags=["check", "claim-D1"]
+# Compare the linear part with its formula, and measure the error at L = d^4
+rng, cubic = np.random.default_rng([SEED, 6]), Teacher.from_hermite({3: 1})
+dims, shares = np.array([4, 7, 10]), []
 for d in dims.tolist():
     _, _, _, A, q = sample_contexts(rng, cubic, d, [d**4], 200)[d**4]
     errors = risks(cubic, d, A, q, best_readout(cubic, d, A, q))
     shares.append(errors.mean() / sphere_moments(cubic, d)[1])
 faint = [sphere_moments(cubic, d)[0] for d in dims]
-check_exact(
-    "$c_{1,d}$ for $H_3$",
-    faint,
-    -np.sqrt(6) / (dims + 2),
-    wrong={"$d$ for $d + 2$": -np.sqrt(6) / dims},
-)
+wrong = {"$d$ for $d + 2$": -np.sqrt(6) / dims}
+check_exact("$c_{1,d}$ for $H_3$", faint, -np.sqrt(6) / (dims + 2), wrong=wrong)
+evidence = f"{shares[0]:.2f} at $d = {dims[0]}$, and {shares[-1]:.2f} at $d = {dims[-1]}$"
 check_that(
-    "The error is far from 1, and moves away from it",
-    shares[-1] < shares[0] < 1 / 2,
-    f"as a share of the label's variance, it is {shares[0]:.2f} at $d = {dims[0]}$ and {shares[-1]:.2f} at $d = {dims[-1]}$",
+    "The error over the label's variance", shares[-1] < shares[0] < 1 / 2, evidence
 )
 
 # %% [markdown]
 # ### Polynomial growth
 #
-# A finite variance is not enough, because a short test context feeds the readout scores that are
-# wider than any it was trained on. Take $\sigma_\star(x) \propto x\, e^{x^2/5}$, which satisfies
-# all of (235). At $\alpha = 8$ and $\at = 1$ the readout $\Phi_{\rho_\alpha}(sT)$ has an infinite
-# second moment, so (250) is infinite and predicts nothing about the true error, which is finite at
-# every $d$. We watch the integral as its range grows.
+# A finite variance is not enough, because a short test context gives the readout scores that are
+# more widely spread than those it was trained on. Take a teacher proportional to $t\, e^{t^2/5}$,
+# which satisfies all of (235). At $\alpha = 8$ and $\at = 1$, the readout's output
+# $\Phi_{\rho_\alpha}(sT)$ has an infinite mean square. So (250) is infinite, and says nothing about
+# the true error, which is finite at every $d$. The table gives the integral for that mean square
+# over growing ranges of $T$.
 
-# %% tags=["claim-D1"]
-steep = Teacher(lambda x: x * np.exp(x**2 / 5), normalize=True)
-rho, u = rho_of(steep, 8), rho_of(steep, 1)
+# %% tags=["check", "claim-D1"]
+# Integrate the readout's square over three ranges, with and without a stretch
+steep = Teacher(lambda t: t * np.exp(t**2 / 5), normalize=True)
+rho, rho_test = rho_of(steep, 8), rho_of(steep, 1)
 cuts, moment = (4, 8, 12), []
-for s in (1, rho / u):
-    terms = gauss * smoothed(steep, rho, s * np.clip(G, -12, 12)) ** 2
-    moment.append([terms[np.abs(G) < cut].sum() for cut in cuts])
+for s in (1, rho / rho_test):
+    squares = gauss * smoothed(steep, rho, s * np.clip(G, -12, 12)) ** 2
+    moment.append([squares[np.abs(G) < cut].sum() for cut in cuts])
 check_that(
-    "The readout's second moment settles at equal lengths, and explodes at the shorter one",
+    "Only the shorter test makes it explode",
     moment[0][-1] < 1 and np.all(np.diff(np.log10(moment[1])) > 3),
-    f"over the widest range it is {moment[0][-1]:.2f} and {moment[1][-1]:.0e}",
+    f"it reaches {moment[1][-1]:.0e}, against {moment[0][-1]:.2f} at equal lengths",
 )
 
 # %% tags=["remove-input"]
@@ -683,40 +838,47 @@ table(
 # %% [markdown]
 # ### Comparable lengths
 #
-# The variance term of (247) is $\eta_k^2 D_{k,d} / \Lt$, and it is off by a *relative* amount of
-# order $1/d$. While $L / \Lt$ is bounded, so is the term, and the absolute gap vanishes. With
-# $L = d^3$ and $\Lt = \sqrt d$ it does not. For the paper's teacher the term is then of order
-# $d^2 / \sqrt d$, so the gap should *grow* like $\sqrt d$.
+# The kernel learner's variance term in (247) is $\eta_k^2 D_{k,d} / \Lt$. It differs from the true
+# one by a *relative* amount of order $1/d$. While $L / \Lt$ is bounded, so is the term, and the
+# absolute gap vanishes. Now take $L = d^3$ and $\Lt = \sqrt d$. For the paper's teacher the term is
+# then of order $d^2 / \sqrt d$, so the gap should *grow* like $\sqrt d$. That is a fall with the
+# power $-1/2$.
 
-# %% tags=["claim-D1"]
+# %% tags=["check", "claim-D1"]
+# Compare (247) with the exact error, at lengths that Assumption 4 forbids
 gaps = [
     kernel_formula(PAPER, d, d**3, d**0.5) - exact_kernel_error(PAPER, d, d**3, d**0.5)
     for d in huge
 ]
-check_rate(
-    "(247) minus the exact error, against $d$", huge, gaps, power=-1 / 2, within=0.1
-)
+check_rate("The theorem's excess against $d$", huge, gaps, power=-1 / 2, within=0.1)
 
 # %% [markdown]
-# The other half of the condition, $L / \Lt \ge c$, keeps $s$ away from zero. At $s = 0$ all test
-# scores would land on one point, and a readout that is optimal on average can take any value at one
-# point. The proof [needs this half](e_proof/transfer.ipynb). We know no case in which the formula
-# fails without it.
+# The other half of the condition, $L / \Lt \ge C_-$, keeps the stretch $s$ away from zero. At
+# $s = 0$ all test scores would land on one point, and a readout that is optimal on average can take
+# any value at one point. The proof [needs this half](e_proof/transfer.ipynb). We know no case in
+# which the formula fails without it.
 #
 # ### Contexts that grow with $d$
 #
-# The proof rests on the score being nearly Gaussian. With $n$ demonstrations and $d \to \infty$, it
-# is instead a Gaussian times the root mean square of the $n$ labels. Call that factor $A$. The
-# mixture has the fourth moment $3\, \E A^4 = 3 + 3 \Var(y^2) / n$, where a Gaussian has 3, and no
-# dimension can cure that.
+# The proof rests on the score being nearly Gaussian. Keep $L$ fixed, and let $d \to \infty$. The
+# products $x_0^\top x_\ell/\sqrt d$ then become independent standard Gaussians. The score adds them
+# up with the labels as weights. So, standardized, it is a Gaussian times a random factor $R$, the
+# root mean square of the $L$ labels. Its fourth moment is
+#
+# $$
+# 3\, \E R^4 = 3 + \frac{3 \Var(y^2)}{L} ,
+# $$
+#
+# where a Gaussian has 3. Only a longer context brings it closer.
 
-# %% tags=["claim-D1"]
+# %% tags=["check", "claim-D1"]
+# Compare that fourth moment with sampled contexts, for a ReLU at d = 10^6
 rng, short = np.random.default_rng([SEED, 7]), np.array([1, 4, 16])
 samples = sample_contexts(rng, RELU, 10**6, short.tolist(), 100_000).values()
 kurtosis, se = mean_and_se(np.column_stack([3 * contexts.A**4 for contexts in samples]))
 fourth = gauss @ RELU(G) ** 4
 check_sampled(
-    "The score's fourth moment for ReLU, at $d = 10^6$ and $n = 1, 4, 16$",
+    "The fourth moment for a ReLU, at $L = 1, 4, 16$",
     kurtosis,
     3 + 3 * (fourth - 1) / short,
     se,
@@ -729,32 +891,58 @@ check_sampled(
 # %% [markdown] tags=["derives-251-252"]
 # So a fixed length breaks the argument. It does not discredit the answer: with so few
 # demonstrations the score is almost useless, and at equal lengths both sides of (250) tend to 1.
-# Asking for a power $d^{\,\varepsilon}$, and not just $L \to \infty$, is what makes unusual
-# contexts rarer than any power of $d$.
+# The proof asks for a power $d^{\,\varepsilon}$, and not just $L \to \infty$, so that the chance of
+# an atypical context falls faster than any power of $d$.
 #
 # ## The series for $A_\ell$, and when not to use it
 #
-# **[exact, where it converges absolutely]** Smoothing damps each degree,
-# $\Phi_\rho = \sum_k c_k \rho^k H_k$, so we need the coefficients of a stretched $H_k(sT)$. They
-# come from the generating function $\sum_k H_k(x) z^k / \sqrt{k!} = e^{z x - z^2/2}$. At $x = sT$
-# it factors into $e^{(sz) T - (sz)^2/2}\, e^{z^2 (s^2 - 1)/2}$. The first factor gives
-# $H_\ell(T) (sz)^\ell / \sqrt{\ell!}$, and the second gives
-# $z^{2m} \big( \frac{s^2 - 1}{2} \big)^m / m!$. Matching the powers $k = \ell + 2m$ of $z$ turns
-# (249) into
+# The paper's main text has a series in place of the integral (249). To derive it, start from the
+# fact that smoothing multiplies degree $k$ by $\rho^k$:
 #
 # $$
-# A_\ell = \sum_{m \ge 0} c_{\ell + 2m}\, \rho_\alpha^{\ell + 2m} \sqrt{\frac{(\ell +
-# 2m)!}{\ell!}}\,
+# \Phi_\rho = \sum_k c_k\, \rho^k H_k .
+# $$
+#
+# So we need the Hermite coefficients of a stretched polynomial, $H_k(sT)$. They come from the
+# *generating function*, which holds all the Hermite polynomials as a power series in a new variable
+# $z$:
+#
+# $$
+# \sum_k H_k(t)\, \frac{z^k}{\sqrt{k!}} = e^{z t - z^2/2} .
+# $$
+#
+# Put $t = sT$, and split the exponent so that one factor is the generating function at $T$, with
+# the variable $sz$. Then expand both factors:
+#
+# $$
+# \begin{aligned}
+# e^{z s T - z^2/2} &= e^{(sz) T - (sz)^2/2}\; e^{z^2 (s^2 - 1)/2} \cr
+# &= \sum_\ell H_\ell(T)\, \frac{(sz)^\ell}{\sqrt{\ell!}}\;
+# \sum_m \frac{z^{2m}}{m!} \Big( \frac{s^2 - 1}{2} \Big)^m .
+# \end{aligned}
+# $$
+#
+# The terms in $z^k$ must agree on both sides. So $H_k(sT)$ has a component along $H_\ell(T)$ when
+# $k = \ell + 2m$, and we can read it off. **[exact, where it converges absolutely]** Weighting
+# these components by $c_k\, \rho_\alpha^k$ gives
+#
+# $$
+# A_\ell = \sum_{m \ge 0} c_{\ell + 2m}\, \rho_\alpha^{\ell + 2m}
+# \sqrt{\frac{(\ell + 2m)!}{\ell!}}\,
 # \frac{s^\ell}{m!} \Big( \frac{s^2 - 1}{2} \Big)^m. \tag{251}
 # $$
 #
-# At equal lengths $s = 1$ and only $m = 0$ survives. Then $A_\ell = c_\ell \rho_\alpha^\ell$, the
-# mismatch is zero, and the error is the floor (252). For a polynomial teacher the sum is finite.
+# For a polynomial teacher the sum is finite. At equal lengths $s = 1$, and only $m = 0$ survives.
+# Then $A_\ell = c_\ell\, \rho_\alpha^\ell$, the mismatch is zero, and the error is the floor:
+#
+# $$
+# \mathcal E^{\rm feature} = 1 - \sum_{k \ge 1} c_k^2\, r_\alpha^k + o(1). \tag{252}
+# $$
 
 
-# %% tags=["claim-D5"]
+# %%
 def series(c, rho, s):
-    """All A_l of (251), for a teacher cut to the coefficients c."""
+    """All A_l of (251), for a teacher with the coefficients c."""
     A = np.zeros(len(c))
     for ell in range(len(c)):
         k = np.arange(ell, len(c), 2)
@@ -764,14 +952,17 @@ def series(c, rho, s):
     return A
 
 
+def floor(c, rho):  # (252)
+    return 1 - c**2 @ (rho**2) ** np.arange(len(c))
+
+
+# %% tags=["check", "claim-D5"]
+# Compare the series with the integral (249), and the floor with `predict`
 quartic, k = Teacher.from_hermite({1: 3, 2: -1, 3: 2, 4: 1}, normalize=True), np.arange(5)
-c, rho, stretches = (
-    np.array([quartic.hermite(j) for j in k]),
-    rho_of(quartic, 4),
-    (0.9, 1, 1.4),
-)
+c, rho = np.array([quartic.hermite(j) for j in k]), rho_of(quartic, 4)
+stretches = 0.9, 1, 1.4
 check_exact(
-    r"$A_\ell$ of a quartic teacher, by quadrature and by the series",
+    r"$A_\ell$ of a quartic teacher",
     [
         [gauss @ (smoothed(quartic, rho, s * G) * hermite(ell, G)) for ell in k]
         for s in stretches
@@ -784,53 +975,57 @@ check_exact(
     },
 )
 check_exact(
-    "Its error at equal lengths, from `predict`",
+    "Its error at equal lengths",
     theorem(FeatureLearner(), quartic, 100, 400, 400),
-    1 - c**2 @ rho ** (2 * k),
+    floor(c, rho),
     eq=252,
-    wrong={r"$\rho^k$ for $\rho^{2k}$": 1 - c**2 @ rho**k},
+    wrong={r"$\rho_\alpha$ for $r_\alpha$": floor(c, rho**0.5)},
 )
 
 # %% [markdown]
-# For a teacher with a kink, a short test context can make the series diverge, in two ways
-# (X1). Each $A_\ell$ converges only if $\rho_\alpha^2 (s^2 - 1) < 1$. Cutting the teacher at a
-# degree and summing *all* the $A_\ell$, as (21) invites, needs the stricter
-# $\rho_\alpha^2 (2 s^2 - 1) < 1$. Three ReLU cases lie on either side of the two thresholds.
+# For a teacher with a kink, the coefficients $c_k$ fall only as a power of $k$. A short test
+# context can then make the series diverge, in two ways (X1).
+#
+# - The terms of (251) change roughly by the factor $r_\alpha (s^2 - 1)$ from one $m$ to the next.
+#   So each $A_\ell$ converges only if that factor is below 1.
+# - A program would cut the teacher at some degree, and put *all* the resulting $A_\ell$ into (250).
+#   As the degree grows, that converges only under the stricter condition
+#   $r_\alpha (2 s^2 - 1) < 1$.
+#
+# Here are three pairs of lengths for a ReLU, which lie on either side of these two thresholds.
 
 
-# %% tags=["claim-D5"]
+# %% tags=["check", "claim-D5"]
+# Compare the cut series with the integrals, as more degrees are kept
 def series_gaps(alpha, test_alpha, top):
-    """How far A_0 and the error (250) are from quadrature, if ReLU is cut at the degree `top`."""
-    c, rho, u = (
-        np.array([RELU.hermite(k) for k in range(top + 1)]),
-        rho_of(RELU, alpha),
-        rho_of(RELU, test_alpha),
-    )
-    A, best = series(c, rho, rho / u), c * u ** np.arange(top + 1)
-    true_A0 = gauss @ smoothed(RELU, rho, rho / u * G)
+    """How far A_0 and the error (250) are from quadrature, for ReLU cut at degree `top`."""
+    c = np.array([RELU.hermite(k) for k in range(top + 1)])
+    rho, rho_test = rho_of(RELU, alpha), rho_of(RELU, test_alpha)
+    A, best = series(c, rho, rho / rho_test), c * rho_test ** np.arange(top + 1)
+    true_A0 = gauss @ smoothed(RELU, rho, rho / rho_test * G)
     true_error = theorem(FeatureLearner(), RELU, 100, 100 * alpha, 100 * test_alpha)
-    return np.abs(
-        [A[0] - true_A0, 1 - best @ best + np.sum((A - best) ** 2) - true_error]
-    )
+    error = 1 - best @ best + np.sum((A - best) ** 2)
+    return np.abs([A[0] - true_A0, error - true_error])
 
 
 cases, tops = [(2, 1.5), (4, 1), (32, 1)], [10, 20, 40, 60, 80]
 distances = np.array([[series_gaps(*case, top) for top in tops] for case in cases])
-rho, u = rho_of(RELU, np.transpose(cases))
-criteria = rho[:, None] ** 2 * np.column_stack(
-    [(rho / u) ** 2 - 1, 2 * (rho / u) ** 2 - 1]
-)
+rho, rho_test = rho_of(RELU, np.transpose(cases))
+s = rho / rho_test
+criteria = rho[:, None] ** 2 * np.column_stack([s**2 - 1, 2 * s**2 - 1])
 check_that(
-    "More terms help exactly where the criterion is below 1",
+    "More terms help exactly where the condition holds",
     (distances[:, -1] < distances[:, 0]) == (criteria < 1),
     f"{np.sum(criteria < 1)} of the {criteria.size} series converge",
 )
 
 # %% tags=["hide-input"]
+# Draw those distances
 fig, axes = plt.subplots(1, 2, figsize=(7.5, 3.1))
 for j, ax in enumerate(axes):
     for i, color in enumerate(["q_bar", "linear", "r"]):
-        label = rf"$\alpha = {cases[i][0]}$, $\tilde\alpha = {cases[i][1]}$: {criteria[i, j]:.2f}"
+        pair = rf"$\alpha = {cases[i][0]}$, $\tilde\alpha = {cases[i][1]}$"
+        label = f"{pair}: {criteria[i, j]:.2f}"
         plot_theory(
             ax, tops, np.maximum(distances[i, :, j], 1e-9), color, marker="o", label=label
         )
@@ -839,19 +1034,21 @@ for j, ax in enumerate(axes):
         xlabel="highest degree kept",
         title=["$A_0$ alone", "the error (250)"][j],
     )
-axes[0].set(ylabel="distance from quadrature", ylim=(3e-10, 1e7))
-axes[0].legend(title=r"$\rho^2 (s^2 - 1)$", loc="upper left", fontsize=8)
-axes[1].legend(title=r"$\rho^2 (2 s^2 - 1)$", loc="upper left", fontsize=8)
+axes[0].set(ylabel="distance from the integral", ylim=(3e-10, 1e7))
+axes[0].legend(title=r"$r_\alpha (s^2 - 1)$", loc="upper left", fontsize=8)
+axes[1].legend(title=r"$r_\alpha (2 s^2 - 1)$", loc="upper left", fontsize=8)
 show(
     fig,
-    alt="More terms help when the number in the legend is below one, and do harm when it is above.",
-    caption="**More terms can make it worse.** The orange case converges term by term, yet its "
-    "error diverges. Distances below $10^{-9}$ are drawn at that level.",
+    alt="More terms help when the number in the legend is below one, and do harm when it "
+    "is above.",
+    caption="**More terms can make it worse.** In the orange case each coefficient "
+    "converges, yet "
+    "the error diverges. Distances below $10^{-9}$ are drawn at that level.",
 )
 
 # %% [markdown]
 # The theorem is not affected, since it defines $A_\ell$ by the integral (249). `predict` uses
-# quadrature too.
+# an integral too.
 #
 # ## Summary
 #
@@ -868,7 +1065,7 @@ show(
 # :::{admonition} Exercise 1
 # :class: exercise
 # For a fixed test length, which training length minimizes (247), and what is the error there? Write
-# it as `least_error(d, n_test)` for the paper's teacher, which has $c_1^2 = 3/4$ and $c_2^2 = 1/4$.
+# it as `least_error(d, L_test)` for the paper's teacher, which has $c_1^2 = 3/4$ and $c_2^2 = 1/4$.
 # There are $d$ harmonics of degree 1, and $(d - 1)(d + 2)/2$ of degree 2.
 # :::
 #
@@ -881,16 +1078,16 @@ show(
 # %% tags=["hide-input"]
 # How the answer is marked
 def mark_1(answer, **options):
-    def by_search(d, n_test):
+    def by_search(d, L_test):
         return minimize_scalar(
-            lambda n: kernel_formula(PAPER, d, n, n_test), bounds=(1, 1e4)
+            lambda L: kernel_formula(PAPER, d, L, L_test), bounds=(1, 1e4)
         ).fun
 
     check_answer(answer, by_search, at=[(16, 200), (5, 12)], **options)
 
 
 # %% tags=["answer"]
-def least_error(d, n_test):
+def least_error(d, L_test):
     return ...  # your answer
 
 
@@ -907,9 +1104,9 @@ mark_1(least_error)
 
 # %% tags=["solution"]
 # The solution's code
-def at_equal_lengths(d, n_test):
-    c2, sizes = np.array([3 / 4, 1 / 4]), np.array([d, (d - 1) * (d + 2) / 2])
-    return c2 @ (sizes / (sizes + c2 * n_test))
+def at_equal_lengths(d, L_test):
+    variances, sizes = np.array([3 / 4, 1 / 4]), np.array([d, (d - 1) * (d + 2) / 2])
+    return variances @ (sizes / (sizes + variances * L_test))
 
 
 mark_1(at_equal_lengths, solution=True)

@@ -3,6 +3,7 @@
 # math:
 #   '\E': '\mathbb{E}'
 #   '\Tr': '\operatorname{Tr}'
+#   '\norm': '\lVert #1 \rVert'
 #   '\EM': '\mathcal{E}_M'
 #   '\EG': '\mathcal{E}_G'
 # numbering:
@@ -19,6 +20,7 @@
 # the pool and $\alpha = L / d$ the context length.
 
 # %% tags=["hide-input"]
+# Imports
 import numpy as np
 from IPython.display import Markdown
 from scipy.optimize import brentq
@@ -27,10 +29,10 @@ from iclnb import FeatureLearner, KernelLearner, LinearAttention, Problem, predi
 from iclnb.book import check_answer, check_close, check_rate, check_sampled, check_that
 from iclnb.book.by_hand.kernel import gram_blocks
 from iclnb.book.by_hand.spectra import kernel_theory, marchenko_pastur
-from iclnb.book.figures.paper import figure6
+from iclnb.book.figures.paper import LEARNERS, figure6, rough_pool
 from iclnb.book.teachers import PAPER, mixture
 from iclnb.harmonics import dimension
-from iclnb.plotting import Curves, Explorer, Panel, Slider, show, table, use_style
+from iclnb.plotting import Curves, Explorer, Guide, Panel, Slider, show, table, use_style
 
 use_style()
 
@@ -43,123 +45,133 @@ SEED = 0
 # %% [markdown]
 # ## What a pool does not span, attention cannot pass
 #
-# With many prompts and long contexts, $W$ is [close to the projector](appendix_c.ipynb) onto the
-# span of the pool. A known task lies in that span and passes whole. A fresh task loses the part
-# that lies outside. So $\EG$ is governed by how much of the space the pool covers, and there the
-# two learners differ. The feature learner has $d$ directions to cover. The kernel learner has $D$.
+# With many prompts and long contexts, $W$ is [close to the projector](appendix_c.ipynb) $P$ onto
+# the span of the pool's task vectors. A known task lies in that span and passes whole. A fresh task
+# loses the part that lies outside. So $\EG$ depends on how much of the space the pool spans, and
+# there the two learners differ. The feature learner's space has $d$ dimensions, and the kernel
+# learner's has $D$.
 #
 # **[limit: $N \to \infty$, then $L \to \infty$]** We can put a number on this for the kernel
-# learner. Its span has $N_0$ dimensions, which the degrees share. By (46), an eigenvector of the
-# Gram matrix has eigenvalue $g = c_1^2 s + c_2^2$, and the fraction $c_1^2 s/g$ of it lies in
-# degree 1. Let $n_k$ be the sum of these fractions for degree $k$, so that $n_1 + n_2 = N_0$. A
-# fresh task spreads its variance $c_k^2$ evenly over the $D_{k,d}$ harmonics of degree $k$, and
-# therefore
+# learner. The context now has no noise, so the learner explains the variance $\norm{P\theta}^2/D$
+# of a task vector $\theta$. For a fresh task, the entries of $\theta/\sqrt D$ are uncorrelated.
+# They spread the teacher's variance $c_k^2$ evenly over the $D_{k,d}$ harmonics of degree $k$. So
+# only the diagonal of $P$ matters. With $n_k$ for the sum of that diagonal over the harmonics of
+# degree $k$,
 #
 # $$
-# \EG^{\rm kernel} \to \sum_k c_k^2\left(1 - \frac{n_k}{D_{k,d}}\right).
+# \EG^{\rm kernel} \to 1 - \sum_k c_k^2\, \frac{n_k}{D_{k,d}}. \tag{C2}
 # $$
 #
-# This is (K5) of [the task spectrum](../a_kernel/spectrum.ipynb), with $F = 0$ in the span and
-# $F = 1$ outside it. On a real pool $n_k = \Tr[G^{-1} G_k]$, where $G_k$ is the part of the Gram
-# matrix $G$ in degree $k$. We check it against the full theory, as the context grows.
+# The $n_k$ add up to the dimension of the span, $N_0$. They say how the degrees share it.
+#
+# To compute them, put the task vectors in the columns of a matrix $\Theta$. Their *Gram matrix* is
+# $G = \Theta^\top \Theta/D$, and the projector is $P = \Theta\, G^{-1} \Theta^\top/D$. The rows of
+# $\Theta$ that belong to degree $k$ contribute a term $G_k$ to $G$. Summing the diagonal of $P$
+# over those rows gives
+#
+# $$
+# n_k = \Tr[G^{-1} G_k] .
+# $$
+
 
 # %%
-variances = np.array([TEACHER.hermite(k) ** 2 for k in (1, 2)])
-sizes, alphas = np.array([DIM, dimension(2, DIM)]), np.array([320, 3200, 32_000])
-coverage, gaps = [], []
-for n_tasks in POOLS:
-    problem = Problem(
-        d=DIM, n_tasks=n_tasks, n_prompts=np.inf, context=DIM, teacher=TEACHER
-    )
-    blocks = gram_blocks(problem.tasks(SEED), TEACHER)  # (42)
-    covered = (
-        np.array([np.trace(np.linalg.pinv(sum(blocks)) @ G_k) for G_k in blocks]) / sizes
-    )
-    limit = 1 - variances @ covered
-    rival = 1 - variances @ np.minimum(1, n_tasks / sizes)
-    errors = [
-        kernel_theory(problem.replace(context=DIM * a), SEED).generalization
-        for a in alphas
-    ]
-    gaps.append(np.abs([np.subtract(errors, limit), np.subtract(errors, rival)]))
-    coverage.append((n_tasks, *covered, limit))
-gaps, rival = np.max(gaps, axis=0)
-wrong = {"each degree covered by all the tasks": rival}
-check_rate(r"The gap to this limit, in $\alpha$", alphas, gaps, 1, wrong=wrong)
+def coverage(problem):
+    """n_k / D_{k,d}, for degrees 1 and 2."""
+    blocks = gram_blocks(problem.tasks(SEED), TEACHER)  # G_1 and G_2
+    inverse = np.linalg.pinv(sum(blocks))
+    return [np.trace(inverse @ blocks[k - 1]) / dimension(k, DIM) for k in (1, 2)]
+
+
+def fresh_error(covered):  # (C2)
+    return 1 - np.dot([TEACHER.hermite(k) ** 2 for k in (1, 2)], covered)
+
+
+unlimited = Problem(d=DIM, n_tasks=1, n_prompts=np.inf, context=DIM, teacher=TEACHER)
+shares = {n_tasks: coverage(unlimited.replace(n_tasks=n_tasks)) for n_tasks in POOLS}
+
+# %% tags=["check"]
+# Compare (C2) with the full theory on the same pools, as the context grows
+alphas, gaps = np.array([320, 3200, 32_000]), []
+for n_tasks, covered in shares.items():
+    problems = [unlimited.replace(n_tasks=n_tasks, context=DIM * a) for a in alphas]
+    errors = np.array([kernel_theory(p, SEED).generalization for p in problems])
+    unshared = [min(1, n_tasks / dimension(k, DIM)) for k in (1, 2)]
+    gaps.append([abs(errors - fresh_error(each)) for each in (covered, unshared)])
+gaps, gaps_unshared = np.max(gaps, axis=0)
+wrong = {"$n_k = N_0$ in each degree": gaps_unshared}
+check_rate(
+    r"The full theory's gap to (C2), against $\alpha$", alphas, gaps, 1, wrong=wrong
+)
 
 # %% tags=["remove-input"]
 names = ["$N_0$", "$n_1/d$", "$n_2/D_{2,d}$", r"limit of $\mathcal{E}_G$"]
-Markdown(rf"""{table(coverage, names, ["g", ".0%", ".0%", ".3f"]).data}
+rows = [(n_tasks, *covered, fresh_error(covered)) for n_tasks, covered in shares.items()]
+Markdown(rf"""{table(rows, names, ["g", ".0%", ".0%", ".3f"]).data}
 
-Look at the first row. Its {POOLS[0]} tasks span {min(DIM, POOLS[0])} of the {DIM} input dimensions, yet
-the kernel learner passes only {coverage[0][1]:.0%} of a fresh task's linear part. It has learned to
-expect each linear part together with its own quadratic part, and a fresh task breaks that pairing.""")
+Look at the first row. Its {POOLS[0]} tasks span {min(DIM, POOLS[0])} of the {DIM} input dimensions.
+Yet the kernel learner passes only {rows[0][1]:.0%} of a fresh task's linear part. Its span holds
+each known task's linear part only in combination with that task's quadratic part, and a fresh task
+pairs the two differently.""")
 
 # %% [markdown]
 # ## Figure 6, at the paper's size
 
 # %% tags=["hide-input"]
+# Draw Figure 6
 fig, data = figure6()
 show(
     fig,
-    alt="As the pool grows, the kernel's memorization error rises past the feature learner's, which "
+    alt="As the pool grows, the kernel's memorization error rises past the feature "
+    "learner's, which "
     "stays nearly flat. All generalization errors fall, the feature learner's the furthest.",
     caption=r"**Figure 6. More tasks bring the two errors together.** $d = 24$, $D = 323$, "
-    r"$N = 1.2 \times 10^6$, $L = \tilde L = 768$, $\Delta = 0.01$, $\lambda = 10^{-3}$. Lines are "
-    r"the replica theory with limiting spectra. Dots are stored runs, in which the three learners "
-    r"share their training prompts and 32,768 test prompts for each error. *Our choices, where the "
-    r"paper is silent:* one run for each pool, with seed 0; each pool contains the smaller ones; "
+    r"$N = 1.2 \times 10^6$, $L = \tilde L = 768$, $\Delta = 0.01$, $\lambda = 10^{-3}$. "
+    r"Lines are "
+    r"the replica theory with limiting spectra. Dots are stored runs, in which the three "
+    r"learners "
+    r"share their training prompts and 32,768 test prompts for each error. *Our choices, "
+    r"where the "
+    r"paper is silent:* one run for each pool, with seed 0; each pool contains the "
+    r"smaller ones; "
     r"bars, mostly hidden by the dots, are one standard error from the test prompts alone; the "
     r"lines treat $N_0$ as continuous; the error axis is logarithmic and shared. The "
-    r"[training protocol](../results/main_results.ipynb) is that of Figure 2.",
+    r"[training protocol](../setting.ipynb#the-training-protocol) is that of Figure 2.",
 )
 
 # %% [markdown]
 # Linear attention cannot fit the teacher's quadratic part, so its errors stay near $c_2^2 = 1/4$ at
 # best. Its dots lie below its line because that part is smaller on the sphere than under a Gaussian
-# (X8 in the [errata](../reference/errata.ipynb)).
+# (X8).
 #
-# The paper draws three conclusions: the gap between the errors narrows for both learners, the
-# kernel learner pays for it in $\EM$, and the feature learner mainly gains in $\EG$. We test them
-# on the lines and on the dots.
+# The paper draws three conclusions. The gap between the two errors narrows for both learners. For
+# the kernel learner, $\EG$ falls but $\EM$ rises. For the feature learner, $\EG$ falls and $\EM$
+# hardly moves. All three hold, on the lines and on the dots.
 
-# %%
-figure = Problem(d=24, n_tasks=24, n_prompts=1_200_000, context=768)
+# %% tags=["check", "claim-C3"]
+# Compare the two errors from pool to pool, on the lines and on the dots
 stored = data.set_index(["learner", "method", "n_tasks"]).sort_index()
 pools = stored.loc["kernel", "simulation"].index.to_numpy()
-
-# %% tags=["claim-C3"]
 trades, narrowing = {}, []
 for name in ("feature", "kernel"):
     for method, route in (("asymptotic", "theory"), ("simulation", "trained")):
-        curve = (
-            stored.loc[name, method]
-            .loc[pools]
-            .fillna({"memorization_se": 0, "generalization_se": 0})
-        )
+        curve = stored.loc[name, method].loc[pools]
+        curve = curve.fillna({"memorization_se": 0, "generalization_se": 0})
         known, fresh = curve.memorization.to_numpy(), curve.generalization.to_numpy()
         noise = 4 * np.hypot(curve.memorization_se, curve.generalization_se).to_numpy()
         narrowing.append(np.diff(fresh - known) < np.hypot(noise[1:], noise[:-1]))
-        trades[name, route] = [
-            *(fresh - known)[[0, -1]],
-            known[-1] - known[0],
-            fresh[0] - fresh[-1],
-        ]
+        rise, fall = known[-1] - known[0], fresh[0] - fresh[-1]
+        trades[name, route] = [*(fresh - known)[[0, -1]], rise, fall]
 
-check_that(
-    "The gap never widens",
-    narrowing,
-    f"in {np.size(narrowing)} steps, to 4 standard errors",
-)
+evidence = f"in any of {np.size(narrowing)} steps, beyond chance"
+check_that("The gap does not widen", narrowing, evidence)
 cost = {key: row[2] / row[3] for key, row in trades.items()}
-for name, holds in [
-    ("feature", lambda c: abs(c) < 0.2),
-    ("kernel", lambda c: 0.2 < c < 1),
-]:
+for name, low, high in [("feature", -0.2, 0.2), ("kernel", 0.2, 1)]:
     found = [cost[name, route] for route in ("theory", "trained")]
-    evidence = "the rise in one error is {:z.0%} of the fall in the other, and {:z.0%} when trained"
-    title = f"The {name} learner pays {'much' if name == 'kernel' else 'little'}"
-    check_that(title, [holds(c) for c in found], evidence.format(*found))
+    title = (
+        rf"The {name} learner's rise in $\mathcal E_M$ over its fall in $\mathcal E_G$"
+    )
+    evidence = "{:z.0%} in theory, {:z.0%} trained".format(*found)
+    check_that(title, [low < each < high for each in found], evidence)
 
 # %% tags=["remove-input"]
 columns = [
@@ -172,88 +184,91 @@ table([(*key, *row) for key, row in trades.items()], ["learner", "", *columns])
 
 # %% [markdown]
 # The left panel also has a crossing, between the first two pools. The kernel learner memorizes 24
-# tasks better than the feature learner does, and 48 tasks worse. The paper puts the crossing at
-# $N_0 = 5d/3$, (218), and the [next page](crossover.ipynb) derives that. We locate it three ways:
-# on the dots, by a straight line between those two pools; on the figure's lines; and on the lines
-# without noise or ridge and with unlimited prompts, which is what (218) is about.
+# tasks better than the feature learner does, and 48 tasks worse. The paper predicts the crossing at
+# $N_0 = 5d/3 = 40$, and the [next page](crossover.ipynb) derives that. Its prediction is for
+# unlimited prompts, with no noise and no ridge, and there the theory does cross near 40. At the
+# figure's own settings it crosses earlier (X11). So do the dots, if we join them by straight lines.
+
+# %%
+figure = Problem(d=24, n_tasks=24, n_prompts=1_200_000, context=768)
 
 
-# %% tags=["claim-C3", "claim-C5"]
 def crossing(problem):
     """The N_0 at which the theory's memorization errors are equal."""
 
     def advantage(n_tasks):
-        feature, kernel = predict(
-            problem.replace(n_tasks=n_tasks), [FeatureLearner(), KernelLearner()]
-        )
+        sized = problem.replace(n_tasks=n_tasks)
+        feature, kernel = predict(sized, [FeatureLearner(), KernelLearner()])
         return feature.memorization - kernel.memorization
 
     return brentq(advantage, 24, 96)
 
+
+# %% tags=["check", "claim-C3", "claim-C5"]
+# Compare the ideal crossing with 5d/3, and that of the lines with that of the dots
+ideal = crossing(figure.replace(n_prompts=np.inf, noise=0, ridge=0))
+wrong = {"$4d/3$": 32, "$3d/2$": 36, "$7d/4$": 42}
+limit = {"rtol": 1 / 32, "why": r"terms of order $1/\alpha$"}
+partly = {218: "the point at which the two errors are equal"}
+what = "The crossing with unlimited prompts"
+check_close(what, ideal, 5 * 24 / 3, **limit, partly=partly, wrong=wrong)
 
 feature, kernel = (
     stored.loc[name, "simulation"].loc[[24, 48]] for name in ("feature", "kernel")
 )
 ahead, behind = feature.memorization - kernel.memorization
 se_ahead, se_behind = np.hypot(feature.memorization_se, kernel.memorization_se)
-on_dots = 24 + 24 * ahead / (ahead - behind)
+on_dots, on_lines = 24 + 24 * ahead / (ahead - behind), crossing(figure)
 se = 24 * np.hypot(behind * se_ahead, ahead * se_behind) / (ahead - behind) ** 2
-
 wrong = {"$N_0 = d$": 24, "$5d/3$": 40, "$2d$": 48}
-allowance = {"bias": crossing(figure) / 24, "why": "a share $1/d$"}
-check_sampled(
-    "The dots against the lines", on_dots, crossing(figure), se, wrong=wrong, **allowance
-)
-ideal = crossing(figure.replace(n_prompts=np.inf, noise=0, ridge=0))
-why, wrong = r"terms of order $1/\alpha$", {"$4d/3$": 32, "$3d/2$": 36, "$7d/4$": 42}
-check_close(
-    "The ideal lines", ideal, 5 * 24 / 3, rtol=1 / 32, why=why, eq=218, wrong=wrong
-)
+limit = {"bias": on_lines / 24, "why": "a share $1/d$"}
+check_sampled("The crossing of the dots", on_dots, on_lines, se, **limit, wrong=wrong)
 
 # %% [markdown]
 # ## Why the kernel's dots leave their line
 #
-# The kernel's line uses the limiting spectrum (43), which treats the tasks as orthogonal in degree
-# 2. But 192 tasks among 299 harmonics are far from orthogonal. They overlap, a set of overlapping
-# tasks is cheaper to memorize, and so the line is too high (X6 in the
-# [errata](../reference/errata.ipynb)). We can remove the approximations one at a time: first put
-# the real pool's spectrum into the same equations, then keep the other corrections in $d$ too, with
-# the [finite-size theory](../beyond/finite_theory.ipynb).
+# The kernel learner's line uses the eigenvalues that the Gram matrix has in the limit of large $d$.
+# That *limiting spectrum*, (43), treats the tasks as orthogonal in degree 2. But 192 tasks among
+# 299 harmonics are far from orthogonal. Tasks that overlap share directions, so $W$ can pass them
+# all while it lets in less noise. The line is therefore too high (X6).
+#
+# We can remove the approximations one at a time. First we put the real pool's eigenvalues into the
+# same equations. Then we keep the other corrections in $d$ too, with the [finite-size
+# theory](../beyond/finite_theory.ipynb).
 
-# %% tags=["claim-C2", "claim-C3"]
-dots = stored.loc["kernel", "simulation"]
-problems = [figure.replace(n_tasks=n) for n in pools]
-limiting = np.array(
-    [kernel_theory(p)[:2] for p in problems]
-)  # both errors, for each pool
-real_pool = np.array([kernel_theory(p, seed=0)[:2] for p in problems])
+# %%
+sized = [figure.replace(n_tasks=n) for n in pools]
+limiting = np.array([kernel_theory(p)[:2] for p in sized])  # both errors, for each pool
+real_pool = np.array([kernel_theory(p, seed=0)[:2] for p in sized])
 result = predict(figure.replace(n_tasks=pools), KernelLearner(), "finite", seed=0)
 finite = np.transpose([result.memorization, result.generalization])
-
-measured, se = (
-    dots[["memorization", "generalization"]],
-    dots[["memorization_se", "generalization_se"]],
-)
-wrong = {"the limiting spectrum": limiting, "the real pool alone": real_pool}
-check_sampled(
-    "The dots against the finite-size theory", measured, finite, se, wrong=wrong
-)
+dots = stored.loc["kernel", "simulation"]
 
 # %% tags=["remove-input"]
 theories = limiting[:, 0], real_pool[:, 0], finite[:, 0]
 rows = zip(pools, *theories, dots.memorization, dots.memorization_se, strict=True)
-columns = ["(43)", "real pool", "finite size", "trained", "standard error"]
+columns = ["limiting spectrum", "real pool", "finite size", "trained", "standard error"]
 table(rows, [r"kernel's $\mathcal{E}_M$ at $N_0$", *columns], ["g", *[".4f"] * 5])
 
 # %% [markdown]
-# At the large pools the real spectrum does much of the repair. With all corrections kept, the
-# theory is within four standard errors of every dot, in $\EG$ as well.
-#
-# **[limit: $d \to \infty$]** The paper's spectrum is still the right limit. At a fixed $N_0/d$ the
-# pool takes a share of only about $2N_0/d^2$ of the harmonics, so the gap closes, but slowly. Here
-# it is for the last pool of Figure 6, $N_0 = 8d$, at $N = \infty$.
+# At the large pools the real eigenvalues close much of the gap. With all corrections kept, the
+# theory agrees with every dot, in $\EG$ as well.
 
-# %% tags=["claim-C2"]
+# %% tags=["check", "claim-C2", "claim-C3"]
+# Compare both errors of each dot with the finite-size theory
+measured = dots[["memorization", "generalization"]]
+se = dots[["memorization_se", "generalization_se"]]
+wrong = {"the limiting spectrum": limiting, "the real pool alone": real_pool}
+check_sampled("The dots, by the finite-size theory", measured, finite, se, wrong=wrong)
+
+# %% [markdown]
+# **[limit: $d \to \infty$]** The paper's spectrum is still the right limit. There are about $d^2/2$
+# harmonics of degree 2. At a fixed $N_0/d$, the number of tasks per harmonic therefore falls like
+# $1/d$, and so should the gap. We follow it for the last pool of Figure 6, $N_0 = 8d$, with
+# unlimited prompts.
+
+# %% tags=["check", "claim-C2"]
+# Compare E_M on the limiting spectrum with E_M on a real pool, as d grows
 dims, gaps = [24, 48, 96], []
 for d in dims:
     n_tasks, L = 8 * d, 32 * d
@@ -262,25 +277,22 @@ for d in dims:
     sampled = np.sum(g / (g + n_tasks / L)) / L  # (225), derived on the next page
     limits = predict(problem, KernelLearner()).memorization, n_tasks / (L + n_tasks)
     gaps.append(np.divide(limits, sampled) - 1)
-gaps, rival = np.transpose(gaps)
-check_rate(
-    "The relative gap",
-    dims,
-    gaps,
-    1,
-    eq=[43, 226],
-    wrong={"wholly orthogonal tasks": rival},
-)
+gaps, orthogonal = np.transpose(gaps)
+partly = dict.fromkeys([43, 226], "the memorization error that it gives")
+wrong = {"wholly orthogonal tasks": orthogonal}
+check_rate("The relative gap against $d$", dims, gaps, 1, partly=partly, wrong=wrong)
 
 # %% [markdown]
 # ## Explore
 #
-# These are the lines of Figure 6 at other settings. **Lower the number of prompts. At what point
-# does the kernel learner stop being the better memorizer at $N_0 = 24$? Does a longer context ever
-# make it the better generalizer at $N_0 = 192$?**
+# **Try it.** These are the lines of Figure 6 at other settings. Lower the number of prompts. At
+# what point does the kernel learner stop being the better memorizer at $N_0 = 24$? Does a longer
+# context ever make it the better generalizer at $N_0 = 192$? To the right of the vertical line, the
+# pool is over a quarter of the harmonics of degree 2, and the kernel learner's line is only rough.
 
 
 # %% tags=["hide-input"]
+# The explorer
 def diversity(n_prompts, alpha):
     learners = [FeatureLearner(), LinearAttention(), KernelLearner()]
     errors = ("memorization", "generalization")
@@ -299,7 +311,11 @@ def diversity(n_prompts, alpha):
     curves = Curves(theory, 4, 256, through=[figure.d])
     return [
         Panel(
-            *(curves.line((each.name, error), each.name, each.name) for each in learners),
+            *(
+                curves.line((name, error), label, name)
+                for name, label in LEARNERS.items()
+            ),
+            Guide(x=rough_pool(figure.d), label="kernel line rough beyond"),
             xlabel="tasks in the pool $N_0$",
             ylabel=f"{error} error",
             xscale="log",
@@ -378,9 +394,9 @@ mark_1(lambda kappa, c1_squared: 1 - c1_squared * min(1, kappa), solution=True)
 #
 # :::{admonition} Hint
 # :class: hint dropdown
-# The fraction of an eigenvector in degree 1 is $s / (s + z)$. [The task
-# spectrum](../a_kernel/spectrum.ipynb) gives $M(z)$, the mean of $1 / (s + z)$, where its $\varrho$
-# is our $\kappa$.
+# For large $d$, $G_2$ is $c_2^2 I$. So if $G_1$ has the eigenvalues $c_1^2 s$, then $n_1$ is the
+# sum of $s / (s + z)$. [The task spectrum](../a_kernel/spectrum.ipynb) gives $M(z)$, the mean of
+# $1 / (s + z)$, where its $\varrho$ is our $\kappa$.
 # :::
 
 
@@ -407,8 +423,13 @@ mark_2(linear_share)
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# There are $N_0 = \kappa d$ eigenvectors, so
-# $n_1 / d = \kappa [1 - z M(z)] = \frac12 \big[ 1 + \kappa + z - \sqrt{(z + 1 - \kappa)^2 + 4 \kappa z} \big]$.
+# There are $N_0 = \kappa d$ eigenvalues, so
+#
+# $$
+# \frac{n_1}{d} = \kappa [1 - z M(z)]
+# = \frac{1 + \kappa + z - \sqrt{(z + 1 - \kappa)^2 + 4 \kappa z}}{2} .
+# $$
+#
 # For the paper's teacher at $\kappa = 1$ that is $(7 - \sqrt{13}) / 6$, or 57%. It tends to 1 only
 # as $\kappa \to \infty$.
 # :::

@@ -12,12 +12,15 @@
 # %% [markdown]
 # # Where each learner wins
 #
-# **Figure 2 fixed the pool and the context. Does its verdict survive when they change?** The theory
-# of [the previous page](main_results.ipynb) costs microseconds a point, so we can simply look. Each
-# map below colours a plane of problems by the ratio of the two learners' errors. The planes cross
-# at one problem, marked by a star, which the settings describe.
+# **Figure 2 fixed the pool and the context. Does its ranking of the learners survive when they
+# change?** The theory of [the previous page](main_results.ipynb) costs microseconds a point, so we
+# can simply look. Each map below varies two sizes, and colours the plane by the ratio of the two
+# learners' errors. The planes cross at one problem, marked by a star, which the settings describe.
+# Context lengths are counted per dimension: $\alpha = L/d$ in training, and
+# $\tilde\alpha = \tilde L/d$ in the test.
 
 # %% tags=["hide-input"]
+# Imports
 import numpy as np
 
 from iclnb import FeatureLearner, KernelLearner, Problem, predict
@@ -70,47 +73,63 @@ def ratio(error, **changes):
 
 
 # %% tags=["hide-input"]
+# Draw Figure 3
 fig, cells = four_maps(star, log_ratio, cells=160)
 show(
     fig,
-    alt="Four maps, mostly red, where the feature learner is better. Blue regions appear for small task pools in the top row, and for long training contexts in the bottom row.",
-    caption=rf"""**Figure 3. The ratio of the two errors, by theory**, at $d={DIM}$, $\Delta={NOISE}$ and $\lambda={RIDGE}$. Black curves mark a tie.
-Top: $\alpha=L/d$ and $\tilde\alpha=\tilde L/d$ are both {ALPHA}. Bottom: $N={star.n_prompts:g}$ and $N_0={star.n_tasks:g}$, with equal lengths dotted. *Our choices:* all ranges; $160\times160$ logarithmic grids,
-on which $N_0$ need not be whole; colours that saturate at a factor of 8; and hatching where the pool outnumbers the {dimension(2, DIM)} harmonics of degree 2, so that the kernel's theory does not apply
-(X6).""",
+    alt="Four maps, mostly red, where the feature learner is better. Blue regions appear "
+    "for small task pools in the top row, and for long training contexts in the bottom "
+    "row.",
+    caption=rf"**Figure 3. The ratio of the two errors, by theory**, at $d={DIM}$, "
+    rf"$\Delta={NOISE}$ and $\lambda={RIDGE}$. Black curves mark a tie. Top: "
+    rf"$\alpha=\tilde\alpha={ALPHA}$, and the dashed lines mark $N=d^2$ and $D^2$. "
+    rf"Bottom: $N={star.n_prompts:g}$ and $N_0={star.n_tasks:g}$; the dotted line marks "
+    rf"equal lengths, and the dashed one the test length of the top row. *Our choices:* "
+    rf"all ranges; $160\times160$ logarithmic grids, on which $N_0$ need not be whole; "
+    rf"and colours that saturate at a factor of 8. The kernel learner's theory grows "
+    rf"rough as the pool nears the {dimension(2, DIM)} harmonics of degree 2, and beyond "
+    rf"that the map is hatched (X6).",
 )
 
 # %% [markdown]
 # ## Prompts and tasks
 #
-# Most of the top row is red. The kernel learner's ground is at the bottom, where the pool is small.
+# Most of the top row is red. The kernel learner wins mainly at the bottom, where the pool is small.
 #
-# **On memorization** it wins because its features keep the tasks apart. With a few tasks in $D$
-# dimensions, $W$ can discard almost all of the context's noise. But each new task lets one more
-# direction of noise through, so the advantage shrinks as the pool grows, and is gone once the pool
-# is somewhat larger than $d$. [Appendix C](../c_experiments/crossover.ipynb) finds the crossover
-# exactly.
+# **On memorization** it wins with few tasks and many prompts. Its $W$ keeps one direction for each
+# task of the pool, and each direction that it keeps lets in the noise of the context. So its error
+# grows with the pool. The feature learner has a larger error for each direction, but never keeps
+# more than $d$ of them. The kernel learner's lead is therefore gone once the pool is somewhat
+# larger than $d$. [Appendix C](../c_experiments/crossover.ipynb) finds that point exactly.
 
-# %% tags=["claim-M18"]
+# %% tags=["check", "claim-M18"]
+# Compare the ratio with 1 at the right edge of (a), for small pools and for large ones
 few, many = DIM * np.array([1 / 16, 3 / 8, 3 / 4]), DIM * np.array([2, 3, 4])
 for pools, side in ((few, "at_most"), (many, "at_least")):
     found = ratio("memorization", n_prompts=1e4 * DIM**2, n_tasks=pools)
-    what = rf"Kernel over feature $\mathcal E_M$ at the right edge, $N_0$ from {pools[0]:g} to {pools[-1]:g}"
+    what = rf"Kernel over feature $\mathcal E_M$, for {pools[0]:g} to {pools[-1]:g} tasks"
     check_bound(what, found, **{side: 1})
 
 # %% [markdown]
 # **On generalization** it wins around $N = d^2$, and not by being good. There the feature learner
-# is at its peak and does worse than guessing zero, while the kernel learner has barely started and
-# guesses almost zero. The same thing happens with the smallest pools at any $N$, which the paper
-# does not mention (X2): both learners then fail on fresh tasks, and the feature learner fails a
-# little more confidently. A map of ratios should always be read beside the errors themselves.
+# is at its peak and does worse than guessing zero. The kernel learner has far too few prompts, and
+# guesses almost zero.
 
-# %% tags=["claim-M18"]
+# %% tags=["check", "claim-M18"]
+# Compare the ratio with 1 along the row of (b) that holds the star
 found = ratio("generalization", n_prompts=DIM**2)
 check_bound(r"Kernel over feature $\mathcal E_G$ at $N = d^2$", found, at_most=1)
 found = ratio("generalization", n_prompts=DIM**2 * np.geomspace(20, 1e4, 50))
 check_bound("The same from $N = 20\\,d^2$ on", found, at_least=1)
 
+# %% [markdown]
+# It also wins with the smallest pools, at any $N$, which the paper does not mention (X2). Both
+# learners then fail on fresh tasks, and the feature learner's readout adds a bias of its own: see
+# Exercise 1. So wherever (b) is blue, the winner's error is large too. A map of ratios should
+# always be read beside the errors themselves.
+
+# %% tags=["check", "claim-M18"]
+# Find the pools on which it wins with unlimited prompts, and its errors where it wins
 pools = np.arange(1, DIM + 1)
 wins = pools[ratio("generalization", n_prompts=np.inf, n_tasks=pools) < 1]
 evidence = rf"at $N = \infty$ it generalizes better for $N_0 \le {wins.max(initial=0)}$"
@@ -118,7 +137,7 @@ check_that("The kernel learner wins on tiny pools", wins.size > 0, evidence)
 
 blue = cells[(cells.panel == "b") & (cells.log2_ratio < 0)]
 winner, _ = errors("generalization", n_prompts=blue.x * DIM**2, n_tasks=blue.y * DIM)
-what = "Its error wherever (b) is blue"
+what = "Its least error where (b) is blue"
 check_bound(what, winner, at_least=0.5, why="half the error of guessing zero")
 
 # %% [markdown]
@@ -128,6 +147,7 @@ check_bound(what, winner, at_least=0.5, why="half the error of guessing zero")
 
 
 # %% tags=["hide-input"]
+# The explorer
 def maps(problem, x, y, *guides, **labels):
     look = {"limit": 3, "hatch": is_crowded(problem), **KEY}
     return [
@@ -170,20 +190,25 @@ Explorer(
 #
 # The bottom row has two blue regions, with different causes.
 #
-# **Below the diagonal**, the test context is shorter than the training context. The readout has
-# learned to trust its score, and is now handed a noisier one. Being quadratic, it magnifies the
-# noise. The kernel learner is overconfident too, but only linearly.
-#
-# **At the right of panel (d)**, the kernel learner wins even at equal lengths. The paper credits
-# its complete basis, through Theorem 1. But [that theorem](context_length.ipynb) favours the *feature*
-# learner here, so the cause must be something that the theorem leaves out: finite $N$ and finite
-# $N_0$. We can remove them one at a time.
+# **Below the diagonal**, the test context is shorter than the training context. Both learners then
+# meet more noise than they were trained for. The kernel learner's prediction is linear in that
+# noise, so its error grows like $1/\tilde\alpha$. The feature learner's readout is quadratic, like
+# the teacher. It squares the noise, so its error grows like $1/\tilde\alpha^2$: see Exercise 2.
 
-# %% tags=["claim-M19"]
+# %% tags=["check", "claim-M19"]
+# Compare both ratios with 1, for a test context far shorter than the training context
 short_test = {"context": 256 * DIM, "test_context": DIM}
 found = [ratio(error, **short_test) for error in ("memorization", "generalization")]
 check_bound(r"Both ratios at $\alpha = 256$, $\tilde\alpha = 1$", found, at_most=1)
 
+# %% [markdown]
+# **At the right of panel (d)**, the kernel learner wins even at equal lengths. The paper puts this
+# down to its features, which express the teacher exactly, and refers to Theorem 1. But [that
+# theorem](context_length.ipynb), which assumes unlimited prompts and tasks, favours the *feature*
+# learner here. So the cause must be the limited prompts, the limited tasks, or both. We can lift
+# each limit in turn.
+
+# %%
 cases = {
     "as in panel (d)": {},
     "more tasks than dimensions, $N_0 = 2d$": {"n_tasks": 2 * DIM},
@@ -191,9 +216,6 @@ cases = {
     "both unlimited (Theorem 1)": {"n_prompts": np.inf, "n_tasks": np.inf, "noise": 0},
 }
 long = [errors("generalization", context=1024 * DIM, **case) for case in cases.values()]
-wins = [bool(kernel < feature) for kernel, feature in long]
-evidence = f"the kernel learner wins in {sum(wins)} of the {len(wins)} rows below"
-check_that("Either change ends its win", wins == [True, False, False, False], evidence)
 
 # %% tags=["remove-input"]
 headers = [
@@ -203,17 +225,34 @@ headers = [
 ]
 table([(name, *pair) for name, pair in zip(cases, long, strict=True)], headers, ".3g")
 
+# %% tags=["check", "claim-M19"]
+# Read the winner off each row of the table
+wins = [bool(kernel < feature) for kernel, feature in long]
+evidence = f"the kernel learner wins in {sum(wins)} of the {len(wins)} rows"
+check_that("Either change ends its win", wins == [True, False, False, False], evidence)
+
 # %% [markdown]
-# With fewer tasks than dimensions, $d - N_0$ directions hold nothing but the noise of the context.
-# The longer the context, the fainter that noise, and the larger the weights that a finite training
-# set fits to it. A fresh task does have a component there, and meets those weights. The kernel
-# learner wins only because, with so few prompts, it has not yet fitted anything so boldly (X3).
+# So it takes both, and the reason is that the feature learner overfits (X3). With fewer tasks than
+# dimensions, there are $d - N_0$ directions in which a training prompt's summary holds nothing but
+# noise. Its variance is $b = (1 + \Delta)\,d/L$. In those directions the task matrix has the
+# eigenvalue 0, so by the law (R7) the weights are pure noise too, of size
+#
+# $$
+# \sqrt{\frac{d\,\Xi}{N}}\; \frac{\sqrt b}{b + \delta} .
+# $$
+#
+# Here $\Xi$ is the error on a new training prompt, and the shrinkage $\delta$ is tiny at this
+# ridge. So as the context grows and $b$ falls, these weights grow like $1/\sqrt b$: fainter inputs
+# need larger weights to fit the same residuals. The pool's tasks have no component in those
+# directions, but a fresh task does, and the large weights multiply it. The kernel learner escapes
+# because it has far fewer prompts than weights, which makes its $\delta$ large.
 #
 # **Try it.** Raise the pool past $d$, and watch the right of the generalization map. Can more
 # prompts alone do the same? The largest pool is one for which the theory is not valid.
 
 
 # %% tags=["hide-input"]
+# The explorer
 def two_lengths(prompts, tasks):
     lengths = np.geomspace(0.25, 4096, 29)
     problem = star.replace(
@@ -240,8 +279,8 @@ Explorer(
 # ## Summary
 #
 # - The kernel learner memorizes better when the pool is small and prompts are plentiful.
-# - It generalizes better only where the feature learner is overconfident: at its peak, with a tiny
-#   pool, with a test context shorter than it was trained for, or with long contexts and a pool that
+# - It generalizes better only where the feature learner does badly: at its peak, with a tiny pool,
+#   with a test context shorter than it was trained for, or with long contexts and a pool that
 #   leaves directions unseen.
 #
 # ## Exercises
@@ -285,7 +324,7 @@ mark_1(tiny_pool)
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# The score is 0 on every fresh task. The readout believes it, and answers
+# The score is 0 on every fresh task. The readout then answers
 # $\sigma_\star(0) = -c_2/\sqrt2$. The labels have mean 0 and variance 1, so the error is $1 + p/2$:
 # worse than guessing zero. The kernel learner, being linear in the context, does guess zero, and
 # wins.
@@ -305,8 +344,9 @@ mark_1(lambda p: 1 + p / 2, solution=True)
 #
 # :::{admonition} Hint
 # :class: hint dropdown
-# The readout is handed $G + n$, where the noise $n$ is Gaussian, independent of $G$, with variance
-# $e = 1/(c_1^2 \tilde\alpha)$. Expand $\sigma_\star(G + n) - \sigma_\star(G)$.
+# The readout receives $G + n$, where $G$ is the teacher's input, and the noise $n$ is an
+# independent Gaussian of variance $e = 1/(c_1^2 \tilde\alpha)$. Expand
+# $\sigma_\star(G + n) - \sigma_\star(G)$.
 # :::
 
 

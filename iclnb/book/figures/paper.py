@@ -58,6 +58,22 @@ def theory_table(
     )
 
 
+def rough_pool(d: int) -> float:
+    """The pool beyond which the kernel learner's line is rough.
+
+    The limiting spectrum (43) has a relative error of order N_0 / D_{2,d}. In Figure 6 the line
+    is a tenth too high where that ratio is a third.
+    """
+    return dimension(2, d) / 4
+
+
+def line_look(learner: str, problem: Problem) -> dict[str, Any]:
+    """How an explorer draws a learner's theory: dashed, and saying so, where it is rough."""
+    if learner == "kernel" and problem.n_tasks > rough_pool(problem.d):
+        return {"label": "kernel learner (rough: large pool)", "color": learner, "style": "dashed"}
+    return {"label": LEARNERS[learner], "color": learner}
+
+
 def _split(data: pd.DataFrame, learner: str) -> tuple[pd.DataFrame, pd.DataFrame]:
     """One learner's rows: theory, then training."""
     rows = data[data.learner == learner]

@@ -78,6 +78,7 @@ def _add_guides(axes: np.ndarray, star: Problem, ends: np.ndarray) -> None:
     for ax in axes[1]:
         ax.plot(ends, ends, ":", **guide)
         ax.axhline(alpha, linestyle="--", **guide)
+        ax.text(1.2 * ends[0], 1.25 * alpha, r"$\tilde\alpha$ of (a, b)", path_effects=HALO)
         ax.plot(alpha, alpha, **gold)
         ax.set(xlabel=r"training context $\alpha=L/d$")
         ax.set(ylabel=r"test context $\tilde\alpha=\tilde L/d$")
