@@ -98,10 +98,10 @@ SEED = 0
 # \operatorname{Unif}\big(\mathbb S^{d-1}(\sqrt d)\big). \tag{231}
 # $$
 #
-# The labels carry no noise:
+# The labels carry no noise. We number them by $i$, and keep the paper's $\ell$ for a degree:
 #
 # $$
-# y_\ell = \sigma_\star\Big(\frac{a^\top x_\ell}{\sqrt d}\Big), \qquad \ell = 0, 1, \dots, L.
+# y_i = \sigma_\star\Big(\frac{a^\top x_i}{\sqrt d}\Big), \qquad i = 0, 1, \dots, L.
 # \tag{232}
 # $$
 #
@@ -142,7 +142,7 @@ SEED = 0
 # A prompt enters as the query's features times the context's *summary* $V$:
 #
 # $$
-# H^{{\rm K}, L} = h(x_0)\, V^\top, \qquad V = \frac1L \sum_{\ell=1}^L y_\ell\, h(x_\ell). \tag{239}
+# H^{{\rm K}, L} = h(x_0)\, V^\top, \qquad V = \frac1L \sum_{i=1}^L y_i\, h(x_i). \tag{239}
 # $$
 #
 # The prediction is $h(x_0)^\top W V$, which is the trace of $W (H^{{\rm K}, L})^\top$. Training
@@ -163,7 +163,7 @@ SEED = 0
 # **The feature learner** has $h(x) = x$. Its attention outputs a *score* $U$:
 #
 # $$
-# H^{{\rm F}, L} = \frac1L\, x_0 \Big(\sum_{\ell=1}^L y_\ell\, x_\ell\Big)^{\!\top}, \qquad
+# H^{{\rm F}, L} = \frac1L\, x_0 \Big(\sum_{i=1}^L y_i\, x_i\Big)^{\!\top}, \qquad
 # U_W^L = \Tr\big(W (H^{{\rm F}, L})^\top\big). \tag{242}
 # $$
 #
@@ -522,7 +522,7 @@ Explorer(
 # angle between them. This is the *addition theorem*:
 #
 # $$
-# h_k(x_0)^\top h_k(x_\ell) = D_{k,d}\, Q_{k,d}(q), \qquad q = x_0^\top x_\ell / d .
+# h_k(x_0)^\top h_k(x_i) = D_{k,d}\, Q_{k,d}(q), \qquad q = x_0^\top x_i / d .
 # $$
 #
 # Here $Q_{k,d}$ is the rescaled Gegenbauer polynomial (253). In the first two degrees it is $q$ and
@@ -708,7 +708,8 @@ check_rate(
 # ## What each hypothesis is for
 #
 # The assumptions ask little of the teacher. It need not be smooth, or even continuous. The examples
-# from here on are fixed cases, and do not read the settings.
+# from here on are fixed cases, and do not read the settings. Here are five teachers, each scaled to
+# mean 0 and variance 1.
 
 # %% tags=["check", "claim-D1"]
 # Compare five teachers with Assumption 3
@@ -861,7 +862,7 @@ check_rate("The theorem's excess against $d$", huge, gaps, power=-1 / 2, within=
 # ### Contexts that grow with $d$
 #
 # The proof rests on the score being nearly Gaussian. Keep $L$ fixed, and let $d \to \infty$. The
-# products $x_0^\top x_\ell/\sqrt d$ then become independent standard Gaussians. The score adds them
+# products $x_0^\top x_i/\sqrt d$ then become independent standard Gaussians. The score adds them
 # up with the labels as weights. So, standardized, it is a Gaussian times a random factor $R$, the
 # root mean square of the $L$ labels. Its fourth moment is
 #

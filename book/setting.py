@@ -69,8 +69,8 @@ use_style()
 # %% [markdown]
 # The page reads its settings from the next cell. Change one and run the page again: pictures,
 # captions and checks follow. A *check* is a line that starts with ✓. It sets what was measured
-# beside what a formula predicts. The code that measures is folded above it, and you can read on
-# without opening it.
+# beside what a formula predicts, and shows one value if it compared many. The code that measures is
+# folded above it, and you can read on without opening it.
 
 # %% tags=["settings"]
 TEACHER = teachers.PAPER  # try teachers.RELU, TANH, SIGN or LINEAR
@@ -347,8 +347,8 @@ check_that(
 # $$
 #
 # The whole context has shrunk to one vector $v$, its *summary*. The paper writes the same number
-# with a trace, the sum of a matrix's diagonal. For any two matrices, $\Tr(W H^\top)$ is the sum of
-# the products $W_{ij} H_{ij}$, so
+# with a trace, the sum of a matrix's diagonal. For any matrix $B$, the trace $\Tr(W B^\top)$ is the
+# sum of the products $W_{ij} B_{ij}$. So, with the paper's sum over the context written as $v$,
 #
 # $$
 # \hat y = \Tr\big(W (H^{\rm K})^\top\big), \qquad H^{\rm K} = h(x_0)\, v^\top. \tag{6}

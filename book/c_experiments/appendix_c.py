@@ -114,7 +114,8 @@ check_exact("`simulate`'s traces", trained, by_hand, digits=4, partly=partly, wr
 #
 # **[ansatz: Gaussian equivalence, replica symmetry]** Each learner's state equations, (40) and
 # (121), return $m$, $q$ and $\bar q$. The paper plots $r$ as well, without a formula, but one
-# follows from the law of $W$. For either learner, that law (R7) has the form
+# follows from the law of $W$. For either learner, [that
+# law](../results/main_results.ipynb#result-1-the-kernel-learner), (R7), has the form
 #
 # $$
 # W = S\,(S + z I)^{-1} + \text{Gaussian noise of mean zero}.
@@ -231,7 +232,7 @@ show(
 #   book's [finite-size theory](../beyond/finite_theory.ipynb) removes that bias, so comparing with
 #   it tells the two reasons apart.
 #
-# Both effects are amplified near a peak. The next two lines are about the runs that lie more than a
+# Both effects are amplified near a peak. The two checks below use the runs that lie at least a
 # factor of 2 in $N$ from their peak. The table has all the runs.
 
 # %% tags=["check", "claim-C1"]

@@ -252,9 +252,9 @@ check_rate(r"Its limit, against $1/\tau$", 1 / taus, gaps, 1 / 2, eq=221, wrong=
 #
 # Let $S_K$ be the pool's mean of $\theta\theta^\top$, for the [task
 # vectors](../results/main_results.ipynb#result-1-the-kernel-learner) $\theta$ in $D$ dimensions.
-# Let $b = D/L$ be the variance of the context's noise, which the paper writes as $1/\alpha_K$, and
-# put $A = S_K + bI$. With unlimited prompts, the error (111) is the signal lost plus the noise let
-# in:
+# Let $b = D/L$ be the variance of the context's noise, in the units of $\theta$. The paper writes
+# it as $1/\alpha_K$. Put $A = S_K + bI$. With unlimited prompts, the error (111) is the signal lost
+# plus the noise let in:
 #
 # $$
 # \EM^{\rm kernel} = \frac{b^2}{D} \Tr[S_K A^{-2}] + \frac bD \Tr[S_K^2 A^{-2}] .

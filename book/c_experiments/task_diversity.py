@@ -147,10 +147,12 @@ show(
 # the kernel learner, $\EG$ falls but $\EM$ rises. For the feature learner, $\EG$ falls and $\EM$
 # hardly moves. All three hold, on the lines and on the dots.
 
+# %%
+stored = data.set_index(["learner", "method", "n_tasks"]).sort_index()  # Figure 6
+pools = stored.loc["kernel", "simulation"].index.to_numpy()
+
 # %% tags=["check", "claim-C3"]
 # Compare the two errors from pool to pool, on the lines and on the dots
-stored = data.set_index(["learner", "method", "n_tasks"]).sort_index()
-pools = stored.loc["kernel", "simulation"].index.to_numpy()
 trades, narrowing = {}, []
 for name in ("feature", "kernel"):
     for method, route in (("asymptotic", "theory"), ("simulation", "trained")):
@@ -162,8 +164,8 @@ for name in ("feature", "kernel"):
         rise, fall = known[-1] - known[0], fresh[0] - fresh[-1]
         trades[name, route] = [*(fresh - known)[[0, -1]], rise, fall]
 
-evidence = f"in any of {np.size(narrowing)} steps, beyond chance"
-check_that("The gap does not widen", narrowing, evidence)
+evidence = f"it widens by more than chance at none of {np.size(narrowing)} steps"
+check_that("The gap between the errors", narrowing, evidence)
 cost = {key: row[2] / row[3] for key, row in trades.items()}
 for name, low, high in [("feature", -0.2, 0.2), ("kernel", 0.2, 1)]:
     found = [cost[name, route] for route in ("theory", "trained")]
@@ -315,7 +317,7 @@ def diversity(n_prompts, alpha):
                 curves.line((name, error), label, name)
                 for name, label in LEARNERS.items()
             ),
-            Guide(x=rough_pool(figure.d), label="kernel line rough beyond"),
+            Guide(x=rough_pool(figure.d), label="kernel's line: rough past here"),
             xlabel="tasks in the pool $N_0$",
             ylabel=f"{error} error",
             xscale="log",

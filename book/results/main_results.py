@@ -192,8 +192,8 @@ check_rate(r"Size of $\xi$ against $d$", dims, gaps, power=1, partly=partly, wro
 # \err \approx \nu_{\rm out} + \frac1D\, \E\, \norm{\theta - W (\theta + n)}^2 .
 # $$
 #
-# To expand the square, let $T$ be the mean of $\theta\theta^\top$ over the tasks being tested,
-# whose trace is $D\,\nu_{\rm in}$. For $\err_M$ it is the pool's *task matrix*,
+# To expand the square, let $T$ be the mean of $\theta\theta^\top$ over the tasks being tested. Its
+# trace is $D\,\nu_{\rm in}$. For $\err_M$ it is the pool's *task matrix*,
 #
 # $$
 # S = \frac1{N_0}\sum_{a \in \mathcal A_0} \theta\,\theta^\top .
@@ -262,7 +262,7 @@ check_rate(r"Size of $\xi$ against $d$", dims, gaps, power=1, partly=partly, wro
 # The first term counts the weights that are really fitted. Each of the $D$ eigenvectors of $S$ has
 # a column of $D$ weights. That column counts nearly in full if $\delta$ is small beside $s + b$,
 # and hardly at all if $\delta$ is large. The count must stay below $N$. So with fewer than $D^2$
-# prompts, $\delta$ is positive however small the ridge.
+# prompts, $\delta$ stays away from 0, however small the ridge.
 #
 # It remains to find $\Xi$, which sets the noise of $W$ and also depends on it. All our traces need
 # only the means of $W$ and of $W^\top W$. Since $\E\, Z = 0$ and $\E\, Z^\top Z = D\, I$,
@@ -718,9 +718,9 @@ Explorer(
 )
 
 # %% [markdown]
-# That was at the paper's noise and ridge. **Try it.** Now at the paper's $d$ and pool: do the peaks
-# go when the labels have no noise? What else in a prompt acts as noise? Which peak gives way to the
-# ridge first?
+# **Try it.** The next explorer keeps the paper's $d$ and pool, and varies the noise and the ridge.
+# Do the peaks go when the labels have no noise? What else in a prompt acts as noise? Which peak
+# gives way to the ridge first?
 
 
 # %% tags=["hide-input"]

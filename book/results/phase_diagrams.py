@@ -113,7 +113,7 @@ for pools, side in ((few, "at_most"), (many, "at_least")):
 # %% [markdown]
 # **On generalization** it wins around $N = d^2$, and not by being good. There the feature learner
 # is at its peak and does worse than guessing zero. The kernel learner has far too few prompts, and
-# guesses almost zero.
+# guesses almost zero. With the star's pool, this win ends soon after the peak.
 
 # %% tags=["check", "claim-M18"]
 # Compare the ratio with 1 along the row of (b) that holds the star
@@ -123,10 +123,10 @@ found = ratio("generalization", n_prompts=DIM**2 * np.geomspace(20, 1e4, 50))
 check_bound("The same from $N = 20\\,d^2$ on", found, at_least=1)
 
 # %% [markdown]
-# It also wins with the smallest pools, at any $N$, which the paper does not mention (X2). Both
-# learners then fail on fresh tasks, and the feature learner's readout adds a bias of its own: see
-# Exercise 1. So wherever (b) is blue, the winner's error is large too. A map of ratios should
-# always be read beside the errors themselves.
+# It also wins with the smallest pools, even with unlimited prompts, which the paper does not
+# mention (X2). Both learners then fail on fresh tasks, and the feature learner's readout adds a
+# bias of its own: see Exercise 1. So wherever (b) is blue, the winner's error is large too. A map
+# of ratios should always be read beside the errors themselves.
 
 # %% tags=["check", "claim-M18"]
 # Find the pools on which it wins with unlimited prompts, and its errors where it wins
@@ -234,8 +234,10 @@ check_that("Either change ends its win", wins == [True, False, False, False], ev
 # %% [markdown]
 # So it takes both, and the reason is that the feature learner overfits (X3). With fewer tasks than
 # dimensions, there are $d - N_0$ directions in which a training prompt's summary holds nothing but
-# noise. Its variance is $b = (1 + \Delta)\,d/L$. In those directions the task matrix has the
-# eigenvalue 0, so by the law (R7) the weights are pure noise too, of size
+# noise. In the units of the task, its variance is $b = (1 + \Delta)\,d/L$. In those directions the
+# task matrix has the eigenvalue 0, so by [the law of
+# $W$](main_results.ipynb#result-1-the-kernel-learner), (R7), the weights are pure noise too, of
+# size
 #
 # $$
 # \sqrt{\frac{d\,\Xi}{N}}\; \frac{\sqrt b}{b + \delta} .
