@@ -72,6 +72,7 @@ parts:
       - file: book/beyond/learned_depth
   - caption: Reference
     chapters:
+      - file: book/reference/course
       - file: book/reference/claims
       - file: book/reference/errata
       - file: book/reference/notation

@@ -200,7 +200,7 @@ SEED = 0
 # on each degree. [The proof](e_proof/attention.ipynb) finds that multiple to be
 #
 # $$
-# w_k = \frac{L\, c_{k,d}^2}{v_d\, D_{k,d} + (L - 1)\, c_{k,d}^2}. \tag{D1}
+# w_k = \frac{L\, c_{k,d}^2}{v_d\, D_{k,d} + (L - 1)\, c_{k,d}^2}. \tag{R14}
 # $$
 #
 # The feature learner's matrix is $w_1 I$. Plain least squares on many prompts should find the same.
@@ -214,13 +214,13 @@ def prompt_matrices(x, y, degrees):
     return np.einsum("pi,pj->pij", h[:, 0], V).reshape(len(V), -1)
 
 
-def population_weight(k, d, L):  # (D1)
+def population_weight(k, d, L):  # (R14)
     variance, v_d = TEACHER.gegenbauer(k, d) ** 2, TEACHER.power(d)
     return L * variance / (v_d * dimension(k, d) + (L - 1) * variance)
 
 
 # %% tags=["check", "claim-D2"]
-# Fit each W to 60,000 prompts, and compare its entries with (D1) and with zero
+# Fit each W to 60,000 prompts, and compare its entries with (R14) and with zero
 def least_squares(rng, degrees):
     """The fitted W, and the standard error of each entry."""
     _, x, y = whole_prompts(rng, TEACHER, DIM, CONTEXT, 60_000)

@@ -17,13 +17,19 @@
 #
 # A model sees a few examples of a new nonlinear function and must predict one more value. It has
 # one layer of linear attention, and one nonlinearity. **Should the nonlinearity come before
-# attention, fixed, or after it, learned?** The paper calls these the *kernel learner* and the *feature
-# learner*, and finds:
+# attention, fixed, or after it, learned?** The paper calls these the *kernel learner* and the
+# *feature learner*. It finds that the feature learner needs far fewer training prompts and far
+# shorter contexts: about $d$ examples in dimension $d$, against $d^k$ for a component of degree
+# $k$. The kernel learner, given enough prompts, is better at recalling a few tasks that it was
+# trained on.
 #
-# - The feature learner needs far fewer training prompts, and far shorter contexts: about $d$
-#   examples in dimension $d$, where the kernel learner needs $d^k$ for a component of degree $k$.
-# - The kernel learner, given enough prompts, is better at recalling a small set of tasks that it
-#   was trained on.
+# :::{admonition} Our verdict: the paper holds, in the main
+# :class: theorem
+# Its two replica results predict trained models, its theorem is right, and the conclusions above
+# stand. But the double descent and two lesser wins of the kernel learner go once the ridge is
+# tuned. We do not reproduce three of its eight measured errors. And it has three errors, none of
+# which overturns a result. [Read the verdict, claim by claim](verdict.ipynb).
+# :::
 
 # %% tags=["remove-input"]
 import json
@@ -37,9 +43,12 @@ from iclnb.plotting import show, use_style
 use_style()
 show(
     figure2()[0],
-    alt="Two errors against the number of training prompts for three learners. Each curve has a peak, and dots from training follow the lines from theory.",
-    caption="""**The paper's Figure 2, recomputed at full size.** Error on tasks seen in training (left) and on new tasks (right). Lines are theory;
-dots are models that this book's code trained, on up to 1.2 million prompts. [How to read it](results/main_results.ipynb).""",
+    alt="Two errors against the number of training prompts for three learners. Each "
+    "curve has a peak, and dots from training follow the lines from theory.",
+    caption="**The paper's Figure 2, recomputed at full size.** Error on tasks seen in "
+    "training (left) and on new tasks (right). Lines are theory; dots are models that "
+    "this book's code trained, on up to 1.2 million prompts. "
+    "[How to read it](results/main_results.ipynb#reading-figure-2).",
 )
 
 # %% tags=["remove-input"]
@@ -47,27 +56,29 @@ counts = json.loads(
     (files("iclnb.book.checks") / "equation_counts.json").read_text("utf-8")
 )
 Markdown(
-    "This book derives the paper's results, then checks them by a second route: algebra, quadrature, "
-    f"Monte Carlo or training. Of the paper's {sum(counts.values())} equations, **{counts['checked']} are checked** "
-    f"by a cell. Of the others, {counts['derived']} are derived, {counts['definition']} are definitions, "
-    f"and {counts['quoted']} are only quoted. The checks run as tests, and the sliders work right on the page."
+    f"The book shows all {sum(counts.values())} of the paper's equations, and tests "
+    "them by a second route: algebra, quadrature, Monte Carlo or training. "
+    f"**{counts['checked']} are checked**, so that a mistake in them would fail a test, "
+    f"and {counts['partly checked']} are partly checked. Of the others, "
+    f"{counts['derived']} are derived, {counts['definition']} are definitions, and "
+    f"{counts['quoted']} are only quoted."
 )
 
 # %% [markdown]
 # ## Where to start
 #
+# **To referee the paper,** read [the verdict](verdict.ipynb). The [claim
+# index](reference/claims.md) has a row for every equation, with a link to the cell that tests it,
+# and the [errata](reference/errata.ipynb) show where a literal reading misleads.
+#
 # **To learn the subject,** read [the setting](setting.ipynb) and [the
-# results](results/main_results.ipynb). The [primer](primer/primer.md) then teaches the methods from
-# linear algebra and probability, up to a model that you solve alone, and prepares you for
-# Appendices [A](a_kernel/appendix_a.ipynb) and [B](b_feature/appendix_b.ipynb).
+# results](results/main_results.ipynb); you do not need the paper. The [primer](primer/primer.md)
+# then teaches the methods of Appendices [A](a_kernel/appendix_a.ipynb) and
+# [B](b_feature/appendix_b.ipynb), and [Appendix E](e_proof/appendix_e.ipynb) gives the proof. To
+# teach it, there is [a course in four lectures](reference/course.md).
 #
-# **To referee the paper,** open the [claim index](reference/claims.md). It has a row for every
-# equation, with its status and a link to the very cell. The [errata](reference/errata.ipynb) list
-# the paper's errors and where a literal reading misleads, and [Appendix
-# E](e_proof/appendix_e.ipynb) walks through the proof.
-#
-# **To build on it,** see the [manual](package/manual.md) of the `iclnb` package. Four chapters go
-# past the paper: a theory that is [right at finite size](beyond/finite_theory.ipynb), [structured
+# **To build on it,** see the [manual](package/manual.md) of the `iclnb` package. Past the paper,
+# the book has a theory that is [right at finite size](beyond/finite_theory.ipynb), [structured
 # tasks and shift](beyond/structured_tasks.ipynb), experiments on the paper's [open
 # questions](beyond/open_questions.ipynb), and [the best that any learner can
 # do](beyond/bayes_limit.ipynb).
@@ -81,7 +92,8 @@ Markdown(
 #
 # Run the page from the top. Its settings are named once, in the first visible cell: change one, and
 # run the page again. After that any cell can be run again, in any order. A line that starts with ✓
-# is a check. If your setting breaks one, it says what was compared and what to conclude.
+# is a check, whose code is folded above it. If your setting breaks one, the line starts with ✗ and
+# says what to conclude, and the page runs on.
 #
 # ## How to read a derivation
 #

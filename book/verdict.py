@@ -44,6 +44,9 @@ paper = Problem(d=32, n_tasks=24, n_prompts=12_288, context=1024)
 population = {"n_tasks": np.inf, "n_prompts": np.inf, "noise": 0}
 runs = stored_table("figure2").query("method == 'simulation'")
 runs = runs.set_index(["learner", "n_prompts"]).sort_index()
+seeds = stored_table(
+    "figure2", "seeds"
+)  # the feature learner at N = 36,864, on ten pools
 
 
 def theory(name, error, **changes):
@@ -141,7 +144,7 @@ rows = [
     ),
     (
         "It is best to train at the length of the test",
-        "**Holds if** tasks and prompts are unlimited, as the paper assumes there",
+        "**Holds** with unlimited tasks and prompts, which is all that the paper claims",
         "At $N = 12{,}288$, for tests of 1024, the feature learner generalizes best from "
         f"[$L$ = {round(lengths[by_length.argmin()], -1):.0f}]"
         "(reference/errata.ipynb#x4-outside-theorem-1-equal-lengths-need-not-be-best)",
@@ -172,7 +175,7 @@ rows = [
     ),
     (
         "The feature learner's four measured errors",
-        "**Not reproduced**, in three of them",
+        "**Not reproduced** in three, of which one may be chance",
         f"Our trained ones are [up to {misses['feature'].max():.0%} away](#what-we-do-not-reproduce)",
     ),
 ]
@@ -197,6 +200,8 @@ supported = {
     "the nearer run": all(
         abs(ours["feature"][:, 0] - replica) < quoted["feature"][:, 0] - replica
     ),
+    "ten pools": seeds[M].max() < quoted["feature"][0, 0]
+    and seeds[G].min() < quoted["feature"][0, 1] < seeds[G].max(),
     "the limits": limit_gap < 5e-6,  # the paper's rounding
     "the measured errors": [np.sum(misses[name] > 0.1) for name in learners] == [0, 3],
 }
@@ -224,7 +229,6 @@ check_that("The numbers of this table", not against, evidence)
 # ## What we do not reproduce
 
 # %% tags=["remove-input"]
-seeds = stored_table("figure2", "seeds")
 Markdown(
     rf"""Section 4.1 quotes eight errors from one training run, on a pool of tasks that we do not
 have. Three of the feature learner's differ from ours by more than a tenth.
@@ -234,9 +238,9 @@ have. Three of the feature learner's differ from ours by more than a tenth.
   {seeds[G].min():.3f} to {seeds[G].max():.3f}.
 - Its two values of $\mathcal E_M$ are {quoted["feature"][0, 0]} and {quoted["feature"][1, 0]}, and
   ours are lower, {ours["feature"][0, 0]:.3f} and {ours["feature"][1, 0]:.3f}. Ours lie nearer to
-  the paper's own theory. The likely cause is the way that the readout is fitted, which the paper
-  does not fully specify. [Some ways](beyond/paper_runs.ipynb) give such an excess, but we cannot
-  tell which it used.
+  the paper's own theory, and at the smaller $N$ none of the ten pools reaches its value. The
+  likely cause is the way that the readout is fitted, which the paper does not fully specify.
+  [Some ways](beyond/paper_runs.ipynb) give such an excess, but we cannot tell which it used.
 
 No ranking of the learners changes. With our values, the kernel learner's lead in memorization at
 $N$ = 1.2 million is {1 - trained_ratio[1, 0]:.0%}, where the paper's give

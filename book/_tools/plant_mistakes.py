@@ -1,9 +1,9 @@
 """Do the checks notice mistakes? python book/_tools/plant_mistakes.py COUNT --seed SEED
 
-Each mistake drops a root, power or factor, or flips a sign, somewhere in the pages' visible
-code, in a copy held in memory. It is caught if the page then fails by itself; comparing
-with stored outputs would catch any change, and so prove nothing. Read what survives: some
-changes, such as to the size of a sample, are not mistakes.
+Each mistake drops a root, power or factor, flips a sign or swaps a matrix product, somewhere
+in the pages' visible code, in a copy held in memory. It is caught if the page then fails by
+itself; comparing with stored outputs would catch any change, and so prove nothing. Read what
+survives: some changes, such as to the size of a sample, are not mistakes.
 """
 
 import argparse
@@ -50,7 +50,7 @@ def formulas(node: ast.AST) -> Iterator[ast.BinOp | ast.Call]:
 
 
 def slip(node: ast.BinOp | ast.Call) -> str | None:
-    """The formula with a dropped root, power or factor, or with a wrong sign."""
+    """The formula with a dropped root, power or factor, a wrong sign or a swapped product."""
     if isinstance(node, ast.Call):
         return ast.unparse(node.args[0])
     sides = (node.left, node.right)
@@ -61,6 +61,8 @@ def slip(node: ast.BinOp | ast.Call) -> str | None:
         return left
     if isinstance(node.op, ast.Mult):
         return right
+    if isinstance(node.op, ast.MatMult):
+        return f"({right}) @ ({left})"
     return (
         f"({left}) {SWAPS[type(node.op)]} ({right})" if type(node.op) in SWAPS else None
     )

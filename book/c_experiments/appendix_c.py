@@ -126,7 +126,7 @@ check_exact("`simulate`'s traces", trained, by_hand, digits=4, partly=partly, wr
 # of $S$,
 #
 # $$
-# r = \frac1D \sum_s \frac{s}{s + z}. \tag{C1}
+# r = \frac1D \sum_s \frac{s}{s + z}. \tag{R11}
 # $$
 #
 # :::{admonition} The same in the paper's symbols
@@ -201,7 +201,7 @@ show(
     r"$d = 32$, $N_0 = 24$, the runs of Figure 2. C, D: $d = 24$, $N = 1.2 \times 10^6$, "
     r"the runs "
     r"of Figure 6. In all, $L = \tilde L = 32\,d$, $\Delta = 0.01$ and $\lambda = 10^{-3}$. "
-    r"*Our choices, where the paper is silent:* the line for $r$ is (C1); the "
+    r"*Our choices, where the paper is silent:* the line for $r$ is (R11); the "
     r"kernel's $S$ uses the Hermite coefficients $c_k$, as in (35); A and B have "
     r"logarithmic axes, "
     r"our own grid of $N$, and dashed lines at $N = d^2$ and $D^2$; the seed is 0, and a "

@@ -462,7 +462,7 @@ show(
 # How long must the context be for this to hold? One more order in $1/\alpha$ puts the crossing at
 #
 # $$
-# \kappa^\star = \frac53 + \frac{10 \sqrt{21} - 44}{9 \alpha} + O(\alpha^{-2}). \tag{C3}
+# \kappa^\star = \frac53 + \frac{10 \sqrt{21} - 44}{9 \alpha} + O(\alpha^{-2}). \tag{R13}
 # $$
 #
 # The coefficient of $1/\alpha$ is only about $0.2$, because the two learners fall short of (217) by
@@ -491,7 +491,7 @@ show(
 # $$
 #
 # In the terms of order $1/\alpha$ we may put $\kappa = 5/3$. They are then $6 / \alpha$ and
-# $\frac{10}{9} (1 + \sqrt{21}) / \alpha$. Setting the two lines equal gives (C3).
+# $\frac{10}{9} (1 + \sqrt{21}) / \alpha$. Setting the two lines equal gives (R13).
 # :::
 
 
@@ -506,11 +506,11 @@ def crossing(alpha, kernel=learners["kernel"], teacher=teacher):
     return brentq(gap, 1, 50, xtol=1e-13)
 
 
-k0 = leading("feature", 1)  # (C3) is k0 + k1 / alpha
+k0 = leading("feature", 1)  # (R13) is k0 + k1 / alpha
 k1 = k0**2 * R(0, k0) - ((var_1 + 2 * var_2) * k0 / (k0 - 1) + var_2) / var_1**2
 
 # %% tags=["check", "claim-C5"]
-# Compare the winner on either side of k0, and the crossing with both terms of (C3)
+# Compare the winner on either side of k0, and the crossing with both terms of (R13)
 kappa = k0 * np.array([0.3, 0.6, 0.99, 1.01, 2])
 first, second = theory(kappa, 1e4, [KernelLearner(), FeatureLearner()])
 signs = np.sign(first.memorization - second.memorization)
@@ -522,7 +522,7 @@ alphas = np.array([128, 512, 2048, 8192])
 crossings = np.array([crossing(alpha) for alpha in alphas])
 wrong = {"no correction": crossings - k0, "$1/c_1^2$ for $5/3$": crossings - 1 / var_1}
 gaps = crossings - k0 - k1 / alphas
-check_rate(r"The crossing less (C3), against $\alpha$", alphas, gaps, 2, wrong=wrong)
+check_rate(r"The crossing less (R13), against $\alpha$", alphas, gaps, 2, wrong=wrong)
 
 # %% tags=["remove-input"]
 Markdown(

@@ -59,7 +59,7 @@ SEED = 0
 # degree $k$,
 #
 # $$
-# \EG^{\rm kernel} \to 1 - \sum_k c_k^2\, \frac{n_k}{D_{k,d}}. \tag{C2}
+# \EG^{\rm kernel} \to 1 - \sum_k c_k^2\, \frac{n_k}{D_{k,d}}. \tag{R12}
 # $$
 #
 # The $n_k$ add up to the dimension of the span, $N_0$. They say how the degrees share it.
@@ -82,7 +82,7 @@ def coverage(problem):
     return [np.trace(inverse @ blocks[k - 1]) / dimension(k, DIM) for k in (1, 2)]
 
 
-def fresh_error(covered):  # (C2)
+def fresh_error(covered):  # (R12)
     return 1 - np.dot([TEACHER.hermite(k) ** 2 for k in (1, 2)], covered)
 
 
@@ -90,7 +90,7 @@ unlimited = Problem(d=DIM, n_tasks=1, n_prompts=np.inf, context=DIM, teacher=TEA
 shares = {n_tasks: coverage(unlimited.replace(n_tasks=n_tasks)) for n_tasks in POOLS}
 
 # %% tags=["check"]
-# Compare (C2) with the full theory on the same pools, as the context grows
+# Compare (R12) with the full theory on the same pools, as the context grows
 alphas, gaps = np.array([320, 3200, 32_000]), []
 for n_tasks, covered in shares.items():
     problems = [unlimited.replace(n_tasks=n_tasks, context=DIM * a) for a in alphas]
@@ -100,7 +100,7 @@ for n_tasks, covered in shares.items():
 gaps, gaps_unshared = np.max(gaps, axis=0)
 wrong = {"$n_k = N_0$ in each degree": gaps_unshared}
 check_rate(
-    r"The full theory's gap to (C2), against $\alpha$", alphas, gaps, 1, wrong=wrong
+    r"The full theory's gap to (R12), against $\alpha$", alphas, gaps, 1, wrong=wrong
 )
 
 # %% tags=["remove-input"]

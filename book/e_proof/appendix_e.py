@@ -245,7 +245,7 @@ show(
 # \begin{aligned}
 # \E \big( Y - f(X) \big)^2 ={}& \E \big( Y - \E[Y \mid X] \big)^2 \cr
 # &+ \E \big( \E[Y \mid X] - f(X) \big)^2.
-# \end{aligned} \tag{E1}
+# \end{aligned} \tag{L1}
 # $$
 #
 # ## The proof in three replacements

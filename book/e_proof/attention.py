@@ -286,7 +286,7 @@ check_exact(
 # $k$ it is the ratio of their values,
 #
 # $$
-# w_k = \frac{L\, c_{k,d}^2}{v_d D_{k,d} + (L - 1)\, c_{k,d}^2}. \tag{E4}
+# w_k = \frac{L\, c_{k,d}^2}{v_d D_{k,d} + (L - 1)\, c_{k,d}^2}. \tag{L4}
 # $$
 #
 # Degree $k$ has $D_{k,d}$ equal diagonal entries. To the two traces in the test error they
@@ -313,7 +313,7 @@ check_exact(
 
 # %%
 def weight(c2, size, v, n):
-    """w_k of (E4), where c2 is the squared coefficient and size is D_{k,d}."""
+    """w_k of (L4), where c2 is the squared coefficient and size is D_{k,d}."""
     return n * c2 / (v * size + (n - 1) * c2)
 
 

@@ -568,7 +568,7 @@ check_sampled(
 #
 # $$
 # \E \big( y_0 - \Phi_\rho(X) \big)^2
-# = v_d - 2\, \E[y_0\, \Phi_\rho(X)] + \E\, \Phi_\rho(X)^2. \tag{E6}
+# = v_d - 2\, \E[y_0\, \Phi_\rho(X)] + \E\, \Phi_\rho(X)^2. \tag{L6}
 # $$
 #
 # The informed learner knows $X$, so in the cross term we may replace $y_0$ by its conditional mean
@@ -595,7 +595,7 @@ def mean_square(d, A, readout):
 
 
 def risk(d, A, q, readout):
-    """(E6), for each context."""
+    """(L6), for each context."""
     v = sphere_moments(TEACHER, d)[1]
     return v - 2 * cross_term(d, A, q, readout) + mean_square(d, A, readout)
 

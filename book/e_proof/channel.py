@@ -144,7 +144,7 @@ check_sampled(
 # \E\, |f(X_n) - f(X)|^2 \le{}& 3\, \E\, |f(X_n) - g(X_n)|^2 \cr
 # &+ 3\, \E\, |g(X_n) - g(X)|^2 \cr
 # &+ 3\, \E\, |g(X) - f(X)|^2.
-# \end{aligned} \tag{E8}
+# \end{aligned} \tag{L8}
 # $$
 #
 # The middle term vanishes for every such $g$. It remains to choose a $g$ that makes the two outer
@@ -268,14 +268,14 @@ check_bound(
 # choose $g$ closer to $f$, which the approximation by continuous functions also allows:
 #
 # $$
-# \int_{-R}^R |f(x) - g(x)|^2\, \varphi_V(x)\, \mathrm dx < \frac{\eta}{C_R}. \tag{E9}
+# \int_{-R}^R |f(x) - g(x)|^2\, \varphi_V(x)\, \mathrm dx < \frac{\eta}{C_R}. \tag{L9}
 # $$
 #
 # The interval $[-R, R]$ now contributes at most $\eta$ at every variance, and the outside at most
 # $C \eta$. So
 #
 # $$
-# \limsup_{n \to \infty} \E\, |f(X_n) - f(X)|^2 \le 6\, (1 + C)\, \eta, \tag{E10}
+# \limsup_{n \to \infty} \E\, |f(X_n) - f(X)|^2 \le 6\, (1 + C)\, \eta, \tag{L10}
 # $$
 #
 # where $C$ depends on $f$ alone. Now we may let $\eta \to 0$. **This proves Lemma 6.**
@@ -467,13 +467,13 @@ table(
 #
 # $$
 # \mathscr E(\rho, u, s) = 1 - \frac4\pi \arcsin \frac{\rho s u}{\sqrt{\Var X}}
-# + \frac2\pi \arcsin \frac{\rho^2 s^2}{\Var X}. \tag{E11}
+# + \frac2\pi \arcsin \frac{\rho^2 s^2}{\Var X}. \tag{L11}
 # $$
 
 
 # %%
 def sign_error(rho, u, s):
-    """(E11). Clipping keeps rounding from taking a correlation past 1."""
+    """(L11). Clipping keeps rounding from taking a correlation past 1."""
     variance = 1 - rho**2 + (rho * s) ** 2
     with_label = np.clip(rho * s * u / np.sqrt(variance), -1, 1)
     with_copy = np.clip((rho * s) ** 2 / variance, -1, 1)

@@ -498,7 +498,7 @@ check_exact(
 # \Var(U) &= (t_d - \mu_d^2) / n, \cr
 # \Var(\mathrm{Diag}) &= \Var \big( |\eta_\ell|^2 \big) / n^3, \cr
 # \Var(\mathrm{Cross}) &= 2 (n - 1) \Tr(\Gamma^2) / n^3.
-# \end{aligned} \tag{E5}
+# \end{aligned} \tag{L5}
 # $$
 #
 # At $r = 4$ we fit one constant to each of the orders $d / n^{3/2}$ and $\sqrt d / n$. It serves
@@ -506,7 +506,7 @@ check_exact(
 # magnitude.
 
 # %% tags=["check", "claim-E11"]
-# A step's variance, the variances (E5), and the orders of the two parts at r = 4
+# A step's variance, the variances (L5), and the orders of the two parts at r = 4
 past = noises[:, :-1].sum(axis=1)
 last_squared = np.sum(past * noises[:, -1], axis=1) ** 2
 given_past = np.sum(past @ Gamma * past, axis=1)

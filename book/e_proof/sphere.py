@@ -131,11 +131,11 @@ def projected(k, d, q, s):
 # $G_{d-1}$ independent of $s$,
 #
 # $$
-# g = q s + \sqrt{\frac{(1 - q^2)(d - s^2)}{d - 1}}\; G_{d-1}. \tag{E2}
+# g = q s + \sqrt{\frac{(1 - q^2)(d - s^2)}{d - 1}}\; G_{d-1}. \tag{L2}
 # $$
 
 # %% tags=["check", "claim-E1"]
-# The projection formula against quadrature over (E2), and the bound on the damping
+# The projection formula against quadrature over (L2), and the bound on the damping
 rest, weights = sphere_rule(DIM - 1)  # nodes and weights for G_{d-1}
 s = 0.8 * np.sqrt(DIM) * np.linspace(-1, 1, 5)
 width = np.sqrt((1 - OVERLAP**2) * (DIM - s**2) / (DIM - 1))
@@ -201,7 +201,7 @@ check_bound(
 # \begin{aligned}
 # Q_{k+1,d}(q) ={}& q\, Q_{k,d}(q) \cr
 # &+ \frac{k}{k + d - 2} \big( q\, Q_{k,d}(q) - Q_{k-1,d}(q) \big).
-# \end{aligned} \tag{E3}
+# \end{aligned} \tag{L3}
 # $$
 #
 # **[limit: $d \to \infty$]** By part (i), the last bracket is at most 2 in size. So each step of
@@ -223,7 +223,7 @@ check_bound(
 # bounded, and a polynomial with bounded coefficients obeys both bounds of the lemma.
 
 # %% tags=["check", "claim-E2"]
-# The recurrence (E3), and the rates at which Q and P approach their limits
+# The recurrence (L3), and the rates at which Q and P approach their limits
 q, t = np.linspace(-1, 1, 201), np.linspace(-3, 3, 61)
 brackets = {k: q * Q(k, DIM, q) - Q(k - 1, DIM, q) for k in range(1, 6)}
 check_exact(

@@ -193,7 +193,7 @@ table(
 #
 # $$
 # \int \Big( \frac{\varphi(x/s)}{s\, \varphi(x)} \Big)^r \varphi(x)\, \mathrm dx
-# = \frac{s^{1 - r}}{\sqrt{s^2 - r (s^2 - 1)}}. \tag{E7}
+# = \frac{s^{1 - r}}{\sqrt{s^2 - r (s^2 - 1)}}. \tag{L7}
 # $$
 #
 # However large $s_+$ is, some $r$ just above 1 meets the condition for all $s \le s_+$. The right
@@ -238,7 +238,7 @@ table(
 
 # %%
 def ratio_moment(s, r):
-    """(E7)."""
+    """(L7)."""
     return s ** (1 - r) / np.sqrt(s**2 - r * (s**2 - 1))
 
 
@@ -254,9 +254,9 @@ def interpolation(second, mth, m, r_prime):
 
 
 # %% tags=["check", "claim-E18"]
-# (E7) against quadrature, and both inequalities at equality, for exact Gaussians
+# (L7) against quadrature, and both inequalities at equality, for exact Gaussians
 def by_quadrature(s, r, reach=150):
-    """The left side of (E7), over |x| < reach."""
+    """The left side of (L7), over |x| < reach."""
     x = np.linspace(-reach, reach, 4001)
     log_ratio = x**2 / 2 * (1 - 1 / s**2) - np.log(s)
     return np.trapezoid(np.exp(r * log_ratio - x**2 / 2), x) / np.sqrt(2 * np.pi)
@@ -302,7 +302,7 @@ check_exact(
 )
 
 # %% tags=["hide-input"]
-# Draw the two densities, and the exponents for which (E7) is finite
+# Draw the two densities, and the exponents for which (L7) is finite
 x, s = np.linspace(-6, 6, 241), STRETCH
 fig, (left, right) = plt.subplots(1, 2, figsize=(7.5, 3))
 plot_theory(left, x, gaussian_density(x), "kernel", label="training")
@@ -725,7 +725,7 @@ mark_1(lambda s: 2 * s**2, solution=True)
 #
 # :::{admonition} Hint
 # :class: hint dropdown
-# The moment (E7) of the ratio of densities is finite at $r = 2$ if $s^2 < 2$. With $c_1 = 1$ and
+# The moment (L7) of the ratio of densities is finite at $r = 2$ if $s^2 < 2$. With $c_1 = 1$ and
 # $\at = \Lt / d$, the stretch is $s^2 = (1 + 1 / \at) / (1 + 1 / \alpha)$.
 # :::
 

@@ -1,5 +1,7 @@
 """What `pytest --nbval` cannot see by itself: that it is checking the pages the reader gets."""
 
+import re
+
 import jupytext
 import nbformat
 import page_rules
@@ -93,3 +95,11 @@ def test_table_of_contents_lists_every_page_once():
     listed = listed_files(yaml.safe_load((ROOT / "_toc.yml").read_text("utf-8")))
     pages = [path.with_suffix("") for path in PAIRS + sources(".md")]
     assert sorted((ROOT / name).with_suffix("") for name in listed) == sorted(pages)
+
+
+def test_the_problem_sheets_set_exercises_that_exist():
+    course = (BOOK / "reference/course.md").read_text("utf-8")
+    problems = re.findall(r"\[exercise (\d+)\]\(\.\./([\w/]+)\.ipynb", course)
+    assert len(problems) >= 4 * 4
+    for number, page in problems:
+        assert f"{{admonition}} Exercise {number}" in (BOOK / f"{page}.py").read_text("utf-8"), page
