@@ -73,6 +73,14 @@ class Curves:
                 return
             self._add(new)
 
+    def point(self, line: Line, x: float) -> tuple[float, float]:
+        """The exact point of one of these lines at x, or at the nearest whole x if need be.
+
+        :meta private:
+        """
+        at = self._allowed(np.array([x]))
+        return at.item(), self._evaluate(at)[self._keys[line]].item()
+
     def _allowed(self, x: np.ndarray) -> np.ndarray:
         """The nearest places at which the function may be called, in order."""
         return np.unique(np.rint(x).astype(int) if self.integers else x)

@@ -22,59 +22,86 @@ from iclnb.plotting.grammar import (
     plot_theory,
     plot_trained,
 )
+from iclnb.plotting.live_readout import read_off
 from iclnb.plotting.panels import JOINED_STYLES, Line, Panel, bar_width
+
+KEY_LINE = 0.22  # inches
 
 
 def widget(
     controls: Sequence[Control], frame_at: Callable[[tuple[int, ...]], list[Panel] | str]
 ) -> Any:
-    """The controls above a picture that follows them."""
+    """The controls above a picture that follows them, and below it boxes that read off values."""
     import ipywidgets
 
+    look = {"style": {"description_width": "16em"}}
     inputs = [
         (ipywidgets.SelectionSlider if isinstance(control, Slider) else ipywidgets.Dropdown)(
             options=control.names,
             index=control.start,
             description=control.label,
-            style={"description_width": "16em"},
             layout={"width": "40em", "max_width": "98%"},
+            **look,
         )
         for control in controls
     ]
     picture = ipywidgets.Image(format="png", layout={"max_width": "100%"})
-    message = ipywidgets.HTML()
+    x, y = (
+        ipywidgets.Text(description=words, placeholder="a number", layout={"width": "25em"}, **look)
+        for words in ("Read off values at horizontal", "and vertical")
+    )
+    message = ipywidgets.HTMLMath()
+
+    def current() -> list[Panel] | str:
+        return frame_at(tuple(one.index for one in inputs))
+
+    def write(_: object = None) -> None:
+        if isinstance(frame := current(), str):
+            message.value = f"<p role='status'>{html.escape(frame)}</p>"
+        else:
+            message.value = read_off(frame, x.value, y.value)
 
     def redraw(_: object = None) -> None:
-        frame = frame_at(tuple(one.index for one in inputs))
-        if isinstance(frame, str):
+        if isinstance(frame := current(), str):
             picture.layout.display = "none"
-            message.value = f"<p role='status'>{html.escape(frame)}</p>"
         else:
             figure = draw(frame)
             picture.value, picture.width = to_png(figure, dpi=125), 100 * figure.get_figwidth()
-            picture.layout.display, message.value = None, ""
+            picture.layout.display = None
+            y.layout.display = None if any(panel.maps for panel in frame) else "none"
+        write()
 
     for one in inputs:
         one.observe(redraw, names="index")
+    for box in (x, y):
+        box.observe(write, names="value")
     redraw()
-    return ipywidgets.VBox([*inputs, picture, message])
+    return ipywidgets.VBox([*inputs, picture, x, y, message])
 
 
 def draw(panels: Sequence[Panel]) -> Figure:
     """Draw the panels, two to a row."""
     columns, rows = min(len(panels), 2), math.ceil(len(panels) / 2)
-    width, height = (6.0 if columns == 1 else 4.3), 3.5
+    # A map fills its axes, so its key stands below them, one entry to a line.
+    key = KEY_LINE * max(map(_entries_below, panels))
+    width, height = (6.0 if columns == 1 else 4.3), 3.5 + key
     # Fixed margins, in inches: an automatic layout would double the time of a redraw.
     with matplotlib.style.context([STYLE, {"figure.constrained_layout.use": False}]):
         figure = Figure(figsize=(width * columns, height * rows))
         for place, panel in enumerate(panels):
             row, column = divmod(place, 2)
-            left, bottom = column * width + 0.8, (rows - 1 - row) * height + 0.55
-            box = (left, bottom, width - (1.3 if panel.maps else 0.95), height - 0.9)
+            left, bottom = column * width + 0.8, (rows - 1 - row) * height + 0.55 + key
+            box = (left, bottom, width - (1.3 if panel.maps else 0.95), height - 0.9 - key)
             size = tuple(figure.get_size_inches()) * 2
             x, y, w, h = (inches / whole for inches, whole in zip(box, size, strict=True))
             _draw_panel(figure.add_axes((x, y, w, h)), panel)
     return figure
+
+
+def _entries_below(panel: Panel) -> int:
+    labels = [text for one in panel.maps for text in (one.below, one.above, one.hatched)]
+    labels += [line.label for line in panel.lines] + [guide.label for guide in panel.guides]
+    return sum(map(bool, labels)) if panel.maps else 0
 
 
 def _draw_panel(ax: Axes, panel: Panel) -> None:
@@ -115,9 +142,10 @@ def _draw_panel(ax: Axes, panel: Panel) -> None:
     handles = ax.get_legend_handles_labels()[0]
     for one in panel.maps:
         handles += phase_key(one.below, one.above, one.hatched if one.hatch.any() else "")
-    if handles:
-        # Searching a map for the best place would take longer than drawing it.
-        ax.legend(handles=handles, loc="lower right" if panel.maps else "best")
+    if handles and panel.maps:
+        ax.legend(handles=handles, loc="upper left", bbox_to_anchor=(-0.03, -0.18), frameon=False)
+    elif handles:
+        ax.legend(handles=handles, loc="best")
 
 
 def _mark_exits(ax: Axes, panel: Panel, line: Line, color: str) -> None:

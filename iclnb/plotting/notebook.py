@@ -12,8 +12,10 @@ RUN_ALL = "choose Run ▸ Run All Cells"
 HINT = f"A still picture. To bring it to life, {RUN_ALL}."
 
 # A saved widget whose kernel is gone shows only an error. So the still picture is an output of its
-# own, just before the widget's, and these rules let JupyterLab show one of the two.
+# own, just before the widget's, and these rules let JupyterLab show one of the two. The first
+# is for the classic Notebook and for Colab.
 ONE_OF_THE_TWO = """<style>
+:is(.output, #output-area):has(.iclnb-live) .iclnb-still,
 .jp-OutputArea-child:has(.iclnb-still):has(+ .jp-OutputArea-child .iclnb-live),
 .jp-OutputArea-child:has(.iclnb-has-widget) + .jp-OutputArea-child:not(:has(.iclnb-live))
 { display: none; }</style><span class="iclnb-has-widget"></span>"""
@@ -48,7 +50,8 @@ def display_live(widget: Any, bundle: dict[str, Any]) -> None:
     from IPython.display import display
 
     box = ipywidgets.VBox([widget]).add_class("iclnb-live")
-    view = box._repr_mimebundle_()[WIDGET_MIME_TYPE]
+    # Written out, as ipywidgets 7, which Colab has, offers no method that returns it.
+    view = {"version_major": 2, "version_minor": 0, "model_id": box.model_id}
     bundle = bundle | {"text/html": bundle["text/html"] + ONE_OF_THE_TWO}
     display(bundle, metadata={"live": True}, raw=True)
     display({WIDGET_MIME_TYPE: view, "text/html": "<span></span>"}, raw=True)

@@ -69,12 +69,46 @@ def test_a_panel_that_every_setting_shares_can_be_reused():
 
 def test_live_widget_redraws_and_shows_a_refusal():
     explorer = Explorer(power_law, size=SIZE)
-    slider, picture, message = live_view.widget([SIZE], explorer._frame).children
+    slider, picture, *_, message = live_view.widget([SIZE], explorer._frame).children
     before = bytes(picture.value)
     slider.index = 0
     assert bytes(picture.value) != before
     slider.index = 4
     assert "Too large" in message.value and picture.layout.display == "none"
+
+
+def test_a_live_explorer_reads_off_exact_values_and_follows_the_slider():
+    def picture(size):
+        curve = Curves(lambda x: size / x, 1, 100).line(label="a < b")
+        return Panel(curve, Line([2, 50], [7, 8], style="dots"), xlabel="x", ylabel="y")
+
+    slider, _, x, _, message = live_view.widget(
+        [SIZE], Explorer(picture, size=SIZE)._frame
+    ).children
+    assert message.value == ""
+    x.value = "7"
+    assert all(text in message.value for text in ("a &lt; b", ">0.4286<", ">7 at 2<"))
+    slider.index = 0
+    assert ">0.1429<" in message.value
+    for x.value, advice in [("1e6", "type a value from"), ("nan", "from"), ("x", "Type a number")]:
+        assert advice in message.value and "0.1429" not in message.value
+
+
+def test_a_live_map_is_read_at_a_computed_cell_and_its_key_covers_nothing():
+    def picture(size):
+        z = np.subtract.outer([10, 20], [1, 30])
+        heat_map = HeatMap([1, 30], [10, 20], z, "z", None, z < 0, "low", "high", "unsure")
+        return Panel(heat_map, Guide(x=size, label="size"), xlabel="x", ylabel="y")
+
+    explorer = Explorer(picture, size=SIZE)
+    *_, x, y, message = live_view.widget([SIZE], explorer._frame).children
+    x.value, y.value = "28", "11"
+    assert ">30 (the nearest" in message.value and ">-20; low; unsure<" in message.value
+    figure = explorer.figure()
+    figure.draw_without_rendering()
+    ax = figure.axes[0]
+    key = ax.get_legend().get_window_extent()
+    assert 0 <= key.y0 and key.y1 <= ax.xaxis.label.get_window_extent().y0
 
 
 def test_gaps_infinities_and_maps_are_packed():
@@ -149,7 +183,7 @@ def test_a_reader_waits_only_for_the_settings_visited(monkeypatch):
     monkeypatch.setenv("ICLNB_BUILD", "0")
     sizes = []
     explorer = Explorer(lambda size: sizes.append(size) or power_law(size), size=SIZE)
-    slider, _, _ = live_view.widget([SIZE], explorer._frame).children
+    slider, *_ = live_view.widget([SIZE], explorer._frame).children
     assert sizes == [3]
     slider.index, slider.index = 3, 2
     assert sizes == [3, 4]
