@@ -6,6 +6,8 @@ A Markdown page writes it in a comment, and straight after it a paragraph that s
     (directives)
     -->
     What JupyterLab shows.
+
+Links to a notebook's heading are written as JupyterLab needs them, `page.ipynb#The-heading`.
 """
 
 import re
@@ -14,10 +16,12 @@ from typing import Any
 from sphinx.application import Sphinx
 
 PAIR = re.compile(r"^<!-- In the built book:\n((?s:.*?))^-->\n(?:.+\n)*", re.M)
+HEADING = re.compile(r"(?<=\.ipynb#)[\w,.:;'?!-]+(?=\))")
 
 
 def reveal(app: Sphinx, docname: str, source: list[str]) -> None:
-    source[0] = PAIR.sub(r"\1", source[0])
+    text = PAIR.sub(r"\1", source[0])
+    source[0] = HEADING.sub(lambda name: re.sub(r"[^\w-]", "", name[0].lower()), text)
 
 
 def setup(app: Sphinx) -> dict[str, Any]:

@@ -16,10 +16,13 @@ import nbformat
 import page_rules
 import pairs
 import running
+import yaml
 from jupytext.combine import map_outputs_to_inputs
 from nbclient.exceptions import CellExecutionError, DeadKernelError
 from nbformat import NotebookNode
 from pages import ROOT, notebook_pages
+
+from iclnb import __version__
 
 METADATA = {
     "kernelspec": {
@@ -29,6 +32,16 @@ METADATA = {
     },
     "language_info": {"name": "python", "pygments_lexer": "ipython3"},
 }
+INSTALL_NOTE = """
+
+<details><summary>Downloaded this page alone? Install iclnb {} first.</summary>
+
+{}{}
+
+</details>"""
+FROM_GITHUB = 'In a new cell, run\n`%pip install "iclnb[book] @ git+{}@v{}"`.'
+FROM_A_COPY = """In a new cell, run `%pip install "PATH[book]"`, where `PATH` is that release of the
+book's repository, as a folder or a zip file. On Colab, upload the zip file first."""
 
 
 def refresh(page: Path, twice: bool = False) -> list[str]:
@@ -36,7 +49,7 @@ def refresh(page: Path, twice: bool = False) -> list[str]:
     files = page.with_suffix(".py"), page.with_suffix(".ipynb")
     before = [path.exists() and path.read_bytes() for path in files]
     source = pairs.edited_file(page)
-    text = pairs.as_text(jupytext.read(source))
+    text = pairs.as_text(with_install_note(jupytext.read(source)))
     notebook = jupytext.reads(text, "py:percent")
     with running.kernel(notebook) as client:
         seconds = running.run_from_the_top(client)
@@ -47,7 +60,7 @@ def refresh(page: Path, twice: bool = False) -> list[str]:
     name_cells(notebook, nbformat.read(files[1], 4).cells if before[1] else [])
     remarks += clean(notebook) + page_rules.faults(notebook)
     pairs.prepare(notebook, page.stem)
-    if source.suffix == ".ipynb":
+    if not before[0] or pairs.digest(jupytext.read(files[0])) != pairs.digest(notebook):
         pairs.write(files[0], text)
     pairs.write(files[1], nbformat.writes(notebook) + "\n")
     if seconds:
@@ -57,6 +70,23 @@ def refresh(page: Path, twice: bool = False) -> list[str]:
             f"{notebook.cells[slowest].source.splitlines()[0][:60]}"
         )
     return remarks
+
+
+def with_install_note(notebook: NotebookNode) -> NotebookNode:
+    """End the cell of macros, which the HTML omits, with what a downloaded page needs."""
+    first = notebook.cells[0]
+    if header := re.match(r"(?s)---\n(.*?)\n---", first.source):
+        config = yaml.safe_load((ROOT / "_config.yml").read_text("utf-8"))
+        url = config["repository"]["url"].rstrip("/")
+        how = FROM_GITHUB.format(url, __version__) if url else FROM_A_COPY
+        # Only jupyterlab-myst reads the header. MathJax, in other front ends, reads these.
+        macros = "".join(
+            f"\n$\\def{name}{''.join(sorted(set(re.findall('#[1-9]', body))))}{{{body}}}$"
+            for name, body in yaml.safe_load(header[1]).get("math", {}).items()
+        )
+        own = re.sub(r"(?s)<details><summary>Downloaded.*?</details>", "", first.source)
+        first.source = own.strip() + INSTALL_NOTE.format(__version__, how, macros)
+    return notebook
 
 
 def name_cells(notebook: NotebookNode, earlier: list[NotebookNode]) -> None:

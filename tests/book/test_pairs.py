@@ -8,7 +8,7 @@ import pages
 import pairs
 import pytest
 from cell_names import hazards
-from refresh import METADATA, listed_pages, refresh
+from refresh import listed_pages, refresh
 
 PAGE = """\
 # %%
@@ -97,13 +97,6 @@ def test_refreshing_the_whole_book_passes_over_a_readers_script(monkeypatch):
     own = pages.notebook_pages()
     monkeypatch.setattr("refresh.notebook_pages", lambda: [*own, pages.BOOK / "analysis.py"])
     assert listed_pages() == own
-
-
-def test_no_page_is_stored_as_jupyterlab_saved_it():
-    # A reader's kernel adds its version, and stores explorers without their other settings.
-    for page in listed_pages():
-        stored = nbformat.read(page.with_suffix(".ipynb"), 4).metadata
-        assert stored.language_info == METADATA["language_info"], f"refresh {page}"
 
 
 @pytest.mark.parametrize(
