@@ -10,7 +10,9 @@ import sys
 import time
 from contextlib import contextmanager
 
+import nbformat
 import pytest
+from nbclient.exceptions import CellExecutionError
 from pages import BOOK, ROOT
 from playwright.sync_api import expect
 from refresh import refresh
@@ -20,22 +22,44 @@ PATIENCE = 180  # seconds
 NOTEBOOK = "window.jupyterapp.shell.currentWidget"
 
 PAGE = """\
+# %% [markdown] tags=["remove-cell"]
+# ---
+# math:
+#   '\\E': '\\mathbb{E}'
+# ---
+
+# %% [markdown]
+# The mean $\\E x$. See [a later heading](book/primer/warm_up.ipynb#HEADING).
+
+# %% tags=["settings"]
+SETTING = 1
+
 # %%
+from iclnb.book import check_answer, check_exact
+
 print("the first", "draft")
 
+# %% tags=["check"]
+# Check the setting
+check_exact("The setting $s$", SETTING, 1)
+
+# %% tags=["answer"]
+check_answer(40, 42)
+
 # %% tags=["solution"]
-print("the", "secret")
+# The solution's code
+check_answer(6 * 7, 42, solution=True)
 
 # %% tags=["hide-input"]
 import numpy as np
-from iclnb.plotting import Explorer, Line, Panel, Slider
+from iclnb.plotting import Curves, Explorer, Panel, Slider
 
 
 def wave(frequency):
     if frequency == 5:
         raise ValueError("Too fast to draw.")
-    x = np.linspace(0, 6, 100)
-    return Panel(Line(x, np.sin(frequency * x), "wave"), xlabel="$x$", ylabel="height")
+    curve = Curves(lambda x: np.sin(frequency * x), 0, 6)
+    return Panel(curve.line(label="wave"), xlabel="$x$", ylabel="height")
 
 
 Explorer(wave, frequency=Slider("Frequency", [1, 2, 3, 4, 5]))
@@ -90,86 +114,121 @@ def opened(browser, address):
             page.goto(address.format(path))
             page.wait_for_function(f"window.jupyterapp && {NOTEBOOK}?.context?.path === '{path}'")
             if path.endswith(".ipynb"):
-                wait_until_idle(page)
+                status = f"{NOTEBOOK}.sessionContext.session?.kernel?.status"
+                page.wait_for_function(f"{status} === 'idle'")
             yield page
+            page.evaluate("window.jupyterapp.serviceManager.sessions.shutdownAll()")
 
     return opened
 
 
-@pytest.fixture
-def wave(root, request):
-    script = root / f"{request.node.name}.py"
-    script.write_text(PAGE)
+@pytest.fixture(scope="module")
+def heading():
+    """The last plain heading of a long page."""
+    text = (BOOK / "primer" / "warm_up.py").read_text("utf-8")
+    return re.findall(r"^# ## ([A-Za-z ]+)$", text, re.M)[-1]
+
+
+@pytest.fixture(scope="module")
+def original(tmp_path_factory, heading):
+    script = tmp_path_factory.mktemp("page") / "wave.py"
+    script.write_text(PAGE.replace("HEADING", heading.replace(" ", "-")))
     refresh(script)
-    return script.with_suffix(".ipynb")
+    return script
 
 
-def wait_until_idle(page):
-    page.wait_for_function(f"{NOTEBOOK}.sessionContext.session?.kernel?.status === 'idle'")
+@pytest.fixture
+def wave(root, original):
+    shutil.copy(original, root)
+    return shutil.copy(original.with_suffix(".ipynb"), root / "wave.ipynb")
 
 
 def run_all(page):
-    page.evaluate("window.jupyterapp.commands.execute('notebook:run-all-cells')")
-    wait_until_idle(page)
+    page.get_by_role("menuitem", name="Run", exact=True).click()
+    page.get_by_text("Run All Cells", exact=True).click()
+    page.locator("img.widget-image").wait_for()
 
 
 def save(page):
-    page.evaluate(f"{NOTEBOOK}.context.save()")
+    page.keyboard.press("Control+s")
+    page.wait_for_function(f"!{NOTEBOOK}.context.model.dirty")
 
 
-def both(notebook):
-    return notebook.read_bytes(), notebook.with_suffix(".py").read_bytes()
+def visible(page):
+    return page.locator(".jp-NotebookPanel").inner_text()
 
 
-def test_live_slider_redraws_its_picture(opened, wave):
+def outputs(notebook):
+    return str([cell.get("outputs") for cell in nbformat.read(notebook, 4).cells])
+
+
+def test_a_reader_changes_a_setting_runs_explores_saves_and_reopens(opened, wave):
+    script = wave.with_suffix(".py")
+    before = script.read_text()
     with opened(wave.name) as page:
-        run_all(page)
-        picture, handle = page.locator("img.widget-image"), page.locator(".noUi-handle")
-        before = picture.screenshot()
-        address = picture.get_attribute("src")
-
-        handle.press("ArrowRight")
-        expect(picture).not_to_have_attribute("src", address, timeout=1000 * PATIENCE)
-        assert picture.screenshot() != before
-
-        handle.press("ArrowRight")
-        page.locator(".widget-html", has_text="Too fast to draw.").wait_for()
-        expect(picture).to_be_hidden()
-
-
-def test_edit_save_refresh_and_reopen(opened, wave):
-    def still_picture_and_folded_solution(page):
         page.locator(".iclnb-still img").wait_for()
-        expect(page.get_by_text("model not found")).to_be_hidden()
-        expect(page.get_by_text("the secret")).to_be_hidden()
-
-    with opened(wave.name) as page:
-        still_picture_and_folded_solution(page)
+        page.get_by_text("The solution's code").wait_for()
+        assert "6 * 7" not in visible(page) and "%pip" not in visible(page)
         page.locator(".jp-CodeCell .cm-content").first.click()
         page.keyboard.press("Control+End")
-        page.keyboard.type("; print(6 * 7)")
+        page.keyboard.type(" + 1")
         run_all(page)
-        page.locator("img.widget-image").wait_for()
+
+        failure = page.locator(".jp-OutputArea-output", has_text="✗ The setting")
+        failure.locator(".katex").first.wait_for()
+        assert "$" not in failure.inner_text() and "Traceback" not in visible(page)
+        assert visible(page).count("Not yet") == 1 and "Right" not in visible(page)
+        assert "6 * 7" not in visible(page)
+        expect(page.locator(".iclnb-still")).to_be_hidden()
+
+        picture, handle = page.locator("img.widget-image"), page.locator(".noUi-handle")
+        first = picture.screenshot()
+        page.get_by_label("Read off values").fill("0.5")
+        page.get_by_role("cell", name="0.9975").wait_for()  # sin(3 x)
+        handle.press("ArrowRight")
+        page.get_by_role("cell", name="0.9093").wait_for()  # sin(4 x)
+        assert picture.screenshot() != first
+        handle.press("ArrowRight")
+        page.locator(".widget-htmlmath", has_text="Too fast to draw.").wait_for()
+        expect(picture).to_be_hidden()
         save(page)
-        page.evaluate(f"{NOTEBOOK}.sessionContext.shutdown()")
-    assert "print(6 * 7)" in wave.with_suffix(".py").read_text()
+    assert "✗ **The setting" in outputs(wave) and script.read_text() == before
+
     with opened(wave.name) as page:
-        still_picture_and_folded_solution(page)
+        page.locator(".iclnb-still img").wait_for()
+        page.get_by_text("✗ The setting").wait_for()
+        expect(page.get_by_text("model not found")).to_be_hidden()
+    # The edit is the one that a refresh runs, and there the check still fails.
+    with pytest.raises(CellExecutionError, match="The setting"):
+        refresh(wave)
 
-    script = wave.with_suffix(".py")
-    script.write_text(script.read_text().replace("first", "second"))
-    refresh(wave)
+
+def test_a_save_writes_new_outputs_and_never_another_file(opened, root, wave):
+    own = [root / "analysis.py", root / "book" / "analysis.py"]
+    for script in own:
+        script.write_text("# %%\nprint('my own work')\n")
+    wave.with_suffix(".py").write_text("# %%\nprint('a newer draft')\n")
+    wave.write_text(wave.read_text("utf-8").replace("the first draft", "stale"), "utf-8")
+    before = {path: path.read_bytes() for path in root.rglob("*.py")}
     with opened(wave.name) as page:
-        page.locator(".jp-OutputArea-output", has_text="the second draft\n42").wait_for()
-        still_picture_and_folded_solution(page)
-
-
-def test_reading_a_page_changes_neither_file(opened, root):
-    path = "book/primer/warm_up.ipynb"
-    before = both(root / path)
-    with opened(path) as page:
+        run_all(page)
         save(page)
-    assert both(root / path) == before
+        assert "the first draft" in outputs(wave)
+        for script in own:
+            name = script.with_suffix(".ipynb").relative_to(root).as_posix()
+            page.keyboard.press("Control+Shift+S")
+            page.locator(".jp-Dialog input").fill(name)
+            page.locator(".jp-Dialog .jp-mod-accept").click()
+            page.wait_for_function(f"{NOTEBOOK}?.context?.path === '{name}'")
+            assert "the first draft" in outputs(root / name)
+    assert {path: path.read_bytes() for path in root.rglob("*.py")} == before
+
+
+def test_a_link_lands_on_its_heading(opened, wave, heading):
+    with opened(wave.name) as page:
+        page.locator(".katex", has_text="E").last.wait_for()
+        page.locator("a[href*='/files/']", has_text="a later heading").click()
+        expect(page.get_by_role("heading", name=heading)).to_be_in_viewport()
 
 
 @pytest.mark.parametrize(
@@ -189,5 +248,8 @@ def test_reference_pages_can_be_read(opened, name, text):
 
 def test_the_claim_index_leads_to_a_cell(opened):
     with opened("book/reference/claims.md") as page:
-        page.locator(".jp-MarkdownViewer a", has_text="checked").first.click()
-        page.wait_for_function(f"{NOTEBOOK}.context.path.endsWith('.ipynb')")
+        link = page.locator(".jp-MarkdownViewer a[href*='/files/']", has_text="checked").first
+        cell = link.get_attribute("href").partition("#cell-id=")[2]
+        link.click()
+        page.wait_for_function(f"{NOTEBOOK}?.content.activeCell?.model.id === '{cell}'")
+        expect(page.locator(".jp-Cell.jp-mod-active")).to_be_in_viewport()
