@@ -1,8 +1,13 @@
 # Every target first creates .venv if it is missing or older than the requirements. `make book`
 # installs only what the build needs, which leaves out torch.
+ifeq ($(OS),Windows_NT)  # in a POSIX shell, such as Git Bash
+PYTHON ?= python
+BIN := .venv/Scripts
+else
 PYTHON ?= python3
-JOBS ?= 2
 BIN := .venv/bin
+endif
+JOBS ?= 2
 READY := .venv/.ready
 READY_TO_BUILD := .venv/.ready-to-build
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1
