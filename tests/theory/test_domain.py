@@ -132,5 +132,10 @@ def test_a_custom_law_is_sampled_with_its_standard_error():
 
     with pytest.raises(ValueError, match="TaskLaw.custom.*method='finite'"):
         predict(problem, LinearAttention())
+    fresh = problem.replace(task_law=plane, n_tasks=np.inf, n_prompts=np.inf)
     with pytest.raises(ValueError, match="TaskLaw.custom.*a large finite n_tasks"):
-        predict(problem.replace(task_law=plane, n_tasks=np.inf), LinearAttention(), "finite")
+        predict(fresh, FeatureLearner(), "finite")
+    sampled = predict(fresh, KernelLearner(), "finite")
+    known = fresh.replace(task_law=TaskLaw.subspace(2), test_task_law=None)
+    gap = sampled.generalization - predict(known, KernelLearner(), "finite").generalization
+    assert abs(gap) < 4 * sampled.generalization_se

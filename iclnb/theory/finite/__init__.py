@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from iclnb.data.problem import NUMERIC_FIELDS, Problem
-from iclnb.data.prompt_law import ANY_DATA, ANY_TASKS, SPLITS
+from iclnb.data.prompt_law import ANY_DATA, ANY_TASKS, KNOWN_TASKS, SPLITS
 from iclnb.data.tasks import TaskLaw
 from iclnb.data.teacher import Teacher
 from iclnb.features import FeatureMap
@@ -61,6 +61,9 @@ def _predict(problem: Problem, h: FeatureMap, options: Options, readout_prompts:
         sizes, shape = flatten(problem, ANY_TASKS, "The feature learner's finite-size theory")
     else:
         sizes, shape = flatten(problem, ANY_DATA, "The finite-size theory")
+    if readout_prompts and np.isinf(sizes.n_tasks).any():
+        who, remedy = "With n_tasks=inf, method='finite'", "a large finite n_tasks, or simulate"
+        problem.prompt_law("train").require(KNOWN_TASKS, f"{who} for the feature learner", remedy)
     general = not all(problem.prompt_law(split).has_papers_data for split in SPLITS)
     check_sizes(problem, sizes, h, general)
     if options.check_domain:
@@ -71,7 +74,7 @@ def _predict(problem: Problem, h: FeatureMap, options: Options, readout_prompts:
         at, laws = sizes.take(points), Laws()
         single = problem.replace(**{name: getattr(at, name)[0] for name in NUMERIC_FIELDS})
         tasks = Tasks.of(single, seed)
-        if general:
+        if general or (h.degrees and tasks.pool is None and tasks.law.kind == "custom"):
             law = GeneralLaw(single, h, seed)
             solved = _solve(law.moments, law.samples, at, options, None)
         elif h.degrees and tasks.isotropic:

@@ -6,7 +6,6 @@ import numpy as np
 
 from iclnb._memory import require_memory
 from iclnb.data.problem import Problem
-from iclnb.data.prompt_law import KNOWN_TASKS
 from iclnb.data.tasks import SPHERE
 from iclnb.features import FeatureMap
 from iclnb.theory.finite.custom import FEWEST_TASKS, TASKS_PER_FEATURE
@@ -34,9 +33,6 @@ def check_sizes(problem: Problem, sizes: Sizes, h: FeatureMap, general: bool) ->
                 f"method='finite' draws a task pool, so {name} must be whole, got "
                 f"{fractional[0]:g}. Round it, or use method='asymptotic'."
             )
-    if h.degrees and not general and not finite_pool.all():
-        who, remedy = "With n_tasks=inf, method='finite'", "a large finite n_tasks, or simulate"
-        problem.prompt_law("train").require(KNOWN_TASKS, who, remedy)
     limited = finite_pool | np.isfinite(sizes.n_prompts)
     with_matrices = sizes.take(limited | (general or not h.degrees or problem.task_law != SPHERE))
     if (too_long := with_matrices.context[with_matrices.context > _LONGEST_CONTEXT]).size:

@@ -1,4 +1,4 @@
-"""The moments and the typical prompts for any law of inputs, and for a link for each task."""
+"""The moments and the typical prompts for any law of inputs, of tasks and of links."""
 
 import dataclasses
 import math
