@@ -1,12 +1,14 @@
 """The plain ways to do the package's work, which benchmark.py times it against."""
 
+import itertools
 import math
+from collections.abc import Iterator
 
 import numpy as np
 import scipy.linalg
 import torch
 
-from iclnb import Problem
+from iclnb import ModuleLearner, Problem, sample
 from iclnb.harmonics import dimension, harmonic_basis
 from iclnb.simulation.sampling.prompts import Chunk
 from iclnb.simulation.sampling.stream import standard_normals
@@ -72,6 +74,26 @@ def dense_normal_equations(
         factor, target.astype(np.float32), check_finite=False
     )
     return solution.reshape(h.shape[1], -1)
+
+
+def bare_loop(problem: Problem, learner: ModuleLearner) -> Iterator[None]:
+    """A torch loop on 128 batches that are made first. It pauses before each step."""
+    prompts = sample(problem, 128 * learner.batch_size)
+    x, labels = (torch.tensor(part, dtype=torch.float32) for part in prompts)
+    y = torch.cat([0 * labels[:, :1], labels[:, 1:]], dim=1)
+    parts = (x, y, labels[:, 0])
+    if learner.positions:
+        parts = tuple(part.roll(-1, dims=1) for part in (x, y, labels))
+    batches = zip(*(part.split(learner.batch_size) for part in parts), strict=True)
+    module = learner.build(problem.d)
+    weights = list(module.parameters())
+    optimizer = torch.optim.Adam(weights, learner.learning_rate, (0.9, 0.99), fused=True)
+    for x, y, target in itertools.cycle(batches):
+        yield
+        optimizer.zero_grad()
+        torch.nn.functional.mse_loss(module(x, y), target).backward()
+        torch.nn.utils.clip_grad_norm_(weights, 1.0)
+        optimizer.step()
 
 
 def damped_iteration(

@@ -8,9 +8,13 @@ import itertools
 import math
 import os
 import platform
+import tempfile
 import time
 import tracemalloc
 from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -25,12 +29,15 @@ from iclnb import (
     FeatureLearner,
     KernelLearner,
     LinearAttention,
+    ModuleLearner,
     Problem,
     predict,
     simulate,
 )
+from iclnb.architectures import Transformer
 from iclnb.book.runs import RUNS
 from iclnb.features import RAW_INPUTS, FeatureMap
+from iclnb.moments import forms
 from iclnb.simulation.attention.design import Design
 from iclnb.simulation.attention.ridge import fit_ridge
 from iclnb.simulation.attention.settings import SolverSettings
@@ -194,6 +201,87 @@ def phase_diagram() -> Iterator[Pair]:
     yield Pair("Phase diagram, 100 × 100", "damped iteration, point by point", *times)
 
 
+def exact_errors() -> Iterator[Pair]:
+    problem = PAPER.replace(n_prompts=12_288)
+
+    def run(learner: Any, sampler: str, n_test: float) -> Any:
+        forms._probes.cache_clear()  # so that each run is like a first one
+        return simulate(problem, learner, n_test=n_test, progress=False, sampler=sampler)
+
+    linear = partial(run, LinearAttention(), "summaries")
+    (ours, few, many), (exact, _, sampled) = race(
+        *(partial(linear, n_test) for n_test in (math.inf, 64, 32_768))
+    )
+    gap = exact.generalization - sampled.generalization
+    assert abs(gap) < 4 * sampled.generalization_se
+    work = "`n_test=inf`, linear attention on summaries, $d=32$, $L=1024$, $N=12{,}288$"
+    yield Pair(work, "64 test prompts", ours, few)
+    yield Pair("The same", "the default 32,768", ours, many)
+
+    kernel = partial(run, KernelLearner(), "prompts")
+    times, (exact, sampled) = race(partial(kernel, math.inf), partial(kernel, 64))
+    gap = exact.generalization - sampled.generalization
+    assert abs(gap) < 4 * sampled.generalization_se
+    yield Pair("The same for the kernel learner, on prompts", "64 test prompts", *times)
+
+
+def online(d: int, causal: bool, steps: int) -> tuple[Problem, ModuleLearner]:
+    problem = Problem(d=d, n_tasks=math.inf, n_prompts=math.inf, context=4 * d)
+    build, positions = partial(Transformer, causal=causal), "all" if causal else None
+    return problem, ModuleLearner(build, steps, batch_size=32, positions=positions)
+
+
+def train_online(problem: Problem, learner: ModuleLearner, **options: Any) -> Any:
+    with tempfile.TemporaryDirectory() as folder:
+        return simulate(
+            problem, learner, 0, 2, progress=False, checkpoint=folder, **options
+        )
+
+
+def transformer_steps(d: int, causal: bool) -> Iterator[Pair]:
+    """At each of our 20 tests, the bare loop takes as many steps as we took since the last."""
+    train_online(*online(d, causal, 2))  # torch imports much at its first step
+    problem, learner = online(d, causal, 1000)
+    bare, turns = baselines.bare_loop(problem, learner), []
+    next(bare)
+
+    def take_turn(step: int, model: Any) -> dict:
+        if step:
+            began = time.process_time()
+            list(itertools.islice(bare, learner.steps // 20))
+            turns.append((began, time.process_time()))
+        return {}
+
+    start = time.process_time()
+    train_online(problem, learner, monitor=take_turn)
+    whole, (began, ended) = time.process_time() - start, np.transpose(turns)
+    ours, theirs = began[1:] - ended[:-1], ended - began
+    name = "causal Transformer" if causal else "Transformer"
+    work = f"950 steps of a {name}, $d={d}$, $L={4 * d}$"
+    yield Pair(work, "a bare torch loop", ours.sum(), theirs[1:].sum())
+    work = "The whole call of 1000 steps"
+    yield Pair(work, "the same", whole - theirs.sum(), theirs.sum())
+
+
+def resident_memory(steps: int) -> float:
+    """The most that this process holds at any test of a Transformer's training."""
+    torch.set_num_threads(1)
+
+    def monitor(step: int, model: Any) -> dict[str, int]:
+        return {"resident": psutil.Process().memory_info().rss}
+
+    return train_online(*online(8, False, steps), monitor=monitor).history.resident.max()
+
+
+def memory_online() -> str:
+    lines = ["| Steps of a Transformer online, $d=8$ | resident memory |", "|--:|--:|"]
+    for steps in (300, 3000):
+        with ProcessPoolExecutor(1, get_context("spawn")) as process:
+            held = process.submit(resident_memory, steps).result()
+        lines.append(f"| {steps:,} | {held / 1e6:.0f} MB |")
+    return "\n".join(lines)
+
+
 def growth() -> str:
     """Time and peak memory of a whole `simulate`, at N and 10 N, and at L and 10 L."""
     kernel = Problem(d=16, n_tasks=12, n_prompts=60_000, context=256)
@@ -242,10 +330,14 @@ if __name__ == "__main__":
         "|---|---|--:|--:|---|",
     ]
     draws = context_summaries(), direct_summaries(32), direct_summaries(256)
-    for pair in itertools.chain(*draws, kernel_fits(), linear_fit(), phase_diagram()):
+    runs = exact_errors(), *map(transformer_steps, (8, 8, 32), (True, False, False))
+    for pair in itertools.chain(
+        *draws, *runs, kernel_fits(), linear_fit(), phase_diagram()
+    ):
         table.append(pair.row())
         print(table[-1], flush=True)
     OUT.write_text(
-        "\n\n".join(["\n".join(table), growth(), hardware()]) + "\n", encoding="utf-8"
+        "\n\n".join(["\n".join(table), growth(), memory_online(), hardware()]) + "\n",
+        encoding="utf-8",
     )
     print(f"Wrote {OUT}")
