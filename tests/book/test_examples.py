@@ -1,11 +1,17 @@
-"""Run the `>>>` examples of the README, the reference pages and the package's docstrings."""
+"""Run the examples: those with `>>>` in any page or docstring, and the manual's as one script."""
 
 import doctest
 import importlib
+import io
 import re
+import subprocess
+import sys
 
+import numpy as np
+import pandas as pd
 import pytest
-from pages import ROOT, sources
+from pages import BOOK, ROOT, sources
+from PIL import Image
 
 FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 
@@ -37,3 +43,43 @@ def test_examples(name):
         result = doctest.DocTestRunner(optionflags=FLAGS, verbose=False).run(examples)
     assert result.attempted > 0
     assert result.failed == 0
+
+
+def blocks(page, language):
+    text = (BOOK / "package" / page).read_text("utf-8")
+    return re.findall(rf"^```{language}\n(.*?)^```", text, re.S | re.M)
+
+
+def run_as_one_script(page, folder, ending=""):
+    script = folder / "pasted.py"
+    script.write_text("\n".join([*blocks(page, "python"), ending]), "utf-8")
+    done = subprocess.run([sys.executable, script], capture_output=True, text=True)
+    assert done.returncode == 0 and "Warning" not in done.stderr, done.stderr[-3000:]
+    assert done.stdout == "".join(blocks(page, "text"))
+
+
+def test_the_page_on_sweeps_prints_what_it_shows(tmp_path):
+    run_as_one_script("sweeps.md", tmp_path)
+
+
+def test_the_manual_prints_and_draws_what_it_shows(tmp_path):
+    (study,) = [code for code in blocks("manual.md", "python") if "study.png" in code]
+    assert len([line for line in study.splitlines() if line]) < 20
+    shown = Image.open(BOOK / "package" / "study.png").text
+    assert shown["code"] == study, "run book/_scripts/manual_figure.py"
+
+    run_as_one_script("manual.md", tmp_path, "errors.to_csv('errors.csv')")
+    assert (tmp_path / "study.png").exists()
+    drawn, errors = (
+        pd.read_csv(file, header=[0, 1], index_col=0)
+        for file in (io.StringIO(shown["errors"]), tmp_path / "errors.csv")
+    )
+    np.testing.assert_allclose(errors.ridge, drawn.ridge, rtol=1e-4)
+    # On another processor training may end elsewhere. This is 4% of the figure's axis.
+    np.testing.assert_allclose(errors.Transformer, drawn.Transformer, rtol=0.25)
+    trained, shifted, ridge, ridge_shifted = drawn.loc[16]  # what the text says of them
+    assert [round(trained / ridge), round(shifted / trained), round(ridge_shifted / ridge, 1)] == [
+        2,
+        2,
+        1,
+    ]

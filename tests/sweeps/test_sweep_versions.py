@@ -200,6 +200,7 @@ def test_a_kill_at_any_step_of_a_migration_loses_nothing(
         "finite_size_misses",
         "large_d",
         "open_questions",
+        "other_data",
     ],
 )
 def test_the_books_stored_runs_are_not_computed_again(script, monkeypatch):

@@ -4,7 +4,17 @@ import numpy as np
 import pytest
 from numpy.polynomial.hermite_e import hermegauss
 
-from iclnb import InputLaw, KernelLearner, LinearAttention, Problem, TaskLaw, Teacher, predict
+from iclnb import (
+    InputLaw,
+    KernelLearner,
+    LinearAttention,
+    Problem,
+    TaskLaw,
+    Teacher,
+    predict,
+    sweep,
+)
+from iclnb.book.runs import other_data, stored_table
 from iclnb.harmonics import harmonic_basis
 from iclnb.moments import feature_moment, prompt_moments
 
@@ -88,3 +98,17 @@ def test_what_training_cannot_see_or_float64_resolve_is_refused():
     uneven = problem.replace(input_law=InputLaw.gaussian([1, 1, 1e-13]))
     with pytest.raises(ValueError, match="cannot resolve"):
         predict(uneven, LinearAttention(), "finite")
+
+
+def test_the_stored_grid_is_todays_theory_and_has_the_gaps_that_the_manual_quotes():
+    gaps = other_data.gaps().gap.abs()
+    assert (len(gaps), (gaps > 0.06).sum()) == (120, 4)
+    assert [gaps.median(), gaps.max()] == pytest.approx([0.012, 0.095], abs=5e-4)
+    assert other_data.gaps("misses").gap.abs().max() < 0.02
+
+    over, where = other_data.grids(8)[-1], "d == 8 and seed == 0 and method == 'finite'"
+    today = sweep(other_data.problem_at(8), other_data.learners(8), over, methods=["finite"])
+    point = ["learner", "n_prompts", "teacher", "input_law", "test_input_law"]
+    both = today.merge(stored_table("other_data").query(where), on=point)
+    assert len(both) == 6  # Rounding picks the axes of equal eigenvalues, hence not all digits.
+    np.testing.assert_allclose(both.generalization_x, both.generalization_y, rtol=1e-3)

@@ -16,6 +16,7 @@ from iclnb.book.teachers import PAPER, RELU, TANH
 N_PROMPTS = {8: [512, 4096], 16: [2048, 46_000]}
 SEEDS = {8: range(8), 16: range(3)}
 OUT = RUNS / "other_data" / "sweep"
+MISSES = RUNS / "other_data" / "misses"
 
 
 def learners(d: int) -> list:
@@ -42,11 +43,11 @@ def grids(d: int) -> list[dict]:
     return [case | {"n_prompts": N_PROMPTS[d]} for case in cases]
 
 
-def gaps() -> pd.DataFrame:
+def gaps(folder: str = "sweep") -> pd.DataFrame:
     """For each problem, learner and error: theory over training, less 1, and its standard error."""
     point = ["learner", "d", "n_prompts", "teacher", "input_law", "test_input_law", "error"]
     errors = ["memorization", "generalization"]
-    rows = stored_table("other_data").melt([*point[:-1], "method", "seed"], errors, "error")
+    rows = stored_table("other_data", folder).melt([*point[:-1], "method", "seed"], errors, "error")
     runs = rows.pivot(index=[*point, "seed"], columns="method", values="value")
     excess = (runs.finite - runs.simulation).groupby(point)
     trained = runs.simulation.groupby(point).mean()
