@@ -1,5 +1,7 @@
 """A Transformer for prompts, to give to `ModuleLearner`."""
 
+from __future__ import annotations  # the API page imports this with a stand-in for torch
+
 import torch
 from torch import Tensor, nn
 

@@ -9,20 +9,20 @@ from pathlib import Path
 
 from PIL import Image, PngImagePlugin
 
-FOLDER = Path(__file__).resolve().parents[1] / "package"
-FIGURE = FOLDER / "study.png"
+BOOK = Path(__file__).resolve().parents[1]
+FIGURE = BOOK / "_static" / "study.png"
 
 
 def study() -> str:
     """The example that writes the figure."""
-    page = (FOLDER / "manual.md").read_text("utf-8")
+    page = (BOOK / "package" / "manual.md").read_text("utf-8")
     examples = re.findall(r"^```python\n(.*?)^```", page, re.S | re.M)
     return next(code for code in examples if FIGURE.name in code)
 
 
 if __name__ == "__main__":
     names: dict = {}
-    with contextlib.chdir(FOLDER):
+    with contextlib.chdir(FIGURE.parent):
         exec(study(), names)
     record = PngImagePlugin.PngInfo()
     record.add_text("code", study())

@@ -65,7 +65,7 @@ def test_the_page_on_sweeps_prints_what_it_shows(tmp_path):
 def test_the_manual_prints_and_draws_what_it_shows(tmp_path):
     (study,) = [code for code in blocks("manual.md", "python") if "study.png" in code]
     assert len([line for line in study.splitlines() if line]) < 20
-    shown = Image.open(BOOK / "package" / "study.png").text
+    shown = Image.open(BOOK / "_static" / "study.png").text
     assert shown["code"] == study, "run book/_scripts/manual_figure.py"
 
     run_as_one_script("manual.md", tmp_path, "errors.to_csv('errors.csv')")
