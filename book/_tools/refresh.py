@@ -34,7 +34,7 @@ METADATA = {
 }
 INSTALL_NOTE = """
 
-<details><summary>Downloaded this page alone? Install iclnb {} first.</summary>
+<details><summary>Downloaded this page alone? Install iclnb {} first (click here).</summary>
 
 {}{}
 

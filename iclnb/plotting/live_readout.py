@@ -20,7 +20,8 @@ def read_off(panels: Sequence[Panel], x_text: str, y_text: str) -> str:
         return ""
     tables = []
     for panel in panels:
-        rows = "".join(
+        title = html.escape(panel.title if panel.maps else panel.axes["y"].label)
+        rows = f"<tr><th colspan='2' style='text-align: left'>{title}</th></tr>" + "".join(
             f"<tr><td>{label}&emsp;</td><td>{value}</td></tr>"
             for label, value in _rows(panel, x, y)
         )
@@ -41,7 +42,7 @@ def _rows(panel: Panel, x: float, y: float | None) -> Iterator[Row]:
         return
     yield html.escape(panel.axes["x"].label), f"{x:.10g}"
     for line, color in zip(panel.lines, panel.colors, strict=True):
-        label = html.escape(line.label or f"{panel.axes['y'].label} ({line.style})")
+        label = html.escape(line.label or line.style)
         yield f"<span style='color: {color}'>●</span> {label}", _height(panel, line, x)
 
 
