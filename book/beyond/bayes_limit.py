@@ -6,21 +6,35 @@
 # numbering:
 #   equation: false
 # ---
+#
+# <details><summary>Downloaded this page alone? Install iclnb 0.3.0 first.</summary>
+#
+# In a new cell, run `%pip install "PATH[book]"`, where `PATH` is that release of the
+# book's repository, as a folder or a zip file. On Colab, upload the zip file first.
+# $\def\E{\mathbb{E}}$
+# $\def\err{\mathcal{E}}$
+#
+# </details>
 
 # %% [markdown]
 # # The limit, and the layers that reach it
 #
 # The paper compares two learners with each other. **How far is either from the best possible, and
-# what would more layers buy?**
+# what would more layers gain?**
 #
-# This part goes past the paper. Once training is unlimited, the teacher $\sigma_\star$ is known,
-# and all that is left is to find one direction $a$ from the $L = \alpha d$ demonstrations of a
-# single prompt. That is a well-studied problem, the *generalized linear model*. The algorithm below
-# is due to [Rangan (2011)](https://arxiv.org/abs/1010.5141), and the least possible error was
-# proved by [Barbier, Krzakala, Macris, Miolane and Zdeborová
-# (2019)](https://arxiv.org/abs/1708.03395). We derive as much as [Gaussian
-# integrals](../primer/gaussian_integrals.ipynb) and [Hermite polynomials](../primer/hermite.ipynb)
-# allow, say what is quoted, and find that the feature learner is, nearly, the first layer.
+# With unlimited training, a learner can know the teacher $\sigma_\star$ exactly. All that is left
+# is to find one direction $a$, from the $L = \alpha d$ demonstrations of a single prompt. That is a
+# well-studied problem, the *generalized linear model*. The algorithm below is due to [Rangan
+# (2011)](https://arxiv.org/abs/1010.5141), and the least possible error was proved by [Barbier,
+# Krzakala, Macris, Miolane and Zdeborová (2019)](https://arxiv.org/abs/1708.03395).
+#
+# We derive as much as [Gaussian integrals](../primer/gaussian_integrals.ipynb) and [Hermite
+# polynomials](../primer/hermite.ipynb) allow, and say what is quoted. The feature learner will turn
+# out to be, nearly, the algorithm's first layer.
+#
+# :::{note}
+# This page and the next two go past the paper. Their equations are numbered (U1), (U2), and so on.
+# :::
 
 # %% tags=["hide-input"]
 from math import inf
@@ -60,6 +74,7 @@ from iclnb.plotting import (
     Panel,
     plot_theory,
     show,
+    table,
     use_style,
 )
 
@@ -68,42 +83,65 @@ use_style()
 # %% tags=["settings"]
 QUADRATIC = 0.25  # the teacher's share of variance in H_2; the paper's teacher has 1/4
 ALPHA = 4  # demonstrations per dimension, L / d
-D = 100
+DIMENSION = 100
 DEPTH = 3
 SEED = 0
 
 # %% [markdown]
 # ## One number says how much is known
 #
-# Write $z = a^\top x/\sqrt d$ for the projection that the teacher sees, and
-# $w = \hat a^\top x/\sqrt d$ for our guess at it, from an estimate $\hat a$. We scale the estimate
-# so that its error $a - \hat a$ is orthogonal to it, as a posterior mean's is. Then one *overlap*
-# $q = \hat a^\top a/d = |\hat a|^2/d$ describes it.
-#
-# **[limit: $d \to \infty$]** On a new input, $w \sim \mathcal N(0, q)$, and given $w$ the truth is
-# $z \sim \mathcal N(w, 1 - q)$. The best prediction is $\E[\sigma_\star(z) \mid w]$. Averaging in
-# this way multiplies the Hermite coefficient $c_k$ by $q^{k/2}$, so
+# Suppose that we have an estimate $\hat a$ of the task.
+# We scale it so that its error $a - \hat a$ is
+# orthogonal to it, as that of a posterior mean is. Then one number describes how good it is, the
+# *overlap*
 #
 # $$
-# \err(q) = 1 - \sum_k c_k^2\, q^k . \tag{M1}
+# q = \frac{\hat a^\top a}{d} = \frac{|\hat a|^2}{d}.
 # $$
 #
-# This has the form of the feature learner's error in (22), with $q$ in the place of $r_\alpha$. So
-# the whole question is how large $q$ can be made.
+# It is 0 if we know nothing, and 1 if $\hat a = a$. For an input $x$, write $z = a^\top x/\sqrt d$
+# for the projection that the teacher sees, and $w = \hat a^\top x/\sqrt d$ for our guess at it.
+#
+# **[limit: $d \to \infty$]** On a new input, $w$ and $z - w$ are projections on two orthogonal
+# vectors, so they are independent Gaussians. Their variances are $q$ and $1 - q$:
+#
+# $$
+# w \sim \mathcal N(0, q), \qquad z \mid w \sim \mathcal N(w, 1 - q).
+# $$
+#
+# The best prediction of the label is $\E[\sigma_\star(z) \mid w]$. Expand the teacher in Hermite
+# polynomials, $\sigma_\star = \sum_k c_k H_k$. Averaging over the unknown part of $z$ shrinks each
+# of them:
+#
+# $$
+# \E[H_k(z) \mid w] = q^{k/2} H_k\bigl(w/\sqrt q\bigr).
+# $$
+#
+# So the prediction has the variance $\sum_k c_k^2 q^k$. Its error is the rest of the label's
+# variance:
+#
+# $$
+# \err(q) = 1 - \sum_k c_k^2\, q^k . \tag{U1}
+# $$
+#
+# The whole question is therefore how large $q$ can be made.
 
 # %%
 teacher = mixture(QUADRATIC)
 c1, c2 = teacher.hermite(1), teacher.hermite(2)
 
 
-def error(q):
+def error(q):  # (U1)
     return 1 - c1**2 * q - c2**2 * q**2
 
 
-def unlimited(alpha, link=teacher, test_noise=0):
+# %% tags=["hide-input"]
+# Two helpers that ask the package for its errors
+def unlimited(alpha, link=teacher, noise=0):
     """Unlimited training, on contexts of the length and the noise that the test has."""
-    sizes = {"d": D, "n_tasks": inf, "n_prompts": inf, "context": D * np.asarray(alpha)}
-    return Problem(**sizes, teacher=link, noise=test_noise, test_noise=test_noise)
+    context = DIMENSION * np.asarray(alpha)
+    sizes = {"d": DIMENSION, "n_tasks": inf, "n_prompts": inf, "context": context}
+    return Problem(**sizes, teacher=link, noise=noise, test_noise=noise)
 
 
 def limit(problem, learners):
@@ -114,122 +152,202 @@ def limit(problem, learners):
 # %% [markdown]
 # ## One layer
 #
-# Linear attention sums the inputs, each weighted by its label. Let us allow any weight $g(y, w)$,
-# which may also look at the present guess:
+# How can the demonstrations improve an estimate? Linear attention sums their inputs, each weighted
+# by its label. Let us allow any weight $g(y, w)$, which may also look at the present guess:
 #
 # $$
 # b = \frac1{\sqrt d} \sum_{\ell=1}^{L} x_\ell\, g(y_\ell, w_\ell).
 # $$
 #
-# **[ansatz: the estimate is independent of each single input]** The weight depends on $x_\ell$ only
-# through $z_\ell$ and $w_\ell$. Gaussian integration by parts therefore gives $b$ a mean along $a$
-# and one along $\hat a$. In every other direction it is a sum of $L$ independent terms, so
+# ### Signal and noise
+#
+# **[ansatz: the estimate is independent of each single input]** The weight depends on the input
+# only through two projections: through $z$, which sets the label, and through $w$. By Stein's
+# lemma, one term of the sum therefore has the mean
 #
 # $$
-# b = \alpha\, \E[\partial_z g]\; a + \alpha\, \E[\partial_w g]\; \hat a + \sqrt{\alpha\, \E
-# g^2}\; \xi, \qquad \xi \sim \mathcal N(0, I_d).
+# \E[x\, g] = \frac{\E[\partial_z g]\; a + \E[\partial_w g]\; \hat a}{\sqrt d}.
 # $$
 #
-# The middle term we know, and can subtract. What remains is $a$ in Gaussian noise, with the
-# signal-to-noise ratio $s = \alpha\, (\E\, \partial_z g)^2/\E g^2$. Which $g$ is best? Integrate by
-# parts once more, now in $z$ given $w$: $\E\, \partial_z g = \E[(z - w)\, g]/(1 - q)$. As $g$ sees
-# only $y$ and $w$, we may replace $z$ by its mean given those. So
+# Around its mean, each coordinate of $b$ is a sum of $L$ independent terms of variance $\E g^2/d$.
+# So with $\xi$ a vector of standard normals,
+#
+# $$
+# b = \alpha\, \E[\partial_z g]\; a + \alpha\, \E[\partial_w g]\; \hat a
+# + \sqrt{\alpha\, \E g^2}\; \xi.
+# $$
+#
+# We know $\hat a$, so we can subtract the middle term. What remains is the task in Gaussian noise,
+# with the signal-to-noise ratio
+#
+# $$
+# s = \alpha\, \frac{(\E\, \partial_z g)^2}{\E g^2}.
+# $$
+#
+# ### The best weight
+#
+# Which $g$ makes $s$ largest? Apply Stein's lemma again, now to $z$ given $w$:
+#
+# $$
+# \E\, \partial_z g = \E\Big[\frac{z - w}{1 - q}\; g\Big].
+# $$
+#
+# The weight sees only $y$ and $w$, so we may replace $z$ by its mean given those two. Then
 # $\E\, \partial_z g = \E[g_\star\, g]$, where
 #
 # $$
-# g_\star(y, w) = \frac{\E[z \mid y, w] - w}{1 - q} . \tag{M2}
+# g_\star(y, w) = \frac{\E[z \mid y, w] - w}{1 - q} . \tag{U2}
 # $$
 #
-# By the Cauchy–Schwarz inequality, $s \le \alpha\, \E g_\star^2$, with equality for $g = g_\star$: *weight
-# each input by how far its label moves your belief.* For that choice
-# $\E\, \partial_z g = \E g^2 = s/\alpha$. And $\E[g_\star \mid w] = 0$ for every $w$, so shifting
-# $z$ and $w$ together changes nothing on average: $\E\, \partial_w g = -s/\alpha$. Hence
-# $b + s\hat a = s\, a + \sqrt s\, \xi$. The coordinates of $a$ are standard normal, so their
-# posterior mean is $(b + s \hat a)/(1 + s)$, and its overlap is
+# By the Cauchy–Schwarz inequality, $(\E[g_\star\, g])^2 \le \E g_\star^2\; \E g^2$. So $s$ is at
+# most $\alpha\, \E g_\star^2$, and reaches that for $g = g_\star$. **The best weight of an input is
+# how far its label moves our guess at its projection.**
+#
+# ### The new estimate
+#
+# Take $g = g_\star$. Then both $\E\, \partial_z g$ and $\E g^2$ equal $s/\alpha$.
+#
+# For the third average, note that $\E[g_\star \mid w] = 0$ for every $w$. Differentiate this in
+# $w$, which shifts $z$ by as much. The result is $\E\, \partial_z g + \E\, \partial_w g = 0$, so
+# $\E\, \partial_w g = -s/\alpha$. With these three values, the formula for $b$ becomes
 #
 # $$
-# q' = \frac s{1 + s}, \qquad s = \alpha\, \E g_\star^2 . \tag{M3}
+# b + s\hat a = s\, a + \sqrt s\, \xi.
 # $$
 #
-# This recursion, started at $q = 0$, is *state evolution*. For our quadratic teacher and noiseless
-# labels, (M2) is easy. A label has two preimages, mirror images in the parabola's vertex. The slope
-# has the same size at both, so only the belief $\mathcal N(w, 1 - q)$ weighs them.
+# At large $d$ the coordinates of $a$ are standard normal. So their posterior mean, given the left
+# side, is the new estimate
+#
+# $$
+# \hat a' = \frac{b + s \hat a}{1 + s}.
+# $$
+#
+# Its part along the task is $s\, a/(1 + s)$. So its overlap is
+#
+# $$
+# q' = \frac s{1 + s}, \qquad s = \alpha\, \E g_\star^2 . \tag{U3}
+# $$
+#
+# This recursion, started at $q = 0$, is called *state evolution*.
+#
+# ### For a quadratic teacher
+#
+# Our teacher $c_1 H_1 + c_2 H_2$ is a parabola, with its vertex at $z_* = -c_1/(\sqrt2\, c_2)$. A
+# noiseless label leaves two candidates for $z$, at the same distance $R$ on either side:
+#
+# $$
+# z = z_* \pm R, \qquad R^2 = \frac{\sqrt2}{c_2}\,\bigl(y - \sigma_\star(z_*)\bigr).
+# $$
+#
+# The parabola is equally steep at both. So their odds are the ratio of the density
+# $\mathcal N(w, 1 - q)$ at the two places, which is $e^{2R(w - z_*)/(1 - q)}$. The mean of the sign
+# is then a hyperbolic tangent:
+#
+# $$
+# \E[z \mid y, w] = z_* + R \tanh\frac{R\,(w - z_*)}{1 - q}.
+# $$
+#
+# The algorithm will also need the slope of the weight. Differentiating the tangent gives
+#
+# $$
+# -\partial_w g_\star = \frac{1}{1 - q}\Bigl(1 - \frac{\operatorname{Var}(z \mid y, w)}{1 -
+# q}\Bigr).
+# $$
 
 # %%
 vertex = -c1 / (np.sqrt(2) * c2)
 
 
-def score(y, w, variance):
-    """g of (M2), and minus its derivative in w, for the variance 1 - q."""
-    reach = np.sqrt(np.maximum(y - teacher(vertex), 0) * np.sqrt(2) / c2)
-    side = np.tanh(
-        reach * (w - vertex) / variance
-    )  # the mean of +1 (right) and -1 (left)
-    doubt = reach**2 * (1 - side**2)  # the variance of z, given y and w
-    return (vertex + side * reach - w) / variance, (1 - doubt / variance) / variance
+def best_weight(y, w, variance):
+    """g of (U2), and minus its derivative in w. The variance is 1 - q."""
+    R = np.sqrt(np.maximum(y - teacher(vertex), 0) * np.sqrt(2) / c2)
+    side = np.tanh(R * (w - vertex) / variance)
+    left = R**2 * (1 - side**2)  # the variance of z, given y and w
+    return (vertex + side * R - w) / variance, (1 - left / variance) / variance
 
 
-def next_overlap(q, rng, samples=400_000):
-    """(M3) by Monte Carlo, with its standard error."""
-    w = np.sqrt(q) * rng.standard_normal(samples)
-    z = w + np.sqrt(1 - q) * rng.standard_normal(samples)
-    s, s_se = mean_and_se(ALPHA * score(teacher(z), w, 1 - q)[0] ** 2)
-    return s / (1 + s), s_se / (1 + s) ** 2
+def next_overlap(g):
+    """(U3), from many samples of the best weight."""
+    s = ALPHA * np.mean(g**2)
+    return s / (1 + s)
 
 
 # %% [markdown]
-# The package does these averages by quadrature, for any teacher. Does one step by hand lead from
-# each of its overlaps to the next?
+# The package's `MessagePassing(n)` runs this recursion for $n$ layers and any teacher, with the
+# averages done by quadrature. One step of our code must lead from each of its overlaps to the next.
 
-# %%
-theory = limit(unlimited(ALPHA), [MessagePassing(k + 1) for k in range(DEPTH)])
+
+# %% tags=["check"]
+# Compare the recursion and the errors with the package's, and the slope with a difference
+def step_and_se(q, rng, samples=400_000):
+    w = np.sqrt(q) * rng.standard_normal(samples)
+    z = w + np.sqrt(1 - q) * rng.standard_normal(samples)
+    g, _ = best_weight(teacher(z), w, 1 - q)
+    s, s_se = mean_and_se(ALPHA * g**2)
+    return next_overlap(g), s_se / (1 + s) ** 2
+
+
+theory = limit(unlimited(ALPHA), [MessagePassing(n + 1) for n in range(DEPTH)])
 overlaps = np.array([result.q for result in theory])
 errors = np.array([result.generalization for result in theory])
 starts = np.r_[0, overlaps[:-1]]
 
 rng = np.random.default_rng([SEED, 1])
-stepped, se = np.transpose([next_overlap(q, rng) for q in starts])
+stepped, se = np.transpose([step_and_se(q, rng) for q in starts])
 sure = ALPHA / (1 - starts + ALPHA)  # if a label gave z away, s would be alpha / (1 - q)
 check_sampled(
-    "The overlaps (M3)", stepped, overlaps, se, wrong={"no doubt about z": sure}
+    "The overlaps (U3)", stepped, overlaps, se, wrong={"no doubt about z": sure}
 )
 check_close(
-    "The errors (M1)",
+    "The errors (U1)",
     errors,
     error(overlaps),
     rtol=5e-4,
     why="the accuracy of the package's tables",
     wrong={"1 - q": 1 - overlaps},
 )
+(down, _), (_, slope), (up, _) = (
+    best_weight(teacher(vertex + 0.7), vertex + 0.2 + h, 0.4) for h in (-1e-5, 0, 1e-5)
+)
+wrong = {"no doubt about z": 1 / 0.4}
+check_exact("The weight's slope", (down - up) / 2e-5, slope, digits=6, wrong=wrong)
 
 # %% [markdown]
 # ## The feature learner is the first step
 #
-# At $q = 0$ there is no guess, $w = 0$, and (M2) is $g_\star = \E[z \mid y]$. The feature learner's
-# attention uses $g = y$ instead, which up to a factor is the best *linear* estimate of $z$ from
-# $y$. Put it into the signal-to-noise ratio. Since $\E[zy] = c_1$ and $\E y^2 = 1$,
+# At $q = 0$ there is no guess, so $w = 0$ and the best weight is $g_\star = \E[z \mid y]$. The
+# feature learner's attention uses $g = y$ instead. Up to a factor, that is the best *linear*
+# estimate of $z$ from $y$.
+#
+# For noiseless labels it has $\E\, \partial_z g = c_1$ and $\E g^2 = 1$. So its signal-to-noise
+# ratio and its overlap are
 #
 # $$
-# s = \alpha c_1^2, \qquad q = \frac{\alpha c_1^2}{1 + \alpha c_1^2} = r_\alpha .
+# s = \alpha c_1^2, \qquad q = \frac{\alpha c_1^2}{1 + \alpha c_1^2}.
 # $$
 #
-# That is exactly the $r_\alpha$ of Theorem 1, and with (M1) it gives (22). The feature learner's
-# readout is the average $\E[\sigma_\star(z) \mid w]$. All that the best first layer does
-# differently is to pass each label through $\E[z \mid y]$ before attention. The two coincide if
-# that function is linear, as for a linear teacher or a sign.
+# This is exactly the $r_\alpha$ of Theorem 1. The feature learner's readout is the average
+# $\E[\sigma_\star(z) \mid w]$, so its error is $\err(r_\alpha)$, which is the paper's (22).
+#
+# The best first layer differs in only one way: it passes each label through $\E[z \mid y]$ before
+# attention. The two coincide if that function is linear, as it is for a linear teacher or a sign.
 
 # %%
+feature_overlap = ALPHA * c1**2 / (1 + ALPHA * c1**2)
+
+# %% tags=["check"]
+# Compare the feature learner with one step of the recursion
 feature = predict(unlimited(ALPHA), FeatureLearner()).generalization
 check_exact(
-    "The feature learner is one step with $g = y$",
+    "The feature learner's error",
     feature,
-    error(ALPHA * c1**2 / (1 + ALPHA * c1**2)),
+    error(feature_overlap),
     digits=7,
     wrong={"the best first layer": errors[0]},
 )
 pair = predict(unlimited(ALPHA, SIGN), [MessagePassing(1), FeatureLearner()])
 check_close(
-    "For a sign teacher it is the best first layer",
+    "For a sign it is the best first layer",
     *(result.generalization for result in pair),
     rtol=5e-4,
     why="the accuracy of the package's tables",
@@ -238,62 +356,73 @@ check_close(
 # %% [markdown]
 # ## More layers, on the same demonstrations
 #
-# The second layer breaks our assumption: $\hat a$ was built from the very inputs that it now meets.
-# Demonstration $\ell$ put $x_\ell\, g_\ell/(\sqrt d\, (1 + s))$ into $\hat a$. Since
-# $|x_\ell|^2 = d$ and $1/(1 + s) = 1 - q$, this adds $(1 - q)\, g_\ell$ to its own $w_\ell$, an
-# echo as large as the error that we are trying to correct. As in the [cavity
-# method](../primer/cavity.ipynb), we take it out:
+# A second layer breaks our ansatz, because $\hat a$ was built from the very inputs that it now
+# meets. In the previous layer, demonstration $\ell$ had some weight $g_\ell$. As
+# $1/(1 + s) = 1 - q$, it added $(1 - q)\, g_\ell\, x_\ell/\sqrt d$ to $\hat a$. And as
+# $|x_\ell|^2 = d$, that term adds $(1 - q)\, g_\ell$ to the guess $\hat a^\top x_\ell/\sqrt d$ for
+# the same demonstration.
+#
+# This is not small: it is as large as the error $z - w$ that we are trying to correct. So we
+# subtract it, as in the [cavity method](../primer/cavity.ipynb). What is left is the guess that the *other*
+# demonstrations make:
 #
 # $$
-# w_\ell = \frac{\hat a^\top x_\ell}{\sqrt d} - (1 - q)\, g_\ell^{\text{previous}} . \tag{M4}
+# w_\ell = \frac{\hat a^\top x_\ell}{\sqrt d} - (1 - q)\, g_\ell^{\text{previous}} . \tag{U4}
 # $$
 #
-# With this *Onsager term* the loop is *approximate message passing*. **[limit: $d \to \infty$]** We
-# quote the theorem that (M3) is then exact at any fixed depth, for inputs with independent Gaussian
-# entries. Ours lie on the sphere, so we try it. Each prompt measures its own $s$, as the mean of
-# $-\partial_w g$, and the algorithm takes nothing from the theory.
+# The correction is called the *Onsager term*, and the loop with it is *approximate message
+# passing*. The loop needs nothing from the theory. Each prompt measures its own $s$, as $\alpha$
+# times the mean of $-\partial_w g$ over its demonstrations.
 
 
 # %%
-def message_passing(inputs, labels, onsager=1):
-    """Yield the estimate and its variance 1 - q, layer by layer, for one prompt."""
-    estimate, variance, g = np.zeros(D), 1.0, np.zeros(len(labels))
+def message_passing(inputs, labels, onsager=True):
+    """Yield the estimate and the variance 1 - q, layer by layer, for one prompt."""
+    L, d = inputs.shape
+    estimate, variance, g = np.zeros(d), 1.0, np.zeros(L)
     for _ in range(DEPTH):
-        w = inputs @ estimate / np.sqrt(D) - onsager * variance * g
-        g, slope = score(labels, w, variance)
-        s = max(slope.sum() / D, 0)
-        estimate = (inputs.T @ g / np.sqrt(D) + s * estimate) / (1 + s)
-        variance = 1 / (1 + s)
+        w = inputs @ estimate / np.sqrt(d) - (variance * g if onsager else 0)  # (U4)
+        g, slope = best_weight(labels, w, variance)
+        b, s = inputs.T @ g / np.sqrt(d), max(slope.sum() / d, 0)
+        estimate, variance = (b + s * estimate) / (1 + s), 1 / (1 + s)
         yield estimate, variance
 
 
-def losses(rng, onsager=1):
+# %% [markdown]
+# **[limit: $d \to \infty$]** We quote a theorem: with the Onsager term, state evolution (U3) is
+# exact at any fixed depth. It is proved for inputs with independent Gaussian entries. Ours lie on
+# the sphere, so we try it on a thousand prompts. Without that term, the second layer should fall
+# short.
+
+
+# %% tags=["check"]
+# Run the loop on sampled prompts, and compare its errors with state evolution
+def losses(rng, onsager=True, d=DIMENSION):
     """One prompt's squared error after each layer, averaged over 100 queries."""
-    task, x = on_sphere(rng, D), on_sphere(rng, 100 + round(ALPHA * D), D)
-    y = teacher(x @ task / np.sqrt(D))
+    task, x = on_sphere(rng, d), on_sphere(rng, 100 + round(ALPHA * d), d)
+    y = teacher(x @ task / np.sqrt(d))
     return [
         # For a parabola, E[teacher(z) | w] is teacher(w) plus a constant.
-        np.mean((teacher(x[:100] @ a / np.sqrt(D)) + c2 * v / np.sqrt(2) - y[:100]) ** 2)
+        np.mean((teacher(x[:100] @ a / np.sqrt(d)) + c2 * v / np.sqrt(2) - y[:100]) ** 2)
         for a, v in message_passing(x[100:], y[100:], onsager)
     ]
 
 
-# %%
 rng = np.random.default_rng([SEED, 2])
 measured, se = mean_and_se([losses(rng) for _ in range(1000)])
-echo, echo_se = mean_and_se([losses(rng, onsager=0) for _ in range(100)])
+without, without_se = mean_and_se([losses(rng, onsager=False) for _ in range(100)])
 check_sampled(
-    "The algorithm's error, layer by layer",
+    "The error, layer by layer",
     measured,
     errors,
     se,
-    bias=errors * np.arange(1, DEPTH + 1) ** 2 / D,
+    bias=errors * np.arange(1, DEPTH + 1) ** 2 / DIMENSION,
     why="a share of depth$^2/d$, for finite $d$",
     wrong={"the feature learner's": feature},
 )
 check_bound(
-    "Without the Onsager term, the second layer's error",
-    echo[1] - 4 * echo_se[1],
+    "The second layer, without the Onsager term",
+    without[1] - 4 * without_se[1],
     at_least=errors[1],
     why="four standard errors are taken off",
 )
@@ -301,34 +430,46 @@ check_bound(
 # %% [markdown]
 # ## Where the layers end, and the limit
 #
-# Call $J(q) = (1 - q)\, \E g_\star^2$ the *gain*: the share of the remaining variance of $z$ that
-# one label explains. It does not depend on $\alpha$. By (M3), a fixed point has
-# $q/(1 - q) = \alpha J/(1 - q)$, that is
+# Before we see its label, a projection $z$ has the variance $1 - q$ around our guess. The label
+# removes a share of that variance, which we call the *gain*:
 #
 # $$
-# \alpha = \frac{q}{J(q)} . \tag{M5}
+# J(q) = 1 - \frac{\E \operatorname{Var}(z \mid y, w)}{1 - q} = (1 - q)\, \E g_\star^2.
 # $$
 #
-# Message passing climbs from $q = 0$ and stops at the first solution. **[limit: $d \to \infty$]**
-# We quote the second theorem: the least error that *any* method can have, the *Bayes error*, is
-# (M1) at the $q$ that maximises a *free entropy* $\Phi$. Its stationary points are the solutions of
-# (M5), for
+# It depends on the teacher and the noise, but not on $\alpha$. In its terms, state evolution reads
+# $q'/(1 - q') = \alpha J(q)/(1 - q)$. So a further layer changes nothing, $q' = q$, when
 #
 # $$
-# \Phi'(q) = \frac{\alpha J(q) - q}{2\,(1 - q)} . \tag{M6}
+# \alpha = \frac{q}{J(q)} . \tag{U5}
 # $$
 #
-# So if (M5) has one solution, enough layers are optimal. Noiseless labels of a continuous teacher
-# have $J \to 1$ as $q \to 1$. For $\alpha > 1$ the free entropy then grows without bound, and the
-# Bayes error is zero: $L > d$ equations fix $d$ unknowns. With noise it stays positive.
+# Message passing starts from $q = 0$, and stops at the smallest solution.
+#
+# **[limit: $d \to \infty$]** We quote a second theorem. The least error that *any* method can have,
+# the *Bayes error*, is $\err(q)$ at the $q$ that maximises a function $\Phi$, the *free entropy*.
+# Its slope is
+#
+# $$
+# \Phi'(q) = \frac{\alpha J(q) - q}{2\,(1 - q)} . \tag{U6}
+# $$
+#
+# The slope vanishes just at the solutions of (U5). So if there is only one, enough layers reach the
+# Bayes error.
+#
+# Take noiseless labels, and a smooth teacher that is flat on no interval. Once the guess is close,
+# a label gives $z$ exactly, so $J \to 1$ as $q \to 1$. For $\alpha > 1$ the free entropy then grows
+# without bound near $q = 1$, and the Bayes error is zero: $L > d$ equations fix $d$ unknowns. With
+# noise it stays positive.
 
 # %% tags=["hide-input"]
-DEPTHS = {f"{k} layer{'s' * (k > 1)}": MessagePassing(k) for k in (1, 2, 3, 4)}
+# Draw each depth between the paper's learners and the Bayes error
+DEPTHS = {f"{n} layer{'s' * (n > 1)}": MessagePassing(n) for n in (1, 2, 3, 4)}
 GREENS = dict(zip(DEPTHS, ["#86c98a", "#4aa95c", "#23803f", "#0b5228"], strict=True))
 alphas = np.geomspace(0.25, 64, 241)
 fig, axes = plt.subplots(1, 2, figsize=(7.5, 3.6), sharey=True)
 for ax, noise in zip(axes, (0, 0.01), strict=True):
-    problem = unlimited(alphas, test_noise=noise)
+    problem = unlimited(alphas, noise=noise)
     for name, learner in {"kernel": KernelLearner(), "feature": FeatureLearner()}.items():
         curve = predict(problem, learner).generalization
         plot_theory(ax, alphas, curve, name, label=f"{name} learner", zorder=3)
@@ -336,68 +477,110 @@ for ax, noise in zip(axes, (0, 0.01), strict=True):
         curve = limit(problem, learner).generalization
         plot_theory(ax, alphas, curve, GREENS[name], label=name, linewidth=1.4)
     best = np.maximum(limit(problem, BayesOptimal()).generalization, 1e-9)
-    plot_theory(ax, alphas, best, "black", label="Bayes", linestyle="--")
+    plot_theory(ax, alphas, best, "guide", label="Bayes", linestyle="--")
     ax.set(xscale="log", yscale="log", ylim=(1e-4, 1.3), title=f"label noise {noise}")
     ax.set_xlabel(r"demonstrations per dimension, $\alpha$")
 axes[0].set_ylabel("error on fresh tasks")
 fig.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=4)
 show(
     fig,
-    alt="Errors fall with the context. The kernel learner is worst, the feature learner lies "
-    "just above one layer of message passing, and each further layer is far lower.",
-    caption=f"**What depth buys.** Unlimited training, and a teacher with the share {QUADRATIC} "
-    f"in $H_2$. Only the kernel learner's curve depends on $d$, which is {D}. Without noise the "
-    r"Bayes error drops to zero at $\alpha = 1$, and the deeper curves run below the axes.",
-)
-
-# %% tags=["hide-input"]
-paper = Problem(d=32, n_tasks=inf, n_prompts=inf, context=1024, noise=0)
-contenders = {
-    "kernel learner": KernelLearner(),
-    "feature learner": FeatureLearner(),
-} | DEPTHS
-at_paper = {
-    name: predict(paper, each).generalization for name, each in contenders.items()
-}
-Markdown(
-    "At the paper's own $d = 32$, $L = 32d$ and teacher, the errors are: "
-    + "; ".join(f"{name} {value:.2g}" for name, value in at_paper.items())
-    + ". The paper's gap between its two learners is a factor of "
-    f"{at_paper['kernel learner'] / at_paper['feature learner']:.0f}. "
-    f"One more layer is worth a factor of {at_paper['1 layer'] / at_paper['2 layers']:.0f}."
+    alt="Errors fall with the context. The kernel learner is worst, the feature learner "
+    "lies just above one layer of message passing, and each further layer is far lower.",
+    caption="**What depth gains, in theory.** Unlimited training, and a teacher with the "
+    f"share {QUADRATIC} in $H_2$. Green lines are message passing. Only the kernel "
+    f"learner's curve depends on $d$, which is {DIMENSION}. Without noise the Bayes error "
+    r"drops to zero at $\alpha = 1$, and the deeper curves run below the axes.",
 )
 
 # %% [markdown]
-# Each layer divides the error by about $\alpha$, until noise stops it. Exercise 1 shows why.
-#
+# Here are the same formulas for the paper's teacher, at its $d = 32$ and $L = 32d$. The paper's
+# test prompts have no noise, and its training prompts have noise of variance 0.01, so we show both.
+# These are limits of large $d$ with unlimited training, and not the errors of trained models.
+
+# %% tags=["hide-input"]
+# Each learner's error at the paper's sizes, without noise and with it
+contenders = {"kernel learner": KernelLearner(), "feature learner": FeatureLearner()}
+contenders |= {f"message passing, {name}": each for name, each in DEPTHS.items()}
+contenders |= {"Bayes error": BayesOptimal()}
+paper = Problem(d=32, n_tasks=inf, n_prompts=inf, context=1024)
+both = [paper.replace(noise=noise, test_noise=noise) for noise in (0, 0.01)]
+at_paper = np.array(
+    [[predict(p, each).generalization for p in both] for each in contenders.values()]
+)
+table(
+    [(name, *row) for name, row in zip(contenders, at_paper, strict=True)],
+    ["error on fresh tasks", "noiseless demonstrations", "noise of variance 0.01"],
+    ".2g",
+)
+
+# %% tags=["remove-input"]
+factors = at_paper[:-2] / at_paper[1:-1]  # from each row to the next
+Markdown(rf"""
+The paper's two learners differ by a factor of {factors[0, 0]:.0f}. A second layer is worth a factor
+of {factors[2, 0]:.0f} without noise, and {factors[2, 1]:.0f} with it.
+
+**The tiny errors of the deeper layers need noiseless labels.** There the Bayes error is zero, and
+each layer divides the error by about $\alpha$; Exercise 1 shows why. With noise, the Bayes
+error is {at_paper[-1, 1]:.2g}, and four layers are within
+{at_paper[-2, 1] / at_paper[-1, 1] - 1:.0%} of that.
+""")
+
+# %% [markdown]
 # ## An even teacher: a threshold, and a gap
 #
-# Take $\sigma_\star = H_2$, which the paper excludes. A label gives $|z|$ and no hint of the sign,
-# so $\E[z \mid y] = 0$ and the first layer learns nothing. $q = 0$ is a fixed point. Does a small
-# push grow? For small $w$, the belief favours $+|z|$ over $-|z|$ by the factor $e^{2w|z|}$, so
-# $\E[z \mid y, w] \approx w z^2$ and $g_\star \approx w\,(z^2 - 1)$. Then
-# $J \approx q\, \E (z^2 - 1)^2 = 2q$, and (M3) multiplies $q$ by $2\alpha$. **Below $\alpha = 1/2$
-# the push dies out.** The free entropy then has its only maximum at $q = 0$, and no method beats
-# predicting zero.
+# Take $\sigma_\star = H_2$, which the paper excludes. A noiseless label gives $|z|$, and says
+# nothing about the sign. So $\E[z \mid y] = 0$, and the first layer learns nothing: $q = 0$ is a
+# fixed point.
 #
-# Above the threshold, (M5) tells the rest. Here is the gain by quadrature, with the preimages
-# $\pm z$.
+# Suppose that we start from a small overlap instead. Does it grow? The teacher is a parabola with
+# its vertex at $z_* = 0$, so $R = |z|$. For small $q$ the guess $w$ is small too, and
+#
+# $$
+# \E[z \mid y, w] = |z| \tanh\frac{|z|\, w}{1 - q} \approx w z^2.
+# $$
+#
+# So the best weight is $g_\star \approx w\,(z^2 - 1)$. Here $w$ has the variance $q$, and is nearly
+# independent of $z$. State evolution then gives
+#
+# $$
+# q' \approx \alpha\, \E g_\star^2 \approx \alpha\, q\; \E\, (z^2 - 1)^2 = 2\alpha\, q.
+# $$
+#
+# **Below $\alpha = 1/2$ a small overlap shrinks back to zero.** The free entropy then has its only
+# maximum at $q = 0$, and no method beats predicting zero.
+#
+# Above that threshold we need the whole gain $J(q)$. The label leaves only the sign of $z$ unknown,
+# so
+#
+# $$
+# \operatorname{Var}(z \mid y, w) = z^2 \Bigl(1 - \tanh^2\frac{z w}{1 - q}\Bigr).
+# $$
+#
+# We average this by quadrature. Then $q/J(q)$ is the $\alpha$ at which $q$ is a fixed point.
 
 
 # %%
 def even_gain(q):
-    """One minus the share of the variance that doubt about the sign leaves."""
     grid = np.linspace(-7, 7, 141)
-    w = min(np.sqrt(q), 2 * np.sqrt(1 - q)) * grid[:, None]  # elsewhere there is no doubt
+    w = min(np.sqrt(q), 2 * np.sqrt(1 - q)) * grid[:, None]  # beyond, the sign is known
     z = w + np.sqrt(1 - q) * grid
-    doubt = z**2 * (1 - np.tanh(z * w / (1 - q)) ** 2)
+    left = z**2 * (1 - np.tanh(z * w / (1 - q)) ** 2)
     density = norm.pdf(w, scale=np.sqrt(q)) * norm.pdf(grid)
-    return 1 - trapezoid(trapezoid(doubt * density, grid), w[:, 0]) / (1 - q)
+    return 1 - trapezoid(trapezoid(left * density, grid), w[:, 0]) / (1 - q)
 
 
-qs = expit(np.linspace(-7, 12, 381))
+qs = expit(np.linspace(-7, 12, 381))  # overlaps from near 0 to near 1
 gains = np.array([even_gain(q) for q in qs])
-needed = qs / gains  # (M5)
+needed = qs / gains  # (U5)
+
+# %% [markdown]
+# The curve $q/J(q)$ starts at $1/2$, rises to a peak above 1, and returns to 1 at $q = 1$. So for
+# $\alpha$ between 1 and that peak, there is a gap. The demonstrations determine the task up to its
+# sign, and the Bayes error is zero. Yet message passing stops at the smallest solution, with a
+# large error.
+
+# %% tags=["check"]
+# Compare the threshold with 1/2, and the fixed points and the gap with the package
 check_close(
     "The threshold",
     needed[0],
@@ -406,34 +589,26 @@ check_close(
     why="the next order in $q$",
     wrong={"$L = d$": 1},
 )
-
-# %% [markdown]
-# The curve $q/J(q)$ rises above 1 before it returns to 1 at $q = 1$. For $\alpha$ between 1 and its
-# peak, the task is determined, and yet message passing stalls at the first solution. We compare
-# both ends of that interval with the package.
-
-# %%
-peak = needed.max()
-either_side = np.array([0.995, 1.005])
-stalls = predict(unlimited(peak * either_side, EVEN), MessagePassing()).generalization
-bayes = predict(unlimited(either_side, EVEN), BayesOptimal()).generalization
-check_that(
-    "Bayes and message passing part",
-    stalls[0] > 0.1 and stalls[1] == 0 and bayes[0] > 0.1 and bayes[1] == 0,
-    rf"the Bayes error drops from {bayes[0]:.2f} to {bayes[1]:g} at $\alpha = 1$, that of "
-    rf"message passing from {stalls[0]:.2f} to {stalls[1]:g} at $\alpha = {peak:.3f}$",
-)
 reached = predict(unlimited(needed[[80, 140]], EVEN), MessagePassing()).q
 check_close(
-    "Fixed points by (M5)",
+    "Fixed points by (U5)",
     reached,
     qs[[80, 140]],
     rtol=5e-3,
     why="the accuracy of the tables, magnified near the threshold",
     wrong={"the gain for the overlap": gains[[80, 140]]},
 )
+peak, either_side = needed.max(), np.array([0.995, 1.005])
+stalls = predict(unlimited(peak * either_side, EVEN), MessagePassing()).generalization
+bayes = predict(unlimited(either_side, EVEN), BayesOptimal()).generalization
+check_that(
+    "The error jumps to zero",
+    stalls[0] > 0.1 and stalls[1] == 0 and bayes[0] > 0.1 and bayes[1] == 0,
+    rf"at $\alpha = 1$ for Bayes, and at {peak:.3f} for message passing",
+)
 
 # %% tags=["hide-input"]
+# Draw the free entropy (U6), and both errors against the context
 fig, (left, right) = plt.subplots(1, 2, figsize=(7.5, 3.2))
 for alpha, color in [(0.9, "#86c98a"), (1.09, "#23803f"), (1.2, "#0b5228")]:
     slope = (alpha * gains - qs) / (2 * (1 - qs))
@@ -445,7 +620,7 @@ left.legend()
 alphas = np.linspace(0.3, 1.3, 1001)
 for name, learner, color, style in [
     ("message passing", MessagePassing(), "#23803f", "-"),
-    ("Bayes", BayesOptimal(), "black", "--"),
+    ("Bayes", BayesOptimal(), "guide", "--"),
 ]:
     curve = predict(unlimited(alphas, EVEN), learner).generalization
     plot_theory(right, alphas, curve, color, label=name, linestyle=style)
@@ -456,30 +631,42 @@ show(
     fig,
     alt="Left: the free entropy has one maximum, then a local maximum before a rise, then "
     "only rises. Right: both errors leave 1 at one half; Bayes drops to zero first.",
-    caption="**The teacher $H_2$, without noise.** Message passing climbs the free entropy "
-    "(left) from $q = 0$ to the first maximum. In the grey band (right), as for the middle curve, that is only "
-    "local. The curve is for unlimited depth, after a small push.",
+    caption="**The teacher $H_2$, without noise.** Left: message passing moves from "
+    r"$q \approx 0$ to the first maximum of the free entropy. For the middle curve that "
+    "maximum is only a local one. Right: the errors at unlimited depth, starting from a "
+    "small overlap. The grey band is the gap.",
 )
 
 # %% [markdown]
 # ## What bounds what
 #
-# | Error | Is a lower bound for | Is no bound for |
-# |---|---|---|
-# | Message passing, $k$ layers | *first-order methods* of $k$ rounds: those that only multiply vectors by the matrix of inputs and its transpose, and act on single coordinates in between, as gradient descent does. It holds as $d \to \infty$, for inputs with independent entries ([Montanari and Wu](https://arxiv.org/abs/2201.05101)) | small $d$; a Transformer, whose attention multiplies the inputs by each other |
-# | Bayes | every method, as $d \to \infty$, on tasks from the sphere | tasks from a known pool or subspace; small $d$, where it must be computed afresh |
+# Both errors of this page are lower bounds, but on different things.
 #
-# **Try it.** For which teacher does depth buy least? What does a little noise do to the sign, and
-# to the paper's teacher?
+# **The Bayes error** bounds every method, as $d \to \infty$, on tasks from the sphere. It does not
+# bound a learner that knows a pool or a subspace of tasks. At small $d$ it must be computed afresh.
+#
+# **Message passing with $n$ layers** bounds the *first-order methods* of $n$ rounds. These only
+# multiply vectors by the matrix of inputs and its transpose, and act on single coordinates in
+# between, as gradient descent does. [Montanari and Wu](https://arxiv.org/abs/2201.05101) prove this
+# as $d \to \infty$, for inputs with independent entries. It is no bound at small $d$. Nor does it
+# bound a Transformer, whose attention multiplies the inputs by each other.
+#
+# **Try it.** For which teacher does depth gain least? What does a little noise do to the sign, and
+# to the paper's teacher? Without noise, why does the ReLU need a longer context than the linear
+# teacher before its Bayes error vanishes?
 
 
 # %% tags=["hide-input"]
+# The explorer: each depth and the Bayes error, for several teachers and noises
 def depth_curves(link, noise):
     learners = DEPTHS | {"Bayes": BayesOptimal(), "feature learner": FeatureLearner()}
 
     def all_errors(alpha):
         results = limit(unlimited(alpha, link, noise), list(learners.values()))
-        return dict(zip(learners, (r.generalization for r in results), strict=True))
+        found = [
+            np.maximum(r.generalization, 1e-9) for r in results
+        ]  # 0 has no logarithm
+        return dict(zip(learners, found, strict=True))
 
     curves = Curves(all_errors, 0.25, 64)
     return Panel(
@@ -499,7 +686,7 @@ Explorer(
     link=Choice(
         "Teacher", {"the paper's": PAPER, "linear": LINEAR, "ReLU": RELU, "sign": SIGN}
     ),
-    noise=Choice("Label noise", {"0.01": 0.01, "0.25": 0.25}),
+    noise=Choice("Label noise", {"none": 0, "0.01": 0.01, "0.25": 0.25}),
 )
 
 # %% [markdown]
@@ -510,8 +697,8 @@ Explorer(
 #
 # :::{admonition} Exercise 1
 # :class: exercise
-# For the linear teacher without noise, solve (M3). Write the error after $k$ layers as
-# `linear_error(alpha, k)`, for $\alpha \ne 1$.
+# For the linear teacher without noise, solve the recursion (U3). Write the error after $n$ layers
+# as `linear_error(alpha, n)`, for $\alpha \ne 1$.
 # :::
 #
 # :::{admonition} Hint
@@ -523,14 +710,14 @@ Explorer(
 # %% tags=["hide-input"]
 # How the answer is marked
 def mark_1(answer, **options):
-    def by_package(alpha, k):
-        return predict(unlimited(alpha, LINEAR), MessagePassing(k)).generalization
+    def by_package(alpha, n):
+        return predict(unlimited(alpha, LINEAR), MessagePassing(n)).generalization
 
     check_answer(answer, by_package, at=[(4, 1), (4, 3), (0.5, 6)], rtol=1e-4, **options)
 
 
 # %% tags=["answer"]
-def linear_error(alpha, k):
+def linear_error(alpha, n):
     return ...  # your answer
 
 
@@ -541,20 +728,20 @@ mark_1(linear_error)
 # :class: solution dropdown
 # Here $g_\star = (z - w)/(1 - q)$, so $s = \alpha/(1 - q)$, and $P = 1/(1 - q)$ obeys
 # $P' = 1 + \alpha P$ with $P_0 = 1$. That is a geometric series, and the error is
-# $1 - q = (\alpha - 1)/(\alpha^{k+1} - 1)$. It falls by the factor $\alpha$ per layer if
+# $1 - q = (\alpha - 1)/(\alpha^{n+1} - 1)$. It falls by the factor $\alpha$ per layer if
 # $\alpha > 1$, and otherwise tends to $1 - \alpha$. Any teacher whose labels can be inverted has
 # the same overlaps.
 # :::
 
 # %% tags=["solution"]
 # The solution's code
-mark_1(lambda alpha, k: (alpha - 1) / (alpha ** (k + 1) - 1), solution=True)
+mark_1(lambda alpha, n: (alpha - 1) / (alpha ** (n + 1) - 1), solution=True)
 
 # %% [markdown]
 # :::{admonition} Exercise 2
 # :class: exercise
 # A teacher says only whether $|z| > t$. It is even, so it has a threshold. Write the $\alpha$ at
-# which a small push starts to grow as `threshold(t)`.
+# which a small overlap starts to grow as `threshold(t)`.
 # :::
 #
 # :::{admonition} Hint

@@ -5,14 +5,22 @@
 # numbering:
 #   equation: false
 # ---
+#
+# <details><summary>Downloaded this page alone? Install iclnb 0.3.0 first.</summary>
+#
+# In a new cell, run `%pip install "PATH[book]"`, where `PATH` is that release of the
+# book's repository, as a folder or a zip file. On Colab, upload the zip file first.
+# $\def\E{\mathbb{E}}$
+#
+# </details>
 
 # %% [markdown]
 # # A second layer, and another teacher
 #
 # So far every learner has read the context once, through one average. **What does a second layer
-# buy? And what is left of the feature learner's lead when the teacher has no linear part?** The
-# [chapter's rules](open_questions.ipynb#the-rules) still hold, and numbers in brackets are 95%
-# intervals.
+# gain? And what is left of the feature learner's lead when the teacher has no linear part?** The
+# [chapter's rules](open_questions.ipynb#the-rules) still hold. All runs are at $d = 6$, and numbers
+# in brackets are 95% intervals.
 
 # %% tags=["hide-input"]
 import matplotlib.pyplot as plt
@@ -48,45 +56,54 @@ use_style()
 STEPS = 1000  # as in the stored runs
 SEED = 0  # one of the stored seeds, 0 to 4
 
-
 # %% [markdown]
 # ## A two-layer Transformer
 #
-# This is an ordinary Transformer, with softmax attention, layer norms and a ReLU network after each
-# attention layer. Each demonstration is one token. Their order means nothing, so there are no
-# positions, only a flag that marks the query.
+# This is an ordinary Transformer. Each demonstration, and the query, becomes one vector, its *token*.
+# A layer, or *block*, then updates every token in two steps. Softmax attention adds information
+# from the other tokens, and a small ReLU network transforms each token on its own. Before each step
+# a *layer norm* centres and rescales the token. The prediction is read off the query's last token.
+#
+# The order of the demonstrations means nothing, so the tokens carry no positions, only a flag that
+# marks the query. Here is the package's code; this chapter does not use its `causal` option.
 
 # %% tags=["remove-input"]
 listing(Block, Transformer)
 
 # %% [markdown]
 # We train it here at the base point, which takes several seconds. A deep model magnifies rounding,
-# so its error differs a little from one processor to the next, and we only bound it.
+# so its error differs a little from one processor to the next, and we give only a range.
 
 # %%
 learner = ModuleLearner(
-    Transformer,
-    steps=STEPS,
-    batch_size=32,
-    learning_rate=0.005,
-    weight_decay=None,
+    Transformer, steps=STEPS, batch_size=32, learning_rate=0.005, weight_decay=None
 )
 run = simulate(BASE, learner, seed=SEED, n_test=4096, progress=False)
 
+# %% tags=["check"]
+# Its error must lie between half the best stored run's and half the feature learner's
 low, high = stored("transformer").min() / 2, stored("feature")[SEED] / 2
-evidence = f"its error on fresh tasks lies between {low:.3f}, half the best stored run's, and {high:.3f}, half the feature learner's"
-what = f"With {run.weights.size:,} weights and {STEPS} steps it is far ahead"
-check_that(what, low < run.generalization < high, evidence)
+check_that(
+    f"With {run.weights.size:,} weights, it has under half the feature learner's error",
+    low < run.generalization < high,
+    f"between {low:.3f} and {high:.3f}",
+)
 
 # %% [markdown]
 # ### Could the answer have leaked?
 #
 # A result this good calls for suspicion. The query's label sits in the array `y`, and a model that
-# could see it would need to learn nothing else. Three tests rule that out. First, replacing the
-# label must change no prediction by a single bit. Second, that test must be able to fail: the bare
-# module, called without the package's masking, should react to the same replacement.
+# could see it would need to learn nothing else. Three experiments rule that out.
+#
+# 1. Replace the query's label by a random number. No prediction should change at all.
+# 2. Do the same to the bare module, without the package's step that sets this label to zero. Now
+#    the predictions should change, or the first experiment would show nothing.
+# 3. Keep each query and its label, but give it the demonstrations of another prompt. A model that
+#    relies on the context now answers for the wrong task, and must do worse than predicting zero.
+#    This holds whatever route a leak might take.
 
-# %%
+# %% tags=["check"]
+# Run the three experiments on the trained Transformer
 test_x, test_y = sample(BASE, 1024, "generalization", SEED)
 tampered = test_y.copy()
 tampered[:, 0] = np.random.default_rng([SEED, 1]).standard_normal(len(test_y))
@@ -101,24 +118,19 @@ with torch.no_grad():
         run.model.module(inputs, inputs.new_tensor(y)) for y in (test_y, tampered)
     )
 share = (before != after).float().mean().item()
-check_that("Without the mask it shows", share > 0.99, f"{share:.0%} of them change")
+check_that("The bare module sees it", share > 0.99, f"{share:.0%} of them change")
 
-# %% [markdown]
-# Third, a test that assumes nothing about the route of a leak. Keep each query and its label, but
-# give it the demonstrations of another prompt. An honest model now answers for the wrong task, and
-# must do worse than predicting zero.
-
-# %%
 x, y = np.roll(test_x, 1, axis=0), np.roll(test_y, 1, axis=0)
 x[:, 0], y[:, 0] = test_x[:, 0], test_y[:, 0]
 excess, se = mean_and_se((run.model(x, y) - y[:, 0]) ** 2 - y[:, 0] ** 2)
-evidence = "its error exceeds that of predicting zero by more than four standard errors"
-check_that("With another task's demonstrations it fails", excess > 4 * se, evidence)
+evidence = "by more than four standard errors"
+check_that("With the wrong context it does worse than zero", excess > 4 * se, evidence)
 
 # %% [markdown]
 # ### When it wins, and when it loses
 
 # %% tags=["hide-input"]
+# Draw both errors against the size of the pool
 fig, axes = plt.subplots(1, 2, figsize=(7.5, 3.2), sharey=True)
 for ax, error in zip(axes, ["memorization", "generalization"], strict=True):
     draw(ax, ["kernel", "feature", "transformer"], "n_tasks", error)
@@ -127,30 +139,20 @@ axes[0].set_ylabel("test error")
 axes[1].legend(loc="lower left")
 show(
     fig,
-    alt="On the pool the Transformer has the lowest error for every pool size. On fresh tasks it is "
-    "the worst with two tasks, and by far the best with 32 or more.",
-    caption="**The Transformer memorises a small pool**, and generalises from a larger one.",
+    alt="On the pool the Transformer has the lowest error for every pool size. On fresh "
+    "tasks it is the worst with two tasks, and by far the best with 32 or more.",
+    caption="**The Transformer memorizes a small pool**, and generalizes from a larger "
+    f"one. Its hollow dots are after {experiment.TRANSFORMER.steps} steps, and longer "
+    "training would move them.",
 )
 
-# %%
+# %% tags=["hide-input"]
+# The Transformer beside the feature learner, at each of its stored points
 changes = {"base point": {}}
 changes |= {f"$N = {n}$": {"n_prompts": n} for n in (128, 512, 2048)}
 changes |= {f"$N_0 = {n}$": {"n_tasks": n} for n in (2, 8, 32)}
 changes |= {f"$L = {n}$": {"context": n} for n in (8, 128)}
 versus = {at: ratio("transformer", "feature", **where) for at, where in changes.items()}
-
-for what, places, side in [
-    (
-        "It beats the feature learner",
-        ["base point", "$N = 2048$", "$N_0 = 32$", "$L = 128$"],
-        "below",
-    ),
-    ("It loses", ["$N = 128$", "$N_0 = 2$"], "above"),
-    ("We cannot tell", ["$N = 512$"], "around"),
-]:
-    check_ratios(f"{what} at {', '.join(places)}", [versus[at] for at in places], side)
-
-# %% tags=["remove-input"]
 table(
     [
         {
@@ -164,53 +166,81 @@ table(
     formats=None,
 )
 
-# %%
+# %% tags=["check"]
+# Compare the Transformer with the other learners, and with two rules that know the teacher
+on_two_tasks = ratio("transformer", "kernel", "memorization", n_tasks=2)
+longer = ratio("transformer, long", "transformer")
+wins = [versus[at] for at in ("base point", "$N = 2048$", "$N_0 = 32$", "$L = 128$")]
+check_ratios(
+    "The comparisons below",
+    below=[*wins, on_two_tasks, longer],
+    above=[versus["$N = 128$"], versus["$N_0 = 2$"]],
+    around=[versus["$N = 512$"]],
+)
 fitted = stored("transformer", "residual", n_prompts=512).max() ** 2
 check_bound(
     "Its training error at $N = 512$", fitted, at_most=BASE.noise, why="the label noise"
 )
-on_two_tasks = ratio("transformer", "kernel", "memorization", n_tasks=2)
-check_ratios(
-    "It memorises two tasks better than the kernel learner", [on_two_tasks], "below"
+
+
+def error_of(direction):
+    """The error of the teacher itself, along a direction estimated from the context."""
+    w = np.array([direction(x[1:], y[1:]) for x, y in zip(test_x, test_y, strict=True)])
+    inputs = np.sum(test_x[:, 0] * w, axis=1) / np.linalg.norm(w, axis=1)
+    return np.mean((BASE.teacher(inputs) - test_y[:, 0]) ** 2)
+
+
+good, poor = error_of(lambda x, y: np.linalg.lstsq(x, y)[0]), error_of(lambda x, y: y @ x)
+level = stored("transformer").mean()
+check_that(
+    "Least squares reaches the Transformer's level, and one average does not",
+    good < 2 * level < poor,
+    f"{good:.3f} and {poor:.3f}, against {level:.3f}",
 )
-longer = ratio("transformer, long", "transformer")
-check_ratios("More steps help", [longer], "below")
 
 # %% tags=["remove-input"]
-Markdown(
-    f"""**With enough prompts and tasks, the Transformer leaves both of the paper's learners behind.** At
-the base point it has {versus["base point"]} times the feature learner's error. So the feature learner is held back
-by its architecture, not by a lack of information in the context (Exercise 1).
+Markdown(f"""
+**With enough prompts and tasks, the Transformer is far ahead of both of the paper's learners.** At
+the base point it has {versus["base point"]} times the feature learner's error. So the context holds
+more information than the feature learner's one average can extract. Least squares on the
+demonstrations extracts it too (Exercise 1).
 
-**With few of either, it loses.** It is worse than the feature learner at $N = 128$, and cannot be
-told from it at $N = 512$, where it fits its training labels almost exactly, noise included. With two
-tasks it takes over the kernel learner's role as the better memoriser: on the pool it has
-{on_two_tasks} times that learner's error, and on fresh tasks it is the worst of all.
+**With few of either, it loses.** It is worse than the feature learner at $N = 128$. At $N = 512$ we
+cannot tell the two apart, and there it fits its training labels almost exactly, noise included.
+With two tasks it memorizes them: on the pool it has {on_two_tasks} times the kernel learner's
+error, and on fresh tasks it is the worst of the three.
 
-**The budget of steps matters.** Four times the steps, on the same prompts, multiply the error at
-the base point by {longer}. So these runs have not converged, and that win is understated.
-The defeats are less firm: we did not tune the model's size, the ridge or the stopping time for the
-points where it overfits. For the one-layer modules, longer training was tried only
-on the tuning seed, where it changed little."""
-)
+**These runs have not converged.** Four times the steps, on the same prompts, multiply the error at
+the base point by {longer}. So that win is understated. The defeats are less firm: we did not tune
+the model's size, the ridge or the stopping time for the points where it overfits. For the one-layer
+modules, longer training was tried only on the tuning seed, where it changed little.
+""")
 
 # %% [markdown]
 # ## A teacher with no linear part
 #
-# The paper assumes $\mu_1 \neq 0$. The simplest teacher without it is the second Hermite
-# polynomial, $\sigma_\star(t) = (t^2 - 1)/\sqrt2$.
+# The paper assumes that the teacher has a linear part, $\mu_1 \neq 0$. The simplest teacher without
+# one is the second Hermite polynomial, $\sigma_\star(t) = (t^2 - 1)/\sqrt2$.
 #
 # **[exact]** This teacher is even, so $x$ and $-x$ have the same label and
-# $\E[y \thinspace x] = 0$. The average $\frac1L \sum_\ell y_\ell x_\ell$ is all that the feature
-# learner keeps of the context, and it no longer points along the task. The kernel learner also
-# averages $y \thinspace h_2(x)$, which does carry the task. So does softmax attention, through its
-# factor $\rho_2$.
+# $\E[y \thinspace x] = 0$. The summary $v = \frac1L \sum_\ell y_\ell x_\ell$ is all that the
+# feature learner keeps of the context, and its mean no longer points along the task. The kernel
+# learner also averages $y$ times the harmonics of degree 2, and that average does carry the task.
+# [Softmax attention](one_layer.ipynb#softmax-attention) passes degree 2 as well, with its factor
+# $\rho_2$.
 #
-# The yardstick is the error of predicting zero, $\E[y^2]$. On the sphere it is not 1 but
-# $(d - 1)/(d + 2)$, as [the setting](../setting.ipynb#exercises) derives.
+# A learner that has learned nothing can do no better than to predict zero. On the sphere
+# $\E\, t^4 = 3d/(d + 2)$, so the error of that is not 1 but
+#
+# $$
+# \E[y^2] = \frac12 \Bigl(\frac{3d}{d + 2} - 1\Bigr) = \frac{d - 1}{d + 2}.
+# $$
 
 # %%
 zero_error = (BASE.d - 1) / (BASE.d + 2)
+
+# %% tags=["check"]
+# Compare it with the mean squared label of the stored runs' test prompts
 squares = np.array(
     [
         sample(experiment.EVEN, experiment.N_TEST, "generalization", seed).y[:, 0] ** 2
@@ -218,10 +248,11 @@ squares = np.array(
     ]
 )
 mean, se = mean_and_se(squares.ravel())
-rivals = {"$d/(d+2)$": BASE.d / (BASE.d + 2)}
-check_sampled("The error of predicting zero", mean, zero_error, se, wrong=rivals)
+wrong = {"$d/(d+2)$": BASE.d / (BASE.d + 2)}
+check_sampled("The error of predicting zero", mean, zero_error, se, wrong=wrong)
 
 # %% tags=["hide-input"]
+# Draw each learner's error on the even teacher
 fig, ax = plt.subplots(figsize=(7.5, 3.2))
 ax.axhline(zero_error, color=COLORS["guide"], linewidth=1, label="predicting zero")
 shown = ["feature", "joint", "transformer", "relu 52", "softmax", "kernel"]
@@ -230,57 +261,51 @@ ax.set_ylabel(ERROR_LABELS["generalization"])
 fig.legend(loc="outside right center")
 show(
     fig,
-    alt="The feature learner and joint training stay on the line of predicting zero at every "
-    "context length. The kernel learner, random features and softmax attention fall well below it.",
-    caption="**With an even teacher the ranking reverses.** The feature learner, joint training and "
-    "the Transformer (run at $L = 32$ only) hide one another on the top line.",
+    alt="The feature learner and joint training stay on the line of predicting zero at "
+    "every context length. The kernel learner, random features and softmax attention fall "
+    "well below it.",
+    caption="**With an even teacher the ranking reverses.** The feature learner, joint "
+    "training and the Transformer (run at $L = 32$ only) hide one another on the top line.",
 )
 
-# %%
-zero = squares.mean(axis=1)  # on each seed's own test prompts
-succeed, fail = (
-    ["kernel", "relu 52", "softmax"],
-    ["linear", "feature", "joint", "transformer"],
-)
+# %% tags=["hide-input"]
+# Each error as a share of predicting zero, on each seed's own test prompts
+zero = squares.mean(axis=1)
+succeed = ["kernel", "relu 52", "softmax"]
+fail = ["linear", "feature", "joint", "transformer"]
 even = {name: paired(stored(name, teacher="even"), zero) for name in succeed + fail}
-highs, lows = [even[name].high for name in succeed], [even[name].low for name in fail]
-check_bound("Upper ends of the table's first three intervals", highs, at_most=0.8)
-check_bound("Lower ends of the others", lows, at_least=0.97)
-
-long_runs = TABLE[(TABLE.learner == "transformer, long") & (TABLE.teacher == "even")]
-found = long_runs.generalization / zero[long_runs.seed]
-check_bound("The same share for the Transformer, trained longer", found, at_least=0.97)
-
-# %% tags=["remove-input"]
 table(
-    [
-        {
-            "learner, at $L = 32$": STYLES[name][0],
-            "error, as a share of predicting zero": share,
-        }
-        for name, share in even.items()
-    ],
+    [(STYLES[name][0], share) for name, share in even.items()],
+    ["learner, at $L = 32$", "error, as a share of predicting zero"],
     formats=None,
 )
 
+# %% tags=["check"]
+# Bound the ends of those intervals, and the same share after longer training
+highs, lows = [even[name].high for name in succeed], [even[name].low for name in fail]
+long_runs = TABLE[(TABLE.learner == "transformer, long") & (TABLE.teacher == "even")]
+lows += list(long_runs.generalization / zero[long_runs.seed])
+check_bound("The first three learn", highs, at_most=0.8)
+check_bound("The others do not, even the Transformer trained longer", lows, at_least=0.97)
+
 # %% tags=["remove-input"]
 reversal = ratio("kernel", "feature", teacher="even", context=128)
-Markdown(
-    f"""**The ranking reverses.** The feature learner does about as well as predicting zero, whether it is
+Markdown(f"""
+**The ranking reverses.** The feature learner does about as well as predicting zero, whether it is
 trained in two stages or jointly, and a longer context does not help. The three learners that put a
 nonlinearity before the average all learn. At $L = 128$ the kernel learner has {reversal} times the
 feature learner's error.
 
-**The Transformer did not learn this teacher either**, in {experiment.TRANSFORMER.steps} steps, nor in
-{experiment.TRANSFORMER_LONG.steps} on the {len(long_runs)} seeds that we ran for that long. One softmax layer does learn it, so this looks like a
-failure of training rather than of the architecture. Its settings were chosen for the paper's teacher,
-and whether others would succeed is left open."""
-)
+**The Transformer did not learn this teacher either**, in {experiment.TRANSFORMER.steps} steps, nor
+in {experiment.TRANSFORMER_LONG.steps} on the {len(long_runs)} seeds that we ran for that long. One
+softmax layer does learn it, so this looks like a failure of training rather than of the
+architecture. Its settings were chosen for the paper's teacher, and we have not tried others.
+""")
 
 # %% [markdown]
 # ## Summary
 #
-# | Change | Does the feature learner keep its lead on fresh tasks? |
+# | Change | At $d = 6$, does the feature learner keep its lead on fresh tasks? |
 # |---|---|
 # | Random features | Yes, at every point. The finite-size theory predicts their errors. |
 # | Joint training | It is the same architecture, and gains about a tenth at best. |
@@ -292,21 +317,20 @@ and whether others would succeed is left open."""
 # a statement about growing $d$. Whether a Transformer's need for prompts grows like $d^2$, like
 # $D^2$ or otherwise is a question that these runs cannot answer.
 #
-# The Transformer's errors here come from short runs, and are upper bounds. [Trained
-# online](learned_depth.ipynb) at $d = 8$, one layer converges, two and four are still improving,
-# and all stay above the Bayes error. Depth alone explains a lead of this size: the feature learner
-# is nearly [the first layer of message passing](bayes_limit.ipynb), and each further layer divides
-# the error. The even teacher defeats that first layer for the same reason as it does the feature
-# learner, yet can be learned from $L > d/2$ on.
+# The Transformer's errors here come from short runs, so they are only upper bounds on what it can
+# do. [A later page](learned_depth.ipynb) trains it for longer. [The next](bayes_limit.ipynb) shows
+# that depth can give a lead of this size: the feature learner is nearly the first layer of an
+# algorithm whose further layers each divide the error. It also shows that at large $d$ the even
+# teacher can be learned, in part, once $L > d/2$.
 #
 # ## Exercises
 #
 # :::{admonition} Exercise 1
 # :class: exercise
-# Is the Transformer's error at the base point even possible from 32 demonstrations? Suppose that
-# you know the teacher. Write `guess(x_0, x, y)`, which estimates the task's direction by least
+# How can 32 demonstrations give as low an error as the Transformer's at the base point? Suppose
+# that you know the teacher. Write `guess(x_0, x, y)`, which estimates the task's direction by least
 # squares on the demonstrations (the rows of `x`), and returns the teacher's label for the query.
-# Then compare its error with that of the direction $\frac1L \sum_\ell y_\ell x_\ell$.
+# Why is that direction better than the average $\frac1L \sum_\ell y_\ell x_\ell$?
 # :::
 #
 # :::{admonition} Hint
@@ -338,7 +362,7 @@ mark_1(guess)
 # :::{admonition} Solution
 # :class: solution dropdown
 # The average would be right if the inputs of the context had exactly the identity as their
-# covariance. Thirty-two of them do not, and least squares corrects for that. The layer (9)
+# covariance. Thirty-two of them do not, and least squares corrects for that. One fixed matrix $W$
 # cannot, since the correction differs from prompt to prompt, but a second layer could approximate
 # it. Least squares gets to the Transformer's level. That shows the error is attainable, not that
 # the Transformer attains it this way.
@@ -352,27 +376,7 @@ def by_least_squares(x_0, x, y):
     return BASE.teacher(x_0 @ w / np.linalg.norm(w))
 
 
-def by_average(x_0, x, y):
-    return BASE.teacher(x_0 @ (y @ x) / np.linalg.norm(y @ x))
-
-
 mark_1(by_least_squares, solution=True)
-good, poor = (
-    np.mean(
-        [
-            (rule(x[0], x[1:], y[1:]) - y[0]) ** 2
-            for x, y in zip(test_x, test_y, strict=True)
-        ]
-    )
-    for rule in (by_least_squares, by_average)
-)
-level = stored("transformer").mean()
-evidence = (
-    f"least squares {good:.3f}, the average {poor:.3f}, the Transformer {level:.3f}"
-)
-check_that(
-    "Only least squares comes within a factor of 2", good < 2 * level < poor, evidence
-)
 
 # %% [markdown]
 # :::{admonition} Exercise 2

@@ -17,10 +17,12 @@
 #
 # The paper's formulas are limits of large dimension, but every experiment has a finite one.
 # **Can we predict the errors at the size we actually run, on the task pool we actually drew, and
-# still train nothing?** We can. For learners without a readout the typical gap to training is a
-# percent or two. A trained readout adds an error of its own, which [the last
-# page](paper_runs.ipynb) measures. Here is the kernel learner in a small dimension, far from any
-# limit.
+# still train nothing?** For the mean over training sets, we can. Without a readout the typical gap
+# to training is a percent or two. A trained readout adds an error of its own, which the theory
+# leaves out and [a later page](paper_runs.ipynb) measures.
+#
+# Here is the result first, for the kernel learner in a small dimension, far from any limit. `sweep`
+# trains it on several pools, and `predict` with `method="finite"` is this chapter's theory.
 
 # %% tags=["hide-input"]
 import matplotlib.pyplot as plt
@@ -69,7 +71,7 @@ use_style()
 
 # %% tags=["settings"]
 TEACHER = teachers.PAPER
-D = 6  # the input dimension d
+DIMENSION = 6
 N_TASKS = 9
 CONTEXT = 24
 NOISE = 0.01
@@ -79,7 +81,7 @@ SEED = 0
 
 # %%
 problem = Problem(
-    d=D,
+    d=DIMENSION,
     n_tasks=N_TASKS,
     n_prompts=1,
     context=CONTEXT,
@@ -87,22 +89,16 @@ problem = Problem(
     noise=NOISE,
     ridge=RIDGE,
 )
-seeds, n_weights = range(SEED, SEED + POOLS), n_features(D) ** 2
+seeds, n_weights = range(SEED, SEED + POOLS), n_features(DIMENSION) ** 2
 sizes = [round(load * n_weights) for load in (0.075, 0.15, 0.3, 0.5, 2, 4, 15)]
-runs = sweep(
-    problem,
-    KernelLearner(),
-    {"n_prompts": sizes},
-    seeds,
-    methods=(),
-    n_test=8192,
-    progress=False,
-)
+options = {"methods": (), "n_test": 8192, "progress": False}
+runs = sweep(problem, KernelLearner(), {"n_prompts": sizes}, seeds, **options)
+
+# %% tags=["check"]
+# Compute both theories, and compare each with the trained errors
 trained = np.stack(
     [runs.pivot(index="seed", columns="n_prompts", values=e) for e in ERRORS], 1
 )
-
-# %%
 between = np.array([0.1, 0.2, 0.4, 0.6, 0.7, 0.8, 0.9, 1, 1.1, 1.2, 1.35, 1.6, 2.7, 7])
 grid = np.union1d(sizes, np.round(between * n_weights))
 curve, at_dots = problem.replace(n_prompts=grid), np.isin(grid, sizes)
@@ -118,7 +114,7 @@ typical, paper_typical = (
     for theory in (finite.mean(0), paper)
 )
 check_sampled(
-    "Trained errors, against the finite-size theory",
+    "The trained errors",
     trained.mean(0),
     finite.mean(0)[:, at_dots],
     scatter,
@@ -131,6 +127,7 @@ check_bound(
 )
 
 # %% tags=["hide-input"]
+# Draw both theories through the trained errors
 fig, axes = plt.subplots(1, 2, figsize=(7.5, 3), sharey=True)
 for j, (ax, name) in enumerate(zip(axes, ERRORS, strict=True)):
     plot_theory(ax, grid, paper[j], "guide", linestyle="--", label="the paper's theory")
@@ -144,35 +141,41 @@ axes[0].set_ylabel("test error")
 axes[1].legend(loc="lower center")
 show(
     fig,
-    alt="Two double-descent curves. The trained dots lie on the finite-size theory and beside the paper's.",
-    caption=f"**Two theories against training**, at $d = {D}$ with {N_TASKS} tasks "
+    alt="Two double-descent curves. The trained dots lie on the finite-size theory and "
+    "beside the paper's.",
+    caption=f"**Two theories against training**, at $d = {DIMENSION}$ with {N_TASKS} tasks "
     f"and {CONTEXT} demonstrations, averaged over {POOLS} pools. A typical dot is "
     f"{paper_typical:.0%} off the paper's theory and {typical:.0%} off this chapter's.",
     tolerance=0.01,
 )
 
 # %% [markdown]
-# The idea is to retrace [chapter A](../a_kernel/appendix_a.ipynb) and decline each simplification
-# that we can afford to decline. Nothing is fitted.
+# The idea is to retrace [Appendix A](../a_kernel/appendix_a.ipynb), and to keep the exact quantity
+# wherever we can afford to compute it. No parameter is fitted to the trained errors.
 #
 # | The paper uses | We use | Step |
 # |---|---|---|
-# | Hermite coefficients $c_k$, labels of variance 1 | The coefficients $c_{k,d}$ and the power $v_d$ on the sphere | 1 |
-# | The limiting spectrum (43) of the pool | The pool itself | 1 |
+# | Hermite coefficients $c_k$, and labels of variance 1 | The coefficients $c_{k,d}$ and the mean square $v_d$ on the sphere | 1 |
+# | The spectrum (43) of a very large pool | The pool itself | 1 |
 # | Context noise that is the same in all directions, (66) | Its exact covariance | 1 |
-# | Prompts that all weigh the same | A weight for each prompt | 2 |
+# | Prompts that all count equally in the fit | An influence for each prompt | 2 |
 # | A Gaussian score, in the readout (18) | Its exact law, given the attention matrix | 3 |
 #
-# This page derives the theory. [The next](validation.ipynb) tests it and looks for its failures,
-# and [the last](paper_runs.ipynb) applies it to the paper's own experiments.
+# This page derives the theory. The next three [test it](validation.ipynb), apply it to [the paper's
+# own experiments](paper_runs.ipynb), and watch the gap to the limit [close as $d$
+# grows](large_d.ipynb).
 #
 # ## Step 1: three matrices hold the whole problem
 #
-# Without a readout, every learner predicts $h(x_0)^\top W v$, where
-# $v = \frac1L \sum_\ell y_\ell h(x_\ell)$ sums up the context, and $h$ maps an input to its $D$
-# features. For linear attention $h(x) = x$.
-# Squared error sees only second moments, so let us name them. With noiseless labels $y$, and
-# $t(a) = \E[y h \mid a]$ for what a task $a$ looks like in feature space,
+# Let $h$ map an input to its $D$ features; for linear attention, $h(x) = x$. Without a readout,
+# every learner reduces the context to its summary $v$, and predicts
+#
+# $$
+# \hat y = h(x_0)^\top W v, \qquad v = \frac1L \sum_{\ell=1}^L y_\ell\, h(x_\ell).
+# $$
+#
+# A squared error depends only on second moments, so let us name them. Write $y$ for a noiseless
+# label, and $t(a) = \E[y h \mid a]$ for the mean summary of the task $a$. Then we need
 #
 # $$
 # C = \E[h h^\top], \qquad M = \E_a[t t^\top], \qquad B = \E_a \E[y^2 h h^\top \mid a].
@@ -180,58 +183,83 @@ show(
 #
 # The average $\E_a$ runs over the pool, or over the sphere for fresh tasks.
 #
-# **[exact]** Of the $L^2$ products in $v v^\top$, $L$ pair a demonstration with itself and have
-# mean $B$. The others pair independent ones and have mean $M$. Label noise of variance $\Delta$
-# adds only to the first kind:
+# **[exact]** The matrix $v v^\top$ is a mean of $L^2$ products of two demonstrations. In $L$ of
+# them a demonstration meets itself. These have the mean $B$, or $B + \Delta C$ if the labels carry
+# noise of variance $\Delta$. In all the others the two are independent, given the task, and the
+# mean is $M$. So
 #
 # $$
 # A = \E[v v^\top] = \Big(1 - \frac1L\Big) M + \frac{B + \Delta C}{L}. \tag{S1}
 # $$
 #
-# The query is independent of the context, given the task. So the error of any fixed $W$ is
+# Now expand the squared error $\E\,(y_0 - \hat y)^2$ of a fixed $W$. The query is independent of
+# the context, given the task. So $\E[y_0 \hat y]$ is the mean of $t^\top W t$, and in
+# $\E[\hat y^2]$ the query and the context can be averaged separately. With $v_d = \E[y^2]$,
 #
 # $$
-# \mathcal E(W) = v_d - 2 \Tr(W M) + \Tr(C W A W^\top), \tag{S2}
+# \mathcal E(W) = v_d - 2 \Tr(W M) + \Tr(C W A W^\top). \tag{S2}
 # $$
 #
-# where $v_d = \E[y^2]$, and $M$ and $A$ belong to the test: its tasks, its length, and no noise.
-# With infinitely many prompts, training minimises the same expression for the training prompts,
-# and finds $W = C^{-1} M A^{-1}$. The paper does this for an infinite pool, in (280) to (283). It
-# works as well for a pool of three.
+# Here $M$ and $A$ belong to the test: its tasks, its length, and no noise. With infinitely many
+# prompts, training minimises the same expression with the $M$ and $A$ of the training prompts.
+# Setting the gradient to zero gives
 #
-# For linear attention we can write everything down. Let $e = a / \sqrt d$ and $g = e^\top x$. Then
-# $C = I$ and $t = c_{1,d} \thinspace e$, where $c_{1,d} = \E[yg]$. By symmetry
-# $\E[y^2 x x^\top \mid a]$ has one eigenvalue along $e$, which is $\E[y^2 g^2]$, and another across
-# it, fixed by the trace $d \thinspace v_d$.
+# $$
+# W = C^{-1} M A^{-1}.
+# $$
+#
+# The paper does this for an infinite pool, in (280) to (283). It works as well for a pool of three.
+#
+# ### The matrices of linear attention
+#
+# Let $e = a / \sqrt d$ be the unit vector along the task, and $g = e^\top x$ the teacher's input.
+# The inputs are isotropic, so $C = I$. The label depends on $x$ only through $g$, so the mean
+# summary points along the task: $t = c_{1,d} \thinspace e$, with $c_{1,d} = \E[yg]$.
+#
+# For the same reason, $\E[y^2 x x^\top \mid a]$ has one eigenvalue along $e$, and another in all
+# $d - 1$ directions across it. Its trace is $d \thinspace v_d$, since $|x|^2 = d$. So the two are
+#
+# $$
+# b_\parallel = \E[y^2 g^2], \qquad b_\perp = \frac{d \thinspace v_d - b_\parallel}{d - 1}.
+# $$
+#
+# Write $S = \E_a[e e^\top]$, which is $I/d$ for fresh tasks. Then
+#
+# $$
+# M = c_{1,d}^2\, S, \qquad B = b_\perp I + (b_\parallel - b_\perp)\, S.
+# $$
 
 # %%
-small = problem.replace(n_tasks=3, n_prompts=np.inf, context=2 * D)
-L, identity, pool = small.context, np.eye(D), small.tasks(SEED)
-g, weights = sphere_rule(D, TEACHER.kinks)
-c, v_d, along = (
-    weights @ f for f in (TEACHER(g) * g, TEACHER(g) ** 2, (TEACHER(g) * g) ** 2)
-)
-across = (D * v_d - along) / (D - 1)
+small = problem.replace(n_tasks=3, n_prompts=np.inf, context=2 * DIMENSION)
+d, L, identity, pool = small.d, small.context, np.eye(small.d), small.tasks(SEED)
+S_pool = pool.T @ pool / (d * len(pool))
+
+g, weights = sphere_rule(d, TEACHER.kinks)  # a quadrature for averages over g
+y = TEACHER(g)
+c, v_d, along = weights @ (y * g), weights @ y**2, weights @ (y * g) ** 2
+across = (d * v_d - along) / (d - 1)
 
 
-def moments(
-    S, along=along, across=across
-):  # M and the noiseless A, from the mean S of e e^T
+def moments(S, noise=0, along=along, across=across):
+    """M, and A of (S1)."""
     M, B = c**2 * S, across * identity + (along - across) * S
-    return M, (1 - 1 / L) * M + B / L  # (S1)
+    return M, (1 - 1 / L) * M + (B + noise * identity) / L
 
 
-def errors_of(
-    W, gram, **change
-):  # (S2) on the pool and on fresh tasks, with gram = W^T W
-    tests = [
-        moments(S, **change) for S in (pool.T @ pool / (D * len(pool)), identity / D)
-    ]
-    return np.array([v_d - 2 * np.trace(W @ M) + np.sum(gram * A) for M, A in tests])
+def errors_of(W, gram, **change):
+    """(S2) on the pool and on fresh tasks, given W and gram = W^T W."""
+    tests = [moments(S, **change) for S in (S_pool, identity / d)]
+    return np.array([v_d - 2 * np.trace(W @ M) + np.trace(gram @ A) for M, A in tests])
 
 
-M, A = moments(pool.T @ pool / (D * len(pool)))
-best = M @ np.linalg.inv(A + NOISE / L * identity)
+M, A = moments(S_pool, NOISE)
+best = M @ np.linalg.inv(A)
+
+# %% [markdown]
+# The errors of this matrix must equal those of `predict`, and those that it makes on real prompts.
+
+# %% tags=["check"]
+# Compare (S2) with the package, and with the errors on sampled prompts
 by_hand = errors_of(best, best.T @ best)
 isotropic = {
     "the same noise in all directions": errors_of(
@@ -239,195 +267,261 @@ isotropic = {
     )
 }
 package = errors(predict(small, LinearAttention(), method="finite", seed=SEED))
-check_exact("Both errors, by `predict` and by (S2)", package, by_hand, wrong=isotropic)
+check_exact("Both errors, by `predict`", package, by_hand, wrong=isotropic)
 
-# %% [markdown]
-# As an independent check, apply this $W$ to real prompts.
-
-# %%
 losses = []
 for split in ERRORS:
-    x, y = sample(small.replace(n_prompts=1), 100_000, split, seed=SEED)
-    v = np.einsum("nl,nld->nd", y[:, 1:], x[:, 1:]) / L
-    losses.append((y[:, 0] - np.sum(x[:, 0] @ best * v, axis=1)) ** 2)
+    inputs, labels = sample(small.replace(n_prompts=1), 100_000, split, seed=SEED)
+    v = np.einsum("nl,nld->nd", labels[:, 1:], inputs[:, 1:]) / L
+    losses.append((labels[:, 0] - np.sum(inputs[:, 0] @ best * v, axis=1)) ** 2)
 mean, se = mean_and_se(np.transpose(losses))
 limit = {"the paper's limit": errors(predict(small, LinearAttention()))}
 check_sampled("Both errors, on real prompts", mean, by_hand, se, wrong=isotropic | limit)
 
 # %% tags=["remove-input"]
-Markdown(
-    rf"Two things moved the answer. On the sphere the labels have the power $v_d = {v_d:.2f}$, in place of 1. "
-    rf"And a demonstration is {along / across:.1f} times as noisy along its task as across it, "
-    "because the large labels come from inputs that point along the task. The paper's (66) "
-    "averages that away."
-)
+Markdown(rf"""
+Two things set this answer apart from the paper's limit. On the sphere the labels have the mean
+square $v_d = {v_d:.2f}$, in place of 1. And $b_\parallel$ is {along / across:.1f} times $b_\perp$,
+because the large labels come from inputs that point along the task. The paper's (66) sets both
+to 1.
+""")
 
 # %% [markdown]
-# For harmonics of higher degree, $C$ is still the identity and $t$ is (274). The matrix $B$ has a
-# closed form too.
+# For harmonics of higher degree, $C$ is still the identity, and $t$ is a multiple of the task's own
+# harmonics in each degree, (274). The matrix $B$ has a closed form too. For your own `features`
+# there is no formula, and the package estimates all three matrices from at least 65,536 points of
+# the sphere.
 #
 # :::{admonition} How $B$ is found for any degrees
-# :class: dropdown
+# :class: detail dropdown
 # **[exact]** If a complex vector $z$ has $z \cdot z = 0$, then $(z \cdot x)^k$ is a harmonic of
-# degree $k$, and such powers span all of them. Take two such vectors and integrate by parts on the
-# sphere. A factor $z \cdot x$ can pair with a factor $w \cdot x$ or act on $y^2$, but it cannot
-# pair with its own kind. So
+# degree $k$, and such powers span all of them. So it is enough to know $B$ between two such powers,
+# with vectors $z$ and $z'$.
+#
+# Integrate by parts on the sphere. As in Stein's lemma, each factor $z \cdot x$ becomes a
+# derivative along $z$. On a factor $z' \cdot x$ it gives $z \cdot z'$. On $y^2$ it gives a multiple
+# of $z \cdot e$. On another $z \cdot x$ it gives zero. Sorting the terms by their power $l$ of
+# $z \cdot z'$,
 #
 # $$
-# \E\big[y^2 (z \cdot x)^k (w \cdot x)^j \mid a\big]
-# = \sum_{c=0}^{\min(k, j)} \beta_{kjc} \thinspace (z \cdot w)^c (z \cdot e)^{k-c} (w \cdot
-# e)^{j-c},
+# \begin{aligned}
+# &\E\big[y^2 (z \cdot x)^k (z' \cdot x)^{k'} \mid a\big] \cr
+# &\qquad = \sum_{l=0}^{\min(k, k')} \beta_{kk'l} \thinspace
+# (z \cdot z')^l (z \cdot e)^{k-l} (z' \cdot e)^{k'-l}.
+# \end{aligned}
 # $$
 #
-# where each $\beta_{kjc}$ is a one-dimensional integral of $\sigma_\star^2$. The package averages
-# the right side over the pool, for a few more vectors than there are harmonics, and changes basis.
-# Its tests compare the result with an exact cubature, up to degree 4.
+# Each $\beta_{kk'l}$ is a one-dimensional integral of $\sigma_\star^2$. The package averages the
+# right side over the pool, for a few more vectors than there are harmonics, and changes basis. Its
+# tests compare the result with an exact integration over the sphere, up to degree 4.
 # :::
-#
-# For your own `features` there is no formula, and the package estimates $C$, $M$ and $B$ from at
-# least 65,536 points of the sphere.
 #
 # ## Step 2: finitely many prompts, each with its own influence
 #
-# Training is ridge regression on the $D^2$ features $\phi = h(x_0) v^\top$, with penalty
-# $P = \lambda N_0$. Their covariance is the Kronecker product $C \otimes A$. So in the eigenbases
-# of $C$ and $A$ the entries $\phi_{ij}$ are uncorrelated, and we never need a matrix larger than
-# $D \times D$.
-#
-# **[exact]** As in [chapter A](../a_kernel/trained_matrix.ipynb), leave one prompt out. Let $R$ be
-# the inverse of $\sum \phi \phi^\top + P I$ over the others. Putting the prompt back divides its
-# residual by $1 + \omega$, where $\omega = \phi^\top R \phi$ is its *leverage*. A prompt with large
-# features is cheap to fit: $W$ gives way to it, and little of its residual is left to push on the
-# rest. So a prompt's *influence* in the fit is
+# The prediction is linear in $W$. So training is ridge regression, with the penalty
+# $P = \lambda N_0$, on the $D^2$ regressors
 #
 # $$
-# \pi = \frac{1}{1 + \omega} \Big/ \E\Big[\frac{1}{1 + \omega}\Big].
+# \phi_{ij} = h_i(x_0)\, v_j.
 # $$
 #
-# The paper's theory sets $\pi = 1$, which is right when $\omega$ is the same for all prompts. But
-# $\omega$ grows with $|v|^2$, and $|v|^2$ follows the mean squared label of the context. For a
-# short context that varies a lot. We keep $\pi$ random.
+# Take the eigenvectors of $C$ as the axes for $i$, and those of $A$ as the axes for $j$. The
+# query's input is independent of the summary, so the $\phi_{ij}$ are then uncorrelated.
 #
-# **[ansatz: $R$ is close to its mean, and diagonal]** Repeat the argument of chapter A with the
-# influences inside the averages. It gives three equations, for a spectrum $s$, an extra ridge
-# $\delta$ and the influences:
+# **[exact]** As in [Appendix A](../a_kernel/trained_matrix.ipynb), leave one prompt out, and treat
+# its $\phi$ as one long vector. Let $R$ be the inverse of $\sum \phi \phi^\top + P I$, summed over
+# the other prompts. Let $r$ be the prompt's *left-out residual*: its label, less the prediction of
+# a matrix trained without it. By the Sherman–Morrison formula, training on it as well leaves the
+# residual
 #
 # $$
-# s_{ij} = \E[\pi \phi_{ij}^2], \qquad
-# N = \frac{P}{\delta} + \sum_{ij} \frac{s_{ij}}{s_{ij} + \delta}, \qquad
-# \frac{N}{\pi} = \frac{P}{\delta} + \sum_{ij} \frac{\phi_{ij}^2}{s_{ij} + \delta}. \tag{S3}
+# \frac{r}{1 + \omega}, \qquad \omega = \phi^\top R\, \phi.
 # $$
 #
-# The middle one is the paper's (100). Each prompt then kicks $W$ by its residual times its
-# influence, and the $N$ kicks add up to Gaussian entries:
+# The number $\omega$ is the prompt's *leverage*. A prompt enters the gradient of the loss through
+# its residual, so it counts in proportion to $1/(1 + \omega)$. We call this factor, scaled to mean
+# 1, its *influence* $\pi$:
+#
+# $$
+# \frac{1}{1 + \omega} = \frac nN\, \pi, \qquad n = N\, \E\Big[\frac{1}{1 + \omega}\Big].
+# $$
+#
+# The paper's theory sets $\pi = 1$, which is right when all prompts have the same leverage. But
+# $\omega$ grows with $|v|^2$, and $|v|^2$ grows with the mean squared label of the context. For a
+# short context that varies a lot. So we keep $\pi$ random.
+#
+# **[ansatz: $R$ is close to its mean, and diagonal]** Appendix A found that $R$ acts like the
+# inverse of $N \E[\phi\phi^\top]/(1 + \omega) + PI$. The same steps hold with $1/(1 + \omega)$
+# inside the average. Write $s_{ij} = \E[\pi \phi_{ij}^2]$ and $\delta = P/n$. The diagonal entries
+# of $R$ are then $1/[n (s_{ij} + \delta)]$, and a prompt's leverage is
+#
+# $$
+# \omega = \frac1n \sum_{ij} \frac{\phi_{ij}^2}{s_{ij} + \delta}.
+# $$
+#
+# Put this into the definition of the influence, $N/\pi = n\,(1 + \omega)$, to get the second
+# equation below. Multiply that by $\pi$ and average over prompts, to get the third:
+#
+# $$
+# \begin{aligned}
+# s_{ij} &= \E[\pi \phi_{ij}^2], \cr
+# \frac{N}{\pi} &= \frac{P}{\delta} + \sum_{ij} \frac{\phi_{ij}^2}{s_{ij} + \delta}, \cr
+# N &= \frac{P}{\delta} + \sum_{ij} \frac{s_{ij}}{s_{ij} + \delta}.
+# \end{aligned} \tag{S3}
+# $$
+#
+# Together they fix the influences, the spectrum $s$ and the extra ridge $\delta$. The third is the
+# paper's (100), in other units.
+#
+# Next, the trained matrix. At the minimum of the loss, $P W_{ij}$ equals the sum over prompts of
+# $\phi_{ij}$ times the residual. Write each residual as $n \pi r/N$, and divide by $n$:
+#
+# $$
+# \delta\, W_{ij} = \frac1N \sum_{\text{prompts}} \pi\, r\, \phi_{ij}.
+# $$
+#
+# One term has the mean $\E[\pi y_0 \phi_{ij}] - s_{ij} W_{ij}$, and about the variance
+# $\E[\pi^2 r^2 \phi_{ij}^2]$. As in Appendix A, we take the sum of $N$ such terms to be Gaussian.
+# Solving for $W_{ij}$ gives a Gaussian with
 #
 # $$
 # \E W_{ij} = \frac{\E[\pi y_0 \phi_{ij}]}{s_{ij} + \delta}, \qquad
 # \operatorname{Var} W_{ij} = \frac{\E[\pi^2 r^2 \phi_{ij}^2]}{N (s_{ij} + \delta)^2}. \tag{S4}
 # $$
 #
-# Here $r^2$ is the loss on a prompt that was left out: the loss of the mean $W$, plus
-# $\sum_{ij} \phi_{ij}^2 \operatorname{Var} W_{ij}$. With $\pi = 1$ and one $r^2$ for all prompts,
-# (S4) is the paper's (99). Averaging (S2) over this law gives both errors.
+# It remains to find $r^2$. A prompt that was left out is independent of $W$, so the noise of $W$
+# simply adds to the loss of its mean:
+#
+# $$
+# r^2 = \Big(y_0 - \sum_{ij} \phi_{ij}\, \E W_{ij}\Big)^2
+# + \sum_{ij} \phi_{ij}^2 \operatorname{Var} W_{ij}.
+# $$
+#
+# This makes (S4) a linear system for the variances. With $\pi = 1$ and one $r^2$ for all prompts,
+# it is the paper's law (99). Averaging the error (S2) over the law of $W$ gives both test errors.
 #
 # For linear attention the solver is short. Every query has $|x_0|^2 = d$, so $s_{ij}$ is the same
-# for all $i$, and a sum over $i$ is a factor $d$. We take the averages over many real summaries,
-# and let the three equations of (S3) take turns.
+# for all $i$, and a sum over $i$ is a factor $d$. We take the averages over many sampled summaries,
+# and solve the three equations of (S3) in turn until they settle.
+
 
 # %%
-rng = np.random.default_rng([SEED, 1])
-tasks = rng.choice(pool, 100_000)
-basis = np.linalg.eigh(A)[1]
-summaries, axes_of_tasks = draw(small, tasks, rng).v @ basis, tasks / np.sqrt(D)
+def predicted_errors(problem, rounds=30):
+    """Both errors of linear attention. With one round, all influences are equal."""
+    rng, N, P = (
+        np.random.default_rng([SEED, 1]),
+        problem.n_prompts,
+        problem.ridge * len(pool),
+    )
+    tasks, basis = rng.choice(pool, 100_000), np.linalg.eigh(A)[1]
+    e, v = tasks / np.sqrt(d), draw(problem, tasks, rng).v @ basis
 
-
-def predicted_errors(N, rounds):
-    """With one round, all prompts have the same influence."""
-    v2, P, update = summaries**2, RIDGE * len(pool), np.ones(len(summaries))
+    v2, influence = v**2, np.ones(len(v))
     for _ in range(rounds):  # (S3)
-        pi = update / update.mean()
-        s = pi @ v2 / len(pi)
-        delta = brentq(lambda x, s=s: P / x + D * np.sum(s / (s + x)) - N, 1e-12, 1e6)
-        update = N / (P / delta + D * v2 @ (1 / (s + delta)))
+        pi = influence / influence.mean()
+        s = pi @ v2 / len(v)
+        delta = brentq(lambda x, s=s: P / x + d * np.sum(s / (s + x)) - N, 1e-12, 1e6)
+        influence = 1 / (P / delta + d * v2 @ (1 / (s + delta)))
 
-    W = (
-        c * (axes_of_tasks.T * pi) @ summaries / len(pi) / (s + delta)
-    )  # the mean, of (S4)
-    image = summaries @ W.T
-    loss = v_d + NOISE + np.sum(image * (image - 2 * c * axes_of_tasks), axis=1)
-    kick = (pi**2 * v2.T) / (len(pi) * N * (s + delta)[:, None] ** 2)
-    variance = np.linalg.solve(
-        identity - D * kick @ v2, kick @ loss
-    )  # r^2 is linear in it
-    return errors_of(W @ basis.T, basis @ (W.T @ W + D * np.diag(variance)) @ basis.T)
+    W = c * (e.T * pi) @ v / len(v) / (s + delta)  # the mean, of (S4)
+    Wv = v @ W.T
+    loss = v_d + problem.noise + np.sum(Wv * (Wv - 2 * c * e), axis=1)  # of that mean
+    gain = pi**2 * v2.T / (len(v) * N * (s + delta)[:, None] ** 2)
+    variance = np.linalg.solve(identity - d * gain @ v2, gain @ loss)  # gain @ r^2
+    return errors_of(W @ basis.T, basis @ (W.T @ W + d * np.diag(variance)) @ basis.T)
 
+
+scarce = small.replace(n_prompts=2 * d**2)  # only two prompts for each weight
 
 # %% [markdown]
-# Now train a thousand times, with only two prompts for each weight, and score each trained matrix
-# by (S2).
+# To test it, we train a thousand times on this problem, and score each trained matrix by (S2).
 
-# %%
-N, rng = 2 * D**2, np.random.default_rng([SEED, 2])
-prompts = draw(small, rng.choice(pool, 1000 * N), rng)
+# %% tags=["check"]
+# Compare the solver with the mean error of a thousand trained matrices
+rng = np.random.default_rng([SEED, 2])
+prompts = draw(small, rng.choice(pool, 1000 * scarce.n_prompts), rng)
 sets = zip(
     *(np.split(part, 1000) for part in (prompts.x0, prompts.v, prompts.y0)), strict=True
 )
 matrices = [fit_ridge(*each, penalty=RIDGE * len(pool)) for each in sets]
 mean, se = mean_and_se([errors_of(W, W.T @ W) for W in matrices])
-own, equal = (
-    predicted_errors(N, rounds=30),
-    {"equal influences": predicted_errors(N, rounds=1)},
-)
+own = predicted_errors(scarce)
+equal = {"equal influences": predicted_errors(scarce, rounds=1)}
 why = "5% for the ansatz"
-check_sampled(
-    "Trained errors, against (S4)", mean, own, se, bias=0.05 * mean, why=why, wrong=equal
-)
+check_sampled("The trained errors", mean, own, se, bias=0.05 * mean, why=why, wrong=equal)
 
 # %% [markdown]
-# Real summaries cost $L$ demonstrations each. The package avoids that with a second ansatz.
+# ### A cheaper summary
 #
-# **[ansatz: a typical summary]** The averages in (S3) and (S4) need the law of $v$, beyond its
-# second moment. We model it as
+# Each sampled summary costs $L$ demonstrations. The package avoids that cost with a second ansatz.
+#
+# **[ansatz: a typical summary]** The averages in (S3) and (S4) need the whole law of $v$, and not
+# only its second moment. We model it as a part along the mean summary $t$, plus noise across it:
 #
 # $$
-# v = \varphi \thinspace t(a) + \sqrt{p} \; \xi. \tag{S5}
+# v = \psi \thinspace t(a) + \sqrt{p} \; \xi. \tag{S5}
 # $$
 #
-# The context's strength $\varphi = v \cdot t / |t|^2$ and its mean squared label $p$ are averages
-# of $L$ scalars, and we sample them from their true joint law. The rest, $\xi$, is Gaussian noise
-# across $t$, scaled so that the variances are those of (S1). A few thousand such vectors settle
-# the influences. They carry only the correction: with $\pi = 1$ we are back at the exact moments.
+# Here $\psi = v \cdot t / |t|^2$ is the context's *strength*, and $p$ its mean squared label. Both
+# are averages of $L$ numbers, and we sample them from their true joint law. The vector $\xi$ is
+# Gaussian, and scaled so that the variances of $v$ are those of (S1).
+#
+# A few thousand such vectors settle the influences. They are used only for the correction to
+# $\pi = 1$, whose moments we know exactly. So `predict` should agree with the solver above, also
+# when the noise and the ridge are large.
 
-# %%
-package = errors(
-    predict(small.replace(n_prompts=N), LinearAttention(), method="finite", seed=SEED)
-)
-why = "5% for the ansatz"
+
+# %% tags=["check"]
+# Compare the package, which uses (S5), with the solver that uses real summaries
+def by_package(problem):
+    return errors(predict(problem, LinearAttention(), method="finite", seed=SEED))
+
+
+why, harsh = "5% for the ansatz", scarce.replace(noise=1, ridge=1)
+check_close("By `predict`", by_package(scarce), own, rtol=0.05, why=why, wrong=equal)
 check_close(
-    "`predict`, with (S5), against real summaries",
-    package,
-    own,
+    "With more noise and ridge",
+    by_package(harsh),
+    predicted_errors(harsh),
     rtol=0.05,
     why=why,
-    wrong=equal,
+    wrong={
+        "the noise ignored": by_package(harsh.replace(noise=NOISE)),
+        "the ridge ignored": by_package(harsh.replace(ridge=RIDGE)),
+    },
 )
 
 # %% [markdown]
 # ## Step 3: the readout
 #
-# The feature learner passes the score $u = x_0^\top W v$ through the ideal readout
-# $\E[y_0 \mid u]$. At finite $d$ the score is not Gaussian, so (18) does not apply.
+# The feature learner passes the score $u = x_0^\top W v$ through a readout, ideally
+# $\hat\sigma(u) = \E[y_0 \mid u]$. The paper's formula (18) for it needs a Gaussian score, and at
+# finite $d$ the score is not Gaussian. So we sample scores, which turns out to be cheap.
 #
-# **[exact]** With $h(x) = x$, a summary is $v = v_\parallel e + v_\perp f$, where $f$ is a uniform
-# direction orthogonal to the task. A context of any length therefore comes down to two numbers, and
-# so does a query: its coordinates along $e$ and along the rest of $W v$.
+# **[exact]** A rotation about the task changes no label. So the part of a summary across the task
+# points in a uniform direction $f$, orthogonal to $e$:
 #
-# That makes scores cheap to sample. The package draws 40 matrices from (S4). For each it fits
-# $\E[y_0 \mid u]$ with a spline, twice, on independent scores, and averages
-# $(y_0 - \hat\sigma_1)(y_0 - \hat\sigma_2)$ over test scores. The errors of the two fits are
-# independent, so they drop out of the product. The spline tests its own fit, and is refined if it
-# fails. Beyond the scores that training can produce, the readout goes on as a straight line, as a
-# ReLU network does.
+# $$
+# v = v_\parallel\, e + v_\perp f.
+# $$
+#
+# A context of any length therefore comes down to two numbers and a random direction; [a later
+# page](large_d.ipynb#a-summary-without-its-context) shows how to draw them. The query matters only
+# through its two coordinates in the plane of $e$ and $Wv$.
+#
+# The package draws 40 matrices from the law (S4). For each, it fits $\E[y_0 \mid u]$ to sampled
+# scores, and measures the error on others.
+#
+# :::{admonition} How the ideal readout is fitted
+# :class: detail dropdown
+# The fit is a spline. A fit to finitely many scores has an error of its own, which would add to the
+# test error. So we fit twice, on independent scores, and average
+# $(y_0 - \hat\sigma_1)(y_0 - \hat\sigma_2)$ over the test scores. The errors of the two fits are
+# independent, and drop out of the product.
+#
+# The spline tests its own fit, and is refined if it fails. Beyond the scores that training can
+# produce, the readout goes on as a straight line, as a ReLU network does.
+# :::
 #
 # All the sampling is seeded, and its standard error comes with the result:
 
@@ -440,16 +534,25 @@ print(
 )
 
 # %% [markdown]
-# That error bar covers the sampling alone. What the two ansätze cost is the subject of
-# [the next page](validation.ipynb).
+# That error bar covers only the theory's own sampling. It does not say how far a trained learner
+# will be from the prediction, for three reasons:
+#
+# - The prediction is a mean over training sets. At small $d$ a single run can be several percent
+#   from that mean, and the standard error of its test does not show this.
+# - The prediction has the ideal readout, where a run has a trained network.
+# - The two ansätze have a bias.
+#
+# [The next page](validation.ipynb) measures the gap on a grid of problems. Elsewhere a single run
+# of the feature learner can miss by more than is typical there, and we have not traced every such
+# gap to its cause.
 #
 # ## When does finite size matter?
 #
-# *Start with $d$ tasks, and raise the dimension: how fast do the two theories meet? Then switch to
-# $D$ tasks, one for each feature. Which gap stays wide, even at $d = 16$?*
-
+# **Try it.** Start with $d$ tasks, and raise the dimension: how fast do the two theories meet? Then
+# switch to $D$ tasks, one for each feature. Which gap stays wide, even at $d = 16$?
 
 # %% tags=["hide-input"]
+# The explorer: both theories against the number of prompts
 LOADS = np.array([0.03, 0.1, 0.25, 0.5, 0.75, 1, 1.35, 2, 4, 10, 30])
 
 
@@ -486,11 +589,11 @@ Explorer(
 )
 
 # %% [markdown]
-# With $d$ tasks the two draw together as $d$ grows. With $D$ tasks the memorization gap
-# stays wide, most of all for long contexts. The limiting
-# spectrum (43) takes the tasks to be orthogonal in degree 2, and there are fewer than $D$
-# directions to be orthogonal in. This is X6, and the reason why
-# `predict` refuses such pools unless you ask for `method="finite"` or turn its check off.
+# With $d$ tasks the two theories draw together as $d$ grows. With $D$ tasks the gap in memorization
+# stays wide, most of all for long contexts. The paper's spectrum (43) takes the degree-2 harmonics
+# of different tasks to be orthogonal. But there are fewer than $D$ harmonics of degree 2, so $D$
+# tasks cannot all be orthogonal there (see X6). This is why `predict` refuses such pools, unless
+# you ask for `method="finite"` or turn its check off.
 #
 # ## Summary
 #
@@ -586,11 +689,11 @@ mark_2(same_ridge)
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# Call the scale $k$. Both $C$ and $A$ grow by $k^2$, so every $s_{ij}$ grows by $k^4$. Then (S3) is
-# solved by $k^4 \delta$, with the same influences, provided that $P$ also grows by $k^4$. So
-# scaling the features is the same as dividing the ridge by $k^4$, and without a ridge nothing
-# changes. Scaling them *unequally* does matter below the peak, even at ridge 0: it changes which
-# interpolant has the least norm.
+# Call the scale $\rho$. Every $\phi_{ij}$ grows by $\rho^2$, so every $s_{ij}$ grows by $\rho^4$.
+# Then (S3) is solved by $\rho^4 \delta$, with the same influences, provided that $P$ also grows by
+# $\rho^4$. So scaling the features is the same as dividing the ridge by $\rho^4$, and without a
+# ridge nothing changes. Scaling them *unequally* does matter with fewer prompts than weights, even
+# at ridge 0: it changes which of the exact fits has the least norm.
 # :::
 
 # %% tags=["solution"]

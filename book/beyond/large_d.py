@@ -6,15 +6,26 @@
 # numbering:
 #   equation: false
 # ---
+#
+# <details><summary>Downloaded this page alone? Install iclnb 0.3.0 first.</summary>
+#
+# In a new cell, run `%pip install "PATH[book]"`, where `PATH` is that release of the
+# book's repository, as a folder or a zip file. On Colab, upload the zip file first.
+# $\def\E{\mathbb{E}}$
+# $\def\Tr{\operatorname{Tr}}$
+#
+# </details>
 
 # %% [markdown]
 # # Training at large $d$
 #
-# Result 2 is a limit of large dimension, and the paper trains at $d \le 32$. **Does training
-# approach that limit, and how fast?** Drawing the data is what stands in the way: at $d = 400$,
-# with $L = 4d$ and $N = 4d^2$, the training prompts hold 400 billion numbers. But the feature
-# learner never looks at most of them. We first draw only what it sees, with no approximation, and
-# then use that to follow its learning curve up to $d = 400$. This page is the book's own work.
+# Result 2, the feature learner's learning curve, is a limit of large dimension. The paper trains at
+# $d \le 32$. **Does training approach that limit, and how fast?**
+#
+# Drawing the data is what stands in the way. At $d = 400$, with $L = 4d$ and $N = 4d^2$, the
+# training prompts hold 400 billion numbers. But the feature learner uses only a short summary of
+# each prompt. We first draw that summary directly, with no approximation, and then follow the
+# learning curve up to $d = 400$. This page is the book's own work.
 
 # %% tags=["hide-input"]
 import matplotlib.pyplot as plt
@@ -33,7 +44,7 @@ use_style()
 
 # %% tags=["settings"]
 TEACHER = PAPER
-D = 5  # small, where an approximation would show
+DIMENSION = 5  # small, where an approximation would show
 LENGTH = 6
 NOISE = 0.5
 PROMPTS = 200_000
@@ -42,35 +53,50 @@ SEED = 0
 # %% [markdown]
 # ## A summary without its context
 #
-# By (6) and (9), linear attention on the raw inputs sees a context only through its summary
+# Linear attention on the raw inputs has the score $x_0^\top W v$. So it sees a context only through
+# the summary
 #
-# $$v = \frac1L \sum_{\ell=1}^L y_\ell\, x_\ell ,$$
+# $$
+# v = \frac1L \sum_{\ell=1}^L y_\ell\, x_\ell ,
+# $$
 #
-# which has $d$ numbers where the context has $Ld$. Let $e$ be the unit vector along the task. The
-# labels depend on the inputs only through their parts along $e$. So a rotation that keeps $e$ fixed
-# leaves the law of a context as it is, and the part of $v$ across $e$ must point in a uniform
-# direction $u$, whatever its length:
+# which has $d$ numbers where the context has $Ld$.
 #
-# $$v = \frac{\sqrt d}{L}\,(A\,e + S\,u).$$
+# **[exact]** Let $e$ be the unit vector along the task. Split the sum of $y_\ell\, x_\ell/\sqrt d$
+# into a part $A$ along $e$, and a part of length $S$ across it, in the direction $f$:
 #
-# Drawing $u$ takes $d$ normal numbers. What remains is the joint law of two numbers, $A$ and $S$.
+# $$
+# v = \frac{\sqrt d}{L}\,(A\,e + S f).
+# $$
 #
-# **Add the demonstrations one at a time.** Say that the sum of $y\,x/\sqrt d$ so far has the part
-# $A$ along $e$, and a part of length $S$ across it, in some direction $f$. The next unit vector
-# $x/\sqrt d$ has a coordinate $c$ along $e$, a coordinate $t$ along $f$, and a rest of squared
-# length $w = 1 - c^2 - t^2$ at right angles to both. Its label is $y = \sigma_\star(\sqrt d\,c)$
-# plus noise. By Pythagoras,
+# The labels depend on the inputs only through their parts along $e$. So a rotation that keeps $e$
+# fixed does not change the law of a context. The direction $f$ is therefore uniform among those
+# orthogonal to $e$, whatever $A$ and $S$ are, and drawing it takes $d$ normal numbers. What remains
+# is the joint law of two numbers, $A$ and $S$.
 #
-# $$A \leftarrow A + y\,c, \qquad S^2 \leftarrow (S + y\,t)^2 + y^2 w.$$
+# **Add the demonstrations one at a time.** Let $A$, $S$ and $f$ describe the sum so far. The next
+# unit vector $x/\sqrt d$ has a coordinate $c$ along $e$, and a coordinate $t$ along $f$. The rest
+# of it is at right angles to both, and has the squared length $w = 1 - c^2 - t^2$. Its label is
+# $y = \sigma_\star(\sqrt d\,c)$ plus noise. Add $y$ times this vector to the sum. By Pythagoras,
+#
+# $$
+# A \leftarrow A + y\,c, \qquad S^2 \leftarrow (S + y\,t)^2 + y^2 w.
+# $$
 #
 # The new vector is uniform and independent of the past, so $(c, t)$ has the same law whichever way
 # $f$ points. We never need to know $f$.
 #
-# **Two coordinates of a unit vector.** Write the vector as $g/|g|$, with $d$ standard normal
-# entries in $g$. The angle of $(c, t)$ is that of $(g_1, g_2)$, so it is uniform. And $w$ is the
-# share of $|g|^2$ in the other $d - 2$ entries. Such a share of a $\chi^2$ variable has a beta law,
-# here with density proportional to $w^{(d-4)/2}$. So $P(w \le s) = s^{(d-2)/2}$, and
-# $w = U^{2/(d-2)}$ for a uniform $U$. At $d = 2$ there is no rest, and $w = 0$.
+# **Draw two coordinates of a unit vector.** Write the vector as $g/|g|$, with $d$ standard normal
+# entries in $g$. The angle $\varphi$ of $(c, t)$ is that of $(g_1, g_2)$, so it is uniform. And $w$
+# is the share of $|g|^2$ in the other $d - 2$ entries. Such a share of a $\chi^2$ variable has a
+# beta law, here with a density proportional to $w^{(d-4)/2}$. Integrating the density shows that
+# $w^{(d-2)/2}$ is uniform on $[0, 1]$. So, with $U$ uniform on that interval,
+#
+# $$
+# w = U^{2/(d-2)}, \qquad c = \sqrt{1 - w}\, \cos\varphi, \qquad t = \sqrt{1 - w}\, \sin\varphi.
+# $$
+#
+# At $d = 2$ there are no other entries, and $w = 0$.
 
 
 # %%
@@ -84,62 +110,64 @@ def along_and_across(n, rng, coordinates=two_coordinates):
     """A and S for n contexts, none of which is drawn."""
     along, across = np.zeros((2, n))
     for _ in range(LENGTH):
-        c, t, w = coordinates(D, n, rng)
-        y = TEACHER(np.sqrt(D) * c) + np.sqrt(NOISE) * rng.standard_normal(n)
+        c, t, w = coordinates(DIMENSION, n, rng)
+        y = TEACHER(np.sqrt(DIMENSION) * c) + np.sqrt(NOISE) * rng.standard_normal(n)
         along += y * c
         across = np.sqrt((across + y * t) ** 2 + y**2 * w)
     return along, across
 
 
 # %% [markdown]
-# A prompt costs $O(L + d)$ in place of $O(Ld)$. To check the law, we sum whole contexts from
-# `sample` and compare five averages, some of which depend on how $A$ and $S$ vary together. One
-# tempting shortcut takes every new vector to be at right angles to the sum, so that $t = 0$. It
-# gets $\E S^2$ right, and the check must still reject it.
+# A prompt now costs of the order of $L + d$ operations, in place of $Ld$. The numbers $A$ and $S$
+# must have the same joint law as when we draw whole contexts and sum them.
 
 
-# %%
-def averages(along, across):
+# %% tags=["check"]
+# Compare five averages of A and S with those of whole contexts
+def averages(along, across):  # the last depends on how the two vary together
     return mean_and_se(
         np.c_[along, abs(along), across, np.log(across), along / across**0.25]
     )
 
 
-def at_right_angles(d, n, rng):
+def at_right_angles(d, n, rng):  # a tempting shortcut, which gets E S^2 right
     c, t, w = two_coordinates(d, n, rng)
     return c, 0 * t, w + t**2
 
 
-small = Problem(d=D, n_tasks=1, n_prompts=1, context=LENGTH, noise=NOISE, teacher=TEACHER)
+small = Problem(
+    d=DIMENSION, n_tasks=1, n_prompts=1, context=LENGTH, noise=NOISE, teacher=TEACHER
+)
 x, y = sample(small, PROMPTS, seed=SEED)
-e = small.tasks(SEED)[0] / np.sqrt(D)
-sums = np.einsum("nl,nld->nd", y[:, 1:], x[:, 1:]) / np.sqrt(D)
+e = small.tasks(SEED)[0] / np.sqrt(DIMENSION)
+sums = np.einsum("nl,nld->nd", y[:, 1:], x[:, 1:]) / np.sqrt(DIMENSION)
 whole, whole_se = averages(sums @ e, np.linalg.norm(sums - np.outer(sums @ e, e), axis=1))
 
 rng = np.random.default_rng([SEED, 1])
 direct, direct_se = averages(*along_and_across(PROMPTS, rng))
-rivals = {
+mistakes = {
     "$t = 0$": at_right_angles,
     "exponent $2/(d-1)$": lambda d, n, rng: two_coordinates(d + 1, n, rng),
 }
 check_sampled(
-    "Averages over whole contexts, against the direct draw",
+    "Averages over whole contexts",
     whole,
     direct,
     np.hypot(whole_se, direct_se),
     wrong={
         name: averages(*along_and_across(PROMPTS, rng, f))[0]
-        for name, f in rivals.items()
+        for name, f in mistakes.items()
     },
 )
 
 # %% [markdown]
-# The package does the same when you pass `sampler="summaries"`, for training, Stage II and the
-# test. It draws other random numbers than the default, so two runs agree only within their noise.
-# [Performance](../package/performance.md) has the speed.
+# The package does the same when you pass `sampler="summaries"` to `simulate`, for training, Stage
+# II and the test. It draws other random numbers than the default, so two runs agree only within
+# their noise. [Performance](../package/performance.md) has the speed.
 
-# %%
-live = small.replace(n_tasks=2 * D, n_prompts=PROMPTS)
+# %% tags=["check"]
+# Train linear attention with each sampler, and compare the errors
+live = small.replace(n_tasks=2 * DIMENSION, n_prompts=PROMPTS)
 runs = [
     simulate(live, LinearAttention(), SEED, PROMPTS, progress=False, sampler=sampler)
     for sampler in ("summaries", "prompts")
@@ -148,7 +176,7 @@ shorter = simulate(
     live.replace(context=LENGTH // 2), LinearAttention(), SEED, progress=False
 )
 check_sampled(
-    "The generalization error under the two samplers",
+    "The error under the two samplers",
     runs[0].generalization,
     runs[1].generalization,
     np.hypot(runs[0].generalization_se, runs[1].generalization_se),
@@ -163,9 +191,12 @@ check_sampled(
 #
 # The rest of this page is about stored runs, made by `book/_scripts/large_d.py`, and does not
 # follow the settings above. They have the paper's teacher (24), noise and ridge, with $N_0 = 2d$
-# tasks and $L = 4d$. Every size scales with $d$, so Result 2 predicts one curve against $N/d^2$ for
-# all of them. Each seed has its own pool, prompts and test prompts. A run costs about $d^4$, so the
-# seeds thin out: $d = 256$ and $d = 400$ have only two each, and the latter lacks $N = 2d^2$.
+# tasks and $L = 4d$. Every size scales with $d$, so Result 2 predicts one curve for all of them,
+# against the *load* $N/d^2$.
+#
+# Each seed has its own pool, prompts and test prompts. A run's cost grows like $d^4$, so the larger
+# dimensions have fewer seeds. There are only two each at $d = 256$ and $d = 400$, and the latter
+# lacks the load 2.
 
 # %%
 ERRORS, ORDER = ["memorization", "generalization"], ["m", "q", "q_bar", "r"]
@@ -179,6 +210,7 @@ def result_2(load):
 
 
 # %% tags=["hide-input"]
+# Draw the runs of each dimension over Result 2
 loads = np.geomspace(0.18, 5.5, 241)
 curve = result_2(loads)
 shades = plt.colormaps["viridis"](np.linspace(0.85, 0, len(dimensions)))
@@ -198,177 +230,153 @@ axes[0].set_ylabel("error")
 axes[0].legend(loc="lower left")
 show(
     fig,
-    alt="Both errors against N over d squared. Dots for five dimensions lie on or just below one "
-    "theoretical curve, which peaks at 1.",
-    caption="The feature learner at five dimensions. Dots are means over seeds, and bars, mostly "
-    "hidden by them, one standard error. No run is at the peak, where training is slowest.",
+    alt="Both errors against N over d squared. Dots for five dimensions lie on or just "
+    "below one theoretical curve, which peaks at 1.",
+    caption="**The feature learner at five dimensions.** Dots are means over seeds, and "
+    "bars, mostly hidden by them, one standard error. No run is at the peak, where "
+    "training is slowest.",
 )
 
 # %% [markdown]
-# The five dimensions fall on one curve, with the smallest a little below it. To see how the gap
+# The five dimensions fall near one curve, with the smallest a little below it. To see how the gap
 # closes we need a finer scale.
 #
 # ## How fast the gap closes
 #
-# For each run, take the relative gap to Result 2, and average it over both errors and over the
-# three values of $N/d^2$ that every $d$ has. This leaves one number for each seed. Seeds are
-# independent, so their scatter gives the standard error. The largest $d$ have too few seeds to show
-# it, so we never let the scatter count as less than the noise of the test prompts alone.
+# For any quantity that Result 2 predicts, a run's *gap* is its trained value over the predicted
+# one, less 1. We use the three loads that every $d$ has, and look at two kinds of quantity.
+#
+# - **The two test errors.** We average their gaps over loads and seeds, which shows whether
+#   training lies above or below the limit. These gaps carry the noise of the test, which does not
+#   shrink with $d$.
+# - **The order parameters** $m$, $q$, $\bar q$ and $r$. They are traces of the trained matrix, so
+#   they have no such noise. For them we ask how far *one* run is from the limit, and take the root
+#   mean square of the gaps.
+#
+# :::{admonition} Where the error bars come from
+# :class: detail dropdown
+# Each seed gives one number of each kind. Seeds are independent, so their scatter gives the
+# standard error. Two seeds are too few to show that scatter, and the largest dimensions have no
+# more.
+#
+# For the errors, we therefore never let the scatter count as less than the noise of the test
+# prompts alone. For the order parameters, we take the relative scatter to be the same at every $d$,
+# and estimate it from all the seeds together. A fit that misses its dots has its standard errors
+# widened, by the root of its $\chi^2$ per degree of freedom.
+# :::
 
-# %%
+# %% tags=["hide-input"]
+# The gaps of both kinds, with their standard errors
 shared = stored[stored.load.isin(large_d.PLAN[max(dimensions)][0])]
 limit = result_2(shared.load.to_numpy())
-gaps = (
-    shared[ERRORS + ORDER]
-    / np.transpose([getattr(limit, name) for name in ERRORS + ORDER])
-    - 1
-)
+predicted = np.transpose([getattr(limit, name) for name in ERRORS + ORDER])
+gaps = shared[ERRORS + ORDER] / predicted - 1
 noise = shared[[f"{error}_se" for error in ERRORS]].to_numpy() / shared[ERRORS]
 
 by_seed = gaps[ERRORS].mean(axis=1).groupby([shared.d, shared.seed]).mean().groupby("d")
-test_noise = noise.mean(axis=1).groupby(shared.d).mean() / np.sqrt(
-    2
-)  # two independent tests
+test_noise = noise.mean(axis=1).groupby(shared.d).mean() / np.sqrt(2)  # of two tests
 gap = by_seed.mean()
 gap_se = np.fmax(by_seed.std(), test_noise) / np.sqrt(by_seed.count())
 
-# %% [markdown]
-# The errors carry the noise of the test, which does not shrink with $d$. The order parameters $m$,
-# $q$, $\bar q$ and $r$ are read off the trained matrix, and have none. For them we ask more: how
-# far is *one* run from Result 2? We take the root mean square of the relative gaps.
-
-# %%
 squares = (gaps[ORDER] ** 2).mean(axis=1).groupby([shared.d, shared.seed]).mean()
 spread = np.sqrt(squares.groupby("d").mean())
-# One estimate of the scatter between seeds serves all d, since the largest have few seeds.
 relative = squares / squares.groupby("d").transform("mean") - 1
 scatter = np.sqrt((relative**2).sum() / (len(relative) - len(dimensions)))
 spread_se = spread * scatter / 2 / np.sqrt(by_seed.count())
 
-
-def fit(law, values, se, start):
-    """Weighted least squares in d: parameters, standard errors, and chi-squared per freedom."""
-    best, covariance = curve_fit(law, dimensions, values, start, se, absolute_sigma=True)
-    misfit = np.sum(((law(dimensions, *best) - values) / se) ** 2) / (len(se) - len(best))
-    return (
-        best,
-        np.sqrt(np.diag(covariance) * max(misfit, 1)),
-        misfit,
-    )  # a poor fit widens them
-
-
-def power_law(d, factor, power):
-    return factor * d**-power
-
-
-error_law, error_law_se, _ = fit(power_law, gap, gap_se, [-1, 1])
-order_law, order_law_se, _ = fit(power_law, spread, spread_se, [1, 1])
-line, line_se, misfit = fit(lambda d, end, slope: end + slope / d, gap, gap_se, [0, -1])
-
-# %% tags=["hide-input"]
-fig, (left, right) = plt.subplots(1, 2, figsize=(7.5, 3.5))
-inverse = np.linspace(0, 1.1 / dimensions[0], 2)
-left.axhline(0, color="0.6", linewidth=0.8)
-plot_theory(
-    left, inverse, 100 * (line[0] + line[1] * inverse), "guide", label="straight line"
-)
-plot_trained(left, 1 / dimensions, 100 * gap, "feature", 100 * gap_se, label="trained")
-left.set_xticks([0, *1 / dimensions[:3]], ["0", *(f"1/{d}" for d in dimensions[:3])])
-left.set(xlabel="$1/d$", ylabel="gap to Result 2 (%)", title="errors: mean over seeds")
-left.legend()
-guide = spread.iloc[0] * dimensions[0] / dimensions
-plot_theory(right, dimensions, 100 * guide, "guide", label="$1/d$")
-slower = spread.iloc[0] * np.sqrt(dimensions[0] / dimensions)
-plot_theory(
-    right, dimensions, 100 * slower, "guide", linestyle=":", label=r"$1/\sqrt{d}$"
-)
-plot_trained(right, dimensions, 100 * spread, "feature", 100 * spread_se, label="trained")
-right.set(xscale="log", yscale="log", xlabel="$d$", title="order parameters: one run")
-right.set_ylabel("root mean square gap (%)")
-plain_log_ticks(right)
-right.set_xticks(dimensions, map(str, dimensions))
-right.set_xticks([], minor=True)
-right.legend()
-show(
-    fig,
-    alt="Left: the errors' gap against 1 over d scatters about a line that ends near zero. Right: the "
-    "order parameters' gap falls along a guide of slope minus one.",
-    caption="The gap to Result 2, with bars of one standard error. The guides on the right pass "
-    "through the first dot.",
-)
+percent = 100 * np.transpose([gap, gap_se, spread, spread_se])
 table(
-    [
-        [
-            d,
-            by_seed.count()[d],
-            100 * gap[d],
-            100 * gap_se[d],
-            100 * spread[d],
-            100 * spread_se[d],
-        ]
-        for d in dimensions
-    ],
-    [
-        "$d$",
-        "seeds",
-        "gap of the errors (%)",
-        "±",
-        "gap of the order parameters (%)",
-        "±",
-    ],
+    [[d, by_seed.count()[d], *row] for d, row in zip(dimensions, percent, strict=True)],
+    ["$d$", "seeds", "errors' gap (%)", "±", "order parameters' gap (%)", "±"],
     ["d", "d", ".2f", ".2f", ".2f", ".2f"],
 )
 
-# %% [markdown]
-# The extrapolation below is too coarse to reject a limit that is wrong by up to about 2.5%.
+# %% tags=["hide-input"]
+# Draw both gaps against the dimension
+fig, (left, right) = plt.subplots(1, 2, figsize=(7.5, 3.5))
+left.axhline(0, color="0.6", linewidth=0.8)
+plot_trained(left, dimensions, 100 * gap, "feature", 100 * gap_se)
+left.set(ylabel="gap to Result 2 (%)", title="errors: mean over seeds")
+for power, label, style in [(1, "$1/d$", "-"), (0.5, r"$1/\sqrt{d}$", ":")]:
+    guide = 100 * spread.iloc[0] * (dimensions[0] / dimensions) ** power
+    plot_theory(right, dimensions, guide, "guide", linestyle=style, label=label)
+plot_trained(right, dimensions, 100 * spread, "feature", 100 * spread_se, label="trained")
+right.set(yscale="log", title="order parameters: one run")
+right.set_ylabel("root mean square gap (%)")
+plain_log_ticks(right)
+right.legend()
+for ax in (left, right):
+    ax.set(xscale="log", xlabel="$d$")
+    ax.set_xticks(dimensions, map(str, dimensions))
+    ax.set_xticks([], minor=True)
+show(
+    fig,
+    alt="Left: the errors lie below the limit at the two smallest dimensions, and on it "
+    "at the other three. Right: the order parameters' gap falls along a guide of slope "
+    "minus one.",
+    caption="**The gap to Result 2,** with bars of one standard error. The last two dots "
+    "of each panel rest on two seeds. The grey lines are guides through the first dot.",
+)
 
-# %%
+
+# %% tags=["check"]
+# Fit laws in d to the gaps, and compare the largest dimensions with the limit
+def fit(law, values, se, start):
+    """Weighted least squares: parameters, standard errors, chi-squared per freedom."""
+    best, covariance = curve_fit(law, dimensions, values, start, se, absolute_sigma=True)
+    misfit = np.sum(((law(dimensions, *best) - values) / se) ** 2) / (len(se) - len(best))
+    return best, np.sqrt(np.diag(covariance) * max(misfit, 1)), misfit
+
+
+order_law, order_law_se, _ = fit(lambda d, c, p: c * d**-p, spread, spread_se, [1, 1])
+*_, misfit = fit(lambda d, end, slope: end + slope / d, gap, gap_se, [0, -1])
 check_sampled(
-    "The power of $1/d$ with which the order parameters' gap falls",
+    "The power of $1/d$, for the order parameters",
     order_law[1],
     1,
     order_law_se[1],
     wrong={"the power 1/2 of an average over $d$ terms": 0.5},
 )
+large = dimensions[-3:]
 check_sampled(
-    "The errors' gap, extrapolated to $1/d = 0$",
-    line[0],
+    f"The errors' gap from $d = {large[0]}$ on",
+    gap[large],
     0,
-    line_se[0],
-    eq=19,
-    wrong={"a limit that is 3% too high": -0.03, "3% too low": 0.03},
+    gap_se[large],
+    partly={19: "its values for one teacher and one set of ratios"},
+    wrong={"a limit that is 1.5% too high": -0.015, "1.5% too low": 0.015},
 )
 resolved = dimensions[abs(gap) > 3 * gap_se]
 check_that(
-    "Wherever the errors' gap exceeds three standard errors, training beats Result 2",
+    "Where the errors' gap is clear, training lies below the limit",
     len(resolved) > 1 and all(gap[resolved] < 0),
     f"at $d$ = {', '.join(map(str, resolved))}",
 )
 
-# %% tags=["hide-input"]
-Markdown(f"""
-## What it means
+# %% [markdown]
+# ## What it means
 
-- **One run's order parameters approach Result 2 like $1/d$.** The fitted power is
-  {order_law[1]:.2f} ± {order_law_se[1]:.2f}, and at $d$ = {dimensions[-1]} a single run is
+# %% tags=["remove-input"]
+Markdown(rf"""
+- **One run's order parameters approach Result 2, at a rate that agrees with $1/d$.** The fitted
+  power is {order_law[1]:.2f} ± {order_law_se[1]:.2f}, and at $d = {dimensions[-1]}$ a single run is
   {spread.iloc[-1]:.1%} away. This gap mixes a bias with the scatter between seeds.
-- **The errors' gap closes, but these runs do not fix its rate.** It falls from
-  {-gap.iloc[0]:.1%} at $d$ = {dimensions[0]}, with a fitted power of
-  {error_law[1]:.1f} ± {error_law_se[1]:.1f}, which allows both $1/d$ and $1/\\sqrt d$. The straight
-  line ends at {100 * line[0]:.1f}% ± {100 * line_se[0]:.1f}%.
-- **That line fits poorly.** Its $\\chi^2$ per degree of freedom is {misfit:.1f}: the dot at $d = 64$ is
-  lower, and that at 128 higher, than their bars allow. We have not found the cause, and have widened
-  the fits' errors by the root of their misfit. More seeds would show whether it is chance.
-- **Beyond $d$ = {resolved[-1]} these runs bound the errors' gap, and do not measure it.** There it is
-  within three standard errors of zero.
+- **The errors come within the noise of Result 2.** They lie {-gap.iloc[0]:.1%} below it at
+  $d = {dimensions[0]}$. From $d = {large[0]}$ on, their gap cannot be told from zero, with standard
+  errors of at most {gap_se[large].max():.1%}.
+- **These runs do not show at what rate.** The errors' gap hardly moves up to
+  $d = {resolved[-1]}$, and is gone at the next dimension. A straight line in $1/d$ does not fit
+  that: its $\chi^2$ per degree of freedom is {misfit:.1f}, where a good fit has about 1. We have
+  not found the cause, so we draw no such line and do not extrapolate.
 """)
 
 # %% [markdown]
-# A rate of $1/d$ is what the [finite-size theory](finite_theory.ipynb) suggests, since the
-# corrections that it restores are of relative size $1/d$ and $1/L$. One gap does not close with $d$
-# at all. Result 2 assumes the ideal readout, and ours is trained on 8,192 prompts, which can only
-# raise the training tasks' error. The end of the straight line includes that cost, so these runs
-# cannot tell it from a small fault of Result 2. All of this is for one teacher and one set of
+# The [finite-size theory](finite_theory.ipynb) suggests a rate of $1/d$, since the corrections that
+# it restores are of relative size $1/d$ and $1/L$.
+#
+# One part of the gap does not close with $d$ at all. Result 2 assumes the ideal readout, and ours
+# is trained on 8,192 prompts, which can only raise the error on the pool. So these runs cannot tell
+# that cost from an equally small fault of Result 2. All of this is for one teacher and one set of
 # ratios, away from the peak.
 #
 # ## Exercises
@@ -389,9 +397,8 @@ Markdown(f"""
 # How the answer is marked
 def mixed_moment_by_sampling(d):
     squared = on_sphere(np.random.default_rng([SEED, 2]), 200_000, d) ** 2 / d
-    return np.mean(1 - np.sum(squared**2, axis=1)) / (
-        d * (d - 1)
-    )  # over all pairs of axes
+    pairs = d * (d - 1)  # of axes, over all of which we average
+    return np.mean(1 - np.sum(squared**2, axis=1)) / pairs
 
 
 def mark_1(answer, **options):

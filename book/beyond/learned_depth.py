@@ -6,6 +6,15 @@
 # numbering:
 #   equation: false
 # ---
+#
+# <details><summary>Downloaded this page alone? Install iclnb 0.3.0 first.</summary>
+#
+# In a new cell, run `%pip install "PATH[book]"`, where `PATH` is that release of the
+# book's repository, as a folder or a zip file. On Colab, upload the zip file first.
+# $\def\E{\mathbb{E}}$
+# $\def\err{\mathcal{E}}$
+#
+# </details>
 
 # %% [markdown]
 # # Does training find it?
@@ -47,6 +56,7 @@ from iclnb.book import (
     check_that,
     mean_and_se,
 )
+from iclnb.book.figures.open_questions import STYLES, hollow
 from iclnb.book.runs import depth as runs
 from iclnb.book.teachers import LINEAR, PAPER
 from iclnb.plotting import (
@@ -62,14 +72,15 @@ from iclnb.plotting import (
 )
 
 use_style()
+LOOKS = {"looped": ("#23803f", "o"), "transformer": STYLES["transformer"][1:]}
 
 # %% [markdown]
 # These are the settings of the small live run. The stored runs that follow it have their own.
 
 # %% tags=["settings"]
 TEACHER = PAPER
-D = 8
-LARGER_D = 32
+DIMENSION = 8
+LARGER_DIMENSION = 32
 ALPHA = 4
 DEPTH = 2
 STEPS = 400
@@ -78,20 +89,26 @@ SEED = 0
 # %% [markdown]
 # ## A loop with nothing in it
 #
-# Write the estimate as a vector $u = \hat a/\sqrt d$ of length about 1, so that the guess at a
-# projection is $u^\top x$. A layer of message passing, (M2) to (M4), then reads
+# Write the estimate of the task as a vector $u = \hat a/\sqrt d$ of length about 1, so that the
+# guess at a projection is $u^\top x$. A layer of message passing then has three steps. It guesses
+# each demonstration's projection, less the Onsager term. It turns that guess and the label into a
+# weight. And it adds the weighted inputs to the estimate:
 #
 # $$
-# w_\ell = u^\top x_\ell - \text{memory} \cdot g_\ell^{\text{previous}}, \qquad g_\ell =
-# g(y_\ell, w_\ell), \qquad
-# u \leftarrow \text{keep} \cdot u + \text{step} \cdot \frac1L \sum_\ell g_\ell\, x_\ell .
+# \begin{aligned}
+# w_\ell &= u^\top x_\ell - \text{memory} \cdot g_\ell^{\text{previous}}, \cr
+# g_\ell &= g(y_\ell, w_\ell), \cr
+# u &\leftarrow \text{keep} \cdot u + \text{step} \cdot \frac1L \sum_\ell g_\ell\, x_\ell .
+# \end{aligned}
 # $$
 #
-# **[exact]** Nothing in it mentions $d$: the three coefficients and the function $g$ depend only on
-# $\alpha = L/d$, the layer, the teacher and the noise. So we let each layer learn its three scalars
-# and a small network $g$ of two inputs, and end with a learned readout of $u^\top x_0$. The sum
-# over $\ell$ is linear attention, with $g_\ell$ as the values. With one layer and $g = y$ this is
-# the paper's feature learner, with $W$ a multiple of the identity.
+# **[limit: $d \to \infty$]** The three coefficients and the function $g$ do not depend on $d$, but
+# only on $\alpha = L/d$, the layer, the teacher and the noise. So we let each layer learn its three
+# coefficients and a small network $g$ of two inputs, and end with a learned readout of
+# $u^\top x_0$. We call this the *looped learner*.
+#
+# The sum over $\ell$ is linear attention, with $g_\ell$ as the values. With one layer and $g = y$
+# this is the paper's feature learner, with $W$ a multiple of the identity.
 
 
 # %%
@@ -127,7 +144,9 @@ def online(d):
 
 
 learner = ModuleLearner(Looped, STEPS, batch_size=32, learning_rate=0.02, weight_decay=0)
-module = simulate(online(D), learner, SEED, n_test=64, progress=False).model.module
+module = simulate(
+    online(DIMENSION), learner, SEED, n_test=64, progress=False
+).model.module
 
 
 @torch.no_grad()
@@ -135,36 +154,52 @@ def in_any_dimension(x, y):
     return module(torch.tensor(x).float(), torch.tensor(y).float()).numpy()
 
 
-live = simulate(online(LARGER_D), Predictor(in_any_dimension), SEED, 4096, progress=False)
-one_layer = predict(online(LARGER_D), MessagePassing(1)).generalization
+larger = online(LARGER_DIMENSION)
+live = simulate(larger, Predictor(in_any_dimension), SEED, 4096, progress=False)
+
+# %% tags=["check"]
+# It must beat one layer of message passing by four standard errors
+one_layer = predict(larger, MessagePassing(1)).generalization
 check_that(
-    f"At $d = {LARGER_D}$, it beats the best single layer",
+    f"At $d = {LARGER_DIMENSION}$, it beats the best single layer",
     live.generalization + 4 * live.generalization_se < one_layer,
-    f"by more than four standard errors, where that layer has the error {one_layer:.3f}",
+    f"its error is well below {one_layer:.3f}",
 )
 
 # %% [markdown]
 # The stored runs use the copy of this class in `iclnb.book.architectures`. Given the same weights,
 # the two must agree.
 
-# %%
+# %% tags=["check"]
+# Give both classes the same weights, and compare their predictions
 with torch.random.fork_rng(), torch.no_grad():
     torch.manual_seed(SEED)
-    ours, shared = Looped(D).double(), architectures.Looped(D, DEPTH).double()
+    ours, shared = (
+        Looped(DIMENSION).double(),
+        architectures.Looped(DIMENSION, DEPTH).double(),
+    )
     for scalars in (ours.keep, ours.step, ours.memory):
         scalars.uniform_(0.5, 2)
     shared.load_state_dict(ours.state_dict())
-    prompts = torch.randn(3, 9, D).double(), torch.randn(3, 9).double()
+    prompts = torch.randn(3, 9, DIMENSION).double(), torch.randn(3, 9).double()
     check_exact("Predictions", ours(*prompts).numpy(), shared(*prompts).numpy())
 
 # %% [markdown]
 # ## Has a run converged?
 #
-# The learning rate falls to zero at the end of a run, so every history flattens, converged or not.
-# The honest test is to train again for twice as long. We call a run *converged* only if that moves
-# its error, averaged over seeds, by under 5%. Both lengths are tested on the same prompts.
+# Now for the stored runs, which `book/_scripts/depth.py` makes. The looped learners train at
+# $d = 16$, and the Transformers at $d = 8$. Both have $L = 4d$, label noise 0.01 and batches of 32
+# prompts. The [Transformer](beyond.ipynb#a-two-layer-transformer) has tokens of width 32, and in
+# each layer two softmax heads and a ReLU network.
+#
+# The learning rate falls to zero at the end of a run, so every loss flattens, converged or not.
+#
+# We therefore train again for twice as long, and test on the same prompts. We call a run *converged*
+# only if that moves its error, averaged over seeds, by under 5%. The ± are standard errors over
+# three seeds.
 
-# %%
+# %% tags=["hide-input"]
+# Compare each model's two longest trainings
 stored = runs.stored_runs().query("n_tasks == inf")
 # With a fresh task for every prompt, the two errors are two samples of one.
 stored = stored.assign(error=(stored.memorization + stored.generalization) / 2)
@@ -187,37 +222,33 @@ def doubling(name, depth):
 models = [("looped", k) for k in runs.LOOPED_DEPTHS]
 models += [("transformer", k) for k in runs.TRANSFORMER_DEPTHS]
 doubled = {model: doubling(*model) for model in models}
+converged = {model: abs(found[3]) < 0.05 for model, found in doubled.items()}
 
 # %% tags=["hide-input"]
 table(
     [
         (*model, steps, f"{error:.4f} ± {se:.4f}", f"{change:+z.1%} ± {spread:.1%}")
-        + ("yes" if abs(change) < 0.05 else "no",)
+        + ("yes" if converged[model] else "no",)
         for model, (steps, error, se, change, spread) in doubled.items()
     ],
     ["model", "layers", "steps", "error", "change from half the steps", "converged"],
 )
 
 # %% [markdown]
-# The ± are standard errors over three seeds. The looped learners train at $d = 16$, and the
-# Transformers at $d = 8$, both with $L = 4d$, label noise 0.01 and batches of 32 prompts. The
-# Transformer has tokens $(x, y, \text{is this the query?})$ of width 32, and in each layer two
-# softmax heads and a ReLU network. `book/_scripts/depth.py` makes these runs.
-#
-# **Try it.** Which histories are still falling in the middle of the run, before the rate has
-# decayed?
+# **Try it.** Which losses are still falling in the middle of the run, before the rate has decayed?
 
 
 # %% tags=["hide-input"]
+# The explorer: the training loss of every stored run
 def histories(model):
     rows = stored[(stored.learner == model[0]) & (stored.depth == model[1])]
     lines = []
-    colors = ["#86c98a", "#23803f", "#0b5228"]
-    for color, (steps, group) in zip(colors, rows.groupby("steps"), strict=False):
+    color, styles = LOOKS[model[0]][0], ["dotted", "solid"]
+    for style, (steps, group) in zip(styles, rows.groupby("steps"), strict=True):
         for seed, history in zip(group.seed, group.history, strict=True):
             label = f"{steps} steps" if seed == 0 else ""
             lines.append(
-                Line(history["step"], history["loss"], label, color, discrete=True)
+                Line(history["step"], history["loss"], label, color, style, discrete=True)
             )
     return Panel(*lines, xlabel="step", ylabel="training loss", yscale="log", xlim="fit")
 
@@ -236,8 +267,14 @@ Explorer(
 # test error does not.
 #
 # ## Beside the theory
+#
+# The looped learner runs in any dimension, so we test it at four times that of its training, beside
+# the theory of large $d$. The Transformer cannot move, as its first weight matrix has one column
+# for each coordinate. And $d = 8$ is far from the limit. So we compare it with the algorithm of
+# message passing itself, run at that size.
 
-# %%
+# %% tags=["hide-input"]
+# The theory, and the looped learner's errors in the larger dimension
 depths = np.array(runs.LOOPED_DEPTHS)
 theory = np.array(
     [predict(runs.LOOPED_PROBLEM, MessagePassing(k)).generalization for k in depths]
@@ -249,65 +286,62 @@ transferred, transferred_se = mean_and_se(
     np.transpose([over_seeds("looped", k, longest, "at_larger_d") for k in depths])
 )
 
-# %% [markdown]
-# The theory is a limit, and $d = 8$ is far from it. So for the Transformer the fair rival is the
-# algorithm itself, run at that size. Any prompt on which it diverges stays in its mean.
-
-# %%
-with warnings.catch_warnings(action="ignore"):  # the table gives the diverged share
+# %% tags=["hide-input"]
+# Run message passing at the Transformer's size, and draw both comparisons
+with warnings.catch_warnings(action="ignore"):  # the caption gives the diverged share
     layers = [MessagePassing(k) for k in runs.TRANSFORMER_DEPTHS]
     at_small_d = simulate(runs.TRANSFORMER_PROBLEM, layers, SEED, 16_384, progress=False)
-rivals = np.array([(run.generalization, run.generalization_se) for run in at_small_d])
+passing = np.array([(run.generalization, run.generalization_se) for run in at_small_d])
 transformers = np.array([doubled["transformer", k][1:3] for k in runs.TRANSFORMER_DEPTHS])
 
-# %% tags=["hide-input"]
-table(
-    [
-        (
-            k,
-            "{:.3f} ± {:.3f}".format(*ours),
-            "{:.3f} ± {:.3f}".format(*rival),
-            run.residual,
-        )
-        for k, ours, rival, run in zip(
-            runs.TRANSFORMER_DEPTHS, transformers, rivals, at_small_d, strict=True
-        )
-    ],
-    ["layers, at $d = 8$", "Transformer", "message passing", "diverged"],
-    ".1%",
-)
 
-# %% tags=["hide-input"]
-fig, ax = plt.subplots(figsize=(6.5, 3.8))
-plot_theory(ax, depths, theory, "#23803f", label="message passing, large $d$")
-ax.axhline(feature, color="#d62f2f", linewidth=1.2, label="feature learner, large $d$")
-ax.axhline(bayes, color="black", linestyle="--", label="Bayes, large $d$")
-label = f"looped: trained at $d$ = {runs.LOOPED_PROBLEM.d}, tested at {runs.LARGER_D}"
-plot_trained(ax, depths, transferred, "#23803f", transferred_se, label=label)
-_, errors, ses, _, _ = np.transpose(
-    [doubled["transformer", k] for k in runs.TRANSFORMER_DEPTHS]
+def draw_runs(ax, name, label, layers, errors, ses):
+    color, marker = LOOKS[name]
+    done = np.array([converged[name, k] for k in layers])
+    for which, note, style in [(done, "", {}), (~done, ", not converged", hollow(color))]:
+        x, y, se = np.array([layers, errors, ses])[:, which]
+        plot_trained(ax, x, y, color, se, marker=marker, label=label + note, **style)
+    ax.set(yscale="log", xticks=depths, xlabel="layers")
+    ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2))
+
+
+fig, (left, right) = plt.subplots(1, 2, figsize=(7.5, 4.6), sharey=True)
+plot_theory(left, depths, theory, "#23803f", label="message passing, theory")
+plot_theory(
+    left, depths, 0 * depths + feature, "feature", label="feature learner, theory"
 )
-label = f"Transformer at $d$ = {runs.TRANSFORMER_PROBLEM.d}"
-plot_trained(ax, runs.TRANSFORMER_DEPTHS, errors, "#8650b8", ses, marker="s", label=label)
-ax.set(yscale="log", xticks=depths, xlabel="layers", ylabel="error on fresh tasks")
-fig.legend(loc="outside upper center", ncols=2)
+plot_theory(
+    left, depths, 0 * depths + bayes, "guide", linestyle="--", label="Bayes error"
+)
+draw_runs(left, "looped", "looped", depths, transferred, transferred_se)
+left.set(ylabel="error on fresh tasks", title=f"looped, tested at $d = {runs.LARGER_D}$")
+style = {"marker": "s", "linestyle": ":", "label": "message passing, run at this $d$"}
+plot_trained(
+    right, runs.TRANSFORMER_DEPTHS, passing[:, 0], "#23803f", passing[:, 1], **style
+)
+draw_runs(right, "transformer", "Transformer", runs.TRANSFORMER_DEPTHS, *transformers.T)
+right.set_title(f"Transformer, at $d = {runs.TRANSFORMER_PROBLEM.d}$")
 show(
     fig,
-    alt="The error of message passing falls with each layer, and the looped learner's dots "
-    "follow it. The Transformer's dots fall too.",
-    caption=r"**Trained models beside the theory**, at $\alpha = 4$ and label noise "
-    f"{runs.NOISE}. Bars are standard errors over {len(runs.SEEDS)} seeds.",
+    alt="Left: the looped learner's errors fall with each layer, a little above the "
+    "theory. Right: the Transformer's fall too, a little below message passing.",
+    caption=r"**Trained models beside message passing**, at $\alpha = 4$ and label noise "
+    f"{runs.NOISE}. Lines on the left are limits of large $d$. Hollow dots have not "
+    "converged, so they are only upper bounds on what the model can do. Bars are standard "
+    "errors. On the right, message passing diverges on at most "
+    f"{max(run.residual for run in at_small_d):.1%} of the prompts, which stay in its mean.",
 )
 
-# %%
+# %% tags=["check"]
+# Place the looped learner between message passing of its own depth and of one layer fewer
 check_bound(
-    "The looped learner does not beat message passing, at any depth",
+    "It does not beat message passing",
     transferred + 4 * transferred_se,
     at_least=theory * (1 - depths**2 / runs.LARGER_D),
     why="four standard errors, and a share of depth$^2/d$, are allowed",
 )
 check_bound(
-    "But each depth beats message passing with one layer fewer",
+    "But it beats one layer fewer",
     (transferred + 4 * transferred_se)[1:],
     at_most=theory[:-1],
     why="four standard errors are added",
@@ -316,26 +350,25 @@ check_bound(
 # %% tags=["remove-input"]
 excess = ", ".join(f"{gap:+.0%}" for gap in transferred / theory - 1)
 Markdown(
-    "**Given the loop, training finds nearly all that depth can buy.** In a dimension four times "
-    f"that of its training, the looped learner's errors differ from the theory by {excess}, for "
-    "one to four layers. The gap grows with depth. These runs cannot tell how much of it is "
-    "due to the small $d$ of the training, and how much to its length."
+    "**Given the loop, training finds most of what each layer can gain.** For one to four "
+    f"layers, the looped learner's errors differ from the theory by {excess}. These runs "
+    "cannot tell how much of that growing gap is due to the small $d$ of the training, "
+    "and how much to its length."
 )
 
 # %% [markdown]
-# **Depth helps a Transformer as much, but its runs are harder to read.** With one layer it has
+# **Depth helps a Transformer too, but these runs do not say how much.** With one layer it has
 # converged, a little below one layer of message passing. With two, the seeds differ by more than a
-# factor of two, as some leave a plateau and others do not. With four it is best, and still
-# improving. So the errors at two and four layers are upper bounds on what those Transformers can
-# do, and no estimate of it.
+# factor of two. With two and with four it is still improving. So those errors are upper bounds on
+# what such Transformers can do, and no estimate of it.
 #
 # Nothing here says *which* algorithm a Transformer learns. At one and four layers it beats message
 # passing of its own depth. That is no contradiction, since message passing [bounds only first-order
 # methods at large $d$](bayes_limit.ipynb#what-bounds-what). Only the Bayes error bounds it, and all
-# runs stay above [its value at $d = 8$](memorizing.ipynb#the-ideal-learner). Nor can it be tested
-# at a larger $d$, as its first weight matrix has one column for each coordinate.
+# runs stay above [its value at $d = 8$](memorizing.ipynb#the-ideal-learner).
 
-# %%
+# %% tags=["check"]
+# Compare the Transformers with their shorter trainings, and with message passing
 spread = over_seeds("transformer", 2, runs.TRANSFORMER_STEPS[-1])
 changes = np.array([doubled["transformer", k][3] for k in runs.TRANSFORMER_DEPTHS])
 check_that(
@@ -343,7 +376,7 @@ check_that(
     list(abs(changes) < 0.05) == [True, False, False] and spread.max() > 2 * spread.min(),
     f"with two layers the seeds range from {spread.min():.3f} to {spread.max():.3f}",
 )
-lead = (rivals[:, 0] - transformers[:, 0]) / np.hypot(rivals[:, 1], transformers[:, 1])
+lead = (passing[:, 0] - transformers[:, 0]) / np.hypot(passing[:, 1], transformers[:, 1])
 check_that(
     "Its lead over message passing is clear at one and four layers only",
     list(lead > 3) == [True, False, True],
@@ -406,7 +439,7 @@ def solution_1(alpha, eta):
 
 mark_1(solution_1, solution=True)
 best_descent = min(solution_1(4, eta) for eta in np.linspace(0, 1, 1001))
-check_that("The best step", round(best_descent, 3) == 0.072, f"gives {best_descent:.3f}")
+check_answer(lambda _: best_descent, [0.072], at=[4], rtol=0.007, solution=True)
 
 # %% [markdown]
 # :::{admonition} Exercise 2

@@ -6,13 +6,22 @@
 # numbering:
 #   equation: false
 # ---
+#
+# <details><summary>Downloaded this page alone? Install iclnb 0.3.0 first.</summary>
+#
+# In a new cell, run `%pip install "PATH[book]"`, where `PATH` is that release of the
+# book's repository, as a folder or a zip file. On Colab, upload the zip file first.
+# $\def\E{\mathbb{E}}$
+# $\def\Tr{\operatorname{Tr}}$
+#
+# </details>
 
 # %% [markdown]
-# # Does it hold?
+# # Testing the finite-size theory
 #
-# The [finite-size theory](finite_theory.ipynb) rests on two ansätze, so only training can vouch for
-# it. **How far is it from trained errors, where does it miss, and why?** Like the rest of the
-# chapter, this page is the book's own work.
+# The [finite-size theory](finite_theory.ipynb) rests on two ansätze, so only training can show how
+# good it is. **How far is it from trained errors, where does it miss, and why?** Like the rest of
+# the chapter, this page is the book's own work.
 
 # %% tags=["hide-input"]
 import matplotlib.pyplot as plt
@@ -50,14 +59,16 @@ from iclnb.plotting import COLORS, show, table, use_style
 
 use_style()
 
+# %% [markdown]
+# The first two sections read stored runs. The settings are for the third, which trains.
+
 # %% tags=["settings"]
-TEACHER = (
-    teachers.PAPER
-)  # for the last section; the grid before it is a stored experiment
+TEACHER = teachers.PAPER
 LOAD = 0.5  # prompts per weight, N / D^2
 SEED = 0
 
 # %% tags=["hide-input"]
+# Read the stored runs, and average them over seeds
 SIZES = ["d", "n_tasks", "n_prompts", "context"]
 POINT = ["teacher", "learner", *SIZES, "error"]
 
@@ -75,7 +86,7 @@ def load(folder):
 
 
 def average(runs):
-    """Means over seeds, and the relative gap of the finite-size theory with its standard error."""
+    """Means over seeds, and the finite-size theory's gap with its standard error."""
     points = runs.groupby(POINT).mean()
     misfit = (runs.finite - runs.simulation).groupby(POINT)
     gap, se = misfit.mean() / points.simulation, misfit.sem() / points.simulation
@@ -85,6 +96,13 @@ def average(runs):
 # %% [markdown]
 # ## The test
 #
+# We train on a grid of problems, and predict the errors for the same pools. After averaging both
+# over seeds, the theory's *gap* is
+#
+# $$
+# \text{gap} = \frac{\text{predicted error}}{\text{trained error}} - 1.
+# $$
+#
 # The grid and the aim were fixed before the run, in `book/_scripts/finite_size.py`. The aim was a
 # median gap under 2% and a worst gap under 6%.
 #
@@ -92,15 +110,15 @@ def average(runs):
 # |---|---|
 # | Teacher | The paper's (24), and a ReLU |
 # | Dimension $d$ | 8 and 16 |
-# | Task pool $N_0$ | $3d/4$, $2d$, and $d^2$, which exceeds $D$ |
+# | Task pool $N_0$ | $3d/4$, $2d$, and $d^2$, which exceeds the number $D$ of harmonics |
 # | Context $L$ | $2d$ and $8d$ |
-# | Prompts $N$ | At least a factor 2 below and above the kernel's peak: 960 and 3900 at $d = 8$, 4096 and 46,000 at $d = 16$ |
+# | Prompts $N$ | At least a factor 2 below and above the kernel learner's peak at $D^2$: 960 and 3900 at $d = 8$, 4096 and 46,000 at $d = 16$ |
 #
 # That makes 48 problems, with three learners and two errors each. Every one was trained with two to
-# ten seeds, and predicted for the same pools. Stage II had 8192 prompts, so that its own error is
-# small. The *gap* is the predicted error over the trained one, less 1, after averaging over seeds.
+# ten seeds. Stage II had 8192 prompts, so that the readout's own error is small.
 
-# %%
+# %% tags=["check"]
+# Find the gaps of both theories, and compare the median with the aim
 runs = load("grid")
 points = average(runs).assign(paper_gap=np.nan)
 for (teacher, learner, error), rows in points.groupby(["teacher", "learner", "error"]):
@@ -119,6 +137,7 @@ check_that(
 check_bound("The median gap", points.gap.abs().median(), at_most=0.02, why="the aim")
 
 # %% tags=["hide-input"]
+# Draw every gap against its trained error
 fig, axes = plt.subplots(1, 2, figsize=(7.5, 3.2), sharex=True, sharey=True)
 for ax, column, title in zip(
     axes, ["paper_gap", "gap"], ["the paper's theory", "finite-size theory"], strict=True
@@ -140,14 +159,16 @@ axes[0].set_ylabel("gap (%)")
 axes[1].legend(loc="upper right")
 show(
     fig,
-    alt="The paper's gaps scatter over tens of percent. The finite-size gaps lie in a narrow band around zero.",
-    caption="**Every point of the grid.** Hollow dots are $d = 8$, filled ones $d = 16$, and the band "
-    "is $\\pm 6\\%$. The left panel lacks the kernel learner's largest pools, where the paper's "
-    "spectrum is undefined.",
+    alt="The paper's gaps scatter over tens of percent. The finite-size gaps lie in a "
+    "narrow band around zero.",
+    caption="**Every point of the grid.** Hollow dots are $d = 8$, filled ones $d = 16$, "
+    "and the band is $\\pm 6\\%$. The left panel lacks the kernel learner's largest "
+    "pools, where the paper's spectrum is undefined.",
 )
 
 
 # %% tags=["hide-input"]
+# The same gaps, as a table
 def spread(gaps):
     return f"{gaps.abs().median():.1%} / {gaps.abs().max():.1%}"
 
@@ -171,43 +192,44 @@ table(
 
 # %% tags=["remove-input"]
 misses = points[points.gap.abs() > 0.06]
-Markdown(
-    f"**The median gap, {points.gap.abs().median():.1%}, meets the aim. The worst, "
-    f"{points.gap.abs().max():.1%}, does not:** {len(misses)} of the {len(points)} values are off by "
-    "more than 6%. We return to them below."
-)
+Markdown(f"""
+**The median gap, {points.gap.abs().median():.1%}, meets the aim. The worst,
+{points.gap.abs().max():.1%}, does not:** {len(misses)} of the {len(points)} values are off by more
+than 6%. We return to them below.
+""")
 
 # %% [markdown]
-# The grid is not a blind test in one respect. The theory first gave all prompts the same influence,
-# and missed on the first four problems that were trained. The influences were then worked out at
-# $d = 6$, off the grid, and the theory was frozen before it met the other 44.
+# Four of the 48 problems are not a blind test. They were trained before the theory gave each prompt
+# its own influence, and showed the need for it. The influences were worked out at $d = 6$, off the
+# grid, and the theory was fixed before it met the other 44.
 #
-# The table is stored, so let us compute one of its points again: the kernel learner by both routes,
-# and the feature learner's theory.
+# To see that the stored table is what the package gives, we compute one of its points again.
 
-# %%
+# %% tags=["check"]
+# Compare one stored point with a new training run, and with both learners' theories
 problem = Problem(d=8, n_tasks=16, n_prompts=3900, context=16, teacher=TEACHERS["relu"])
 kernel, feature = (
     runs.loc["relu", name, 8, 16, 3900, 16].xs(0, level="seed").loc[list(ERRORS)]
     for name in ("kernel", "feature")
 )
 trained = errors(simulate(problem, KernelLearner(), seed=0, progress=False))
-check_exact("Training, stored and again", kernel.simulation, trained, digits=3)
+check_exact("Trained again", kernel.simulation, trained, digits=3)
 theories = predict(
     problem, [LEARNERS["kernel"], LEARNERS["feature"]], method="finite", seed=0
 )
 stored, fresh = [kernel.finite, feature.finite], [errors(theory) for theory in theories]
-check_exact("Both theories, stored and again", stored, fresh, digits=4)
+check_exact("Predicted again", stored, fresh, digits=4)
 
 # %% [markdown]
 # ## The misses
 #
-# A gap has two possible sources. The theory predicts the error *averaged over training sets*, and a
-# few runs are a noisy estimate of that. Or the theory is biased. More runs shrink the first and
-# leave the second, so each miss was trained again with new seeds
-# (`book/_scripts/finite_size_misses.py`).
+# A gap has two possible sources. One is chance: the theory predicts the error *averaged over
+# training sets*, and a few runs are a noisy estimate of that. The other is a bias of the theory.
+# More runs shrink the first and leave the second. So each miss was trained again with new seeds, by
+# `book/_scripts/finite_size_misses.py`.
 
 # %% tags=["hide-input"]
+# Each miss, on the grid and on the new seeds
 again = misses.merge(average(load("misses")), on=POINT, suffixes=("", "_new"))
 table(
     [
@@ -224,39 +246,81 @@ table(
     formats=None,
 )
 
-# %%
+# %% tags=["check"]
+# Compare the gaps on new seeds with zero, and with the aim
 check_that(
     "Every miss was run again",
     len(again) == len(misses),
     f"{len(again)} of {len(misses)}",
 )
-check_sampled(
-    "The gaps on new seeds",
-    again.gap_new,
-    0,
-    again.se_new,
-    wrong={"the old gaps": again.gap},
-)
+wrong = {"the old gaps": again.gap}
+check_sampled("The gaps on new seeds", again.gap_new, 0, again.se_new, wrong=wrong)
 check_bound("Their size", again.gap_new.abs(), at_most=0.06, why="the aim")
 
 # %% tags=["remove-input"]
 scatter = (again.se_new * np.sqrt(again.seeds_new)).mean()
-Markdown(
-    "With more seeds the misses fall inside the 6%, and no bias can be told from the noise. They were "
-    f"unlucky draws. At this size one run scatters by {scatter:.0%} around its prediction: $W$ has "
-    "only 64 entries, so its noise does not average out. The two misses also share their seeds, and "
-    "hence their luck. The grid gave these points too few seeds for its own aim."
-)
+Markdown(f"""
+On the new seeds the gaps fall inside the 6%, and cannot be told from zero. So we put the misses
+down to chance. At these points one run scatters by {scatter:.0%} around its prediction, since $W$
+has only 64 entries and its noise does not average out. The two misses also share their seeds, so
+they are not independent. The grid gave these points too few seeds for its own aim.
+""")
 
 # %% [markdown]
 # ## What unequal influence buys, and what is left
 #
-# The kernel learner's gaps are smaller than these, but they are real. To see their cause, write
-# the theory with $\pi = 1$ by hand. It has the exact moments of the pool, and the paper's (99) and
-# (100).
+# The theory does have a bias, and a sharper experiment shows it. We take the kernel learner with
+# fewer prompts than weights, where the noise in $W$ is large. To see how much the influences
+# matter, we also solve the theory without them.
+#
+# Set every influence to $\pi = 1$, and give all prompts the same left-out loss $\Xi$. For harmonics
+# $C = I$, so the spectrum $s_j$ is that of $A = \E[vv^\top]$, for each of the $D$ rows of $W$. With
+# the penalty $P = \lambda N_0$, the equations (S3) and (S4) of the last page become
+#
+# $$
+# \begin{gathered}
+# N = \frac P\delta + D \sum_j \frac{s_j}{s_j + \delta}, \cr
+# \E W = M (A + \delta I)^{-1}, \qquad
+# \operatorname{Var} W_{ij} = \frac{\Xi\, s_j}{N (s_j + \delta)^2}.
+# \end{gathered}
+# $$
+#
+# The loss $\Xi$ is the loss $\Xi_0$ of the mean matrix, plus
+# $\sum_{ij} s_j \operatorname{Var} W_{ij}$. Solving for it,
+#
+# $$
+# \frac{\Xi}{N} = \frac{\Xi_0}{N - D \sum_j s_j^2/(s_j + \delta)^2}.
+# $$
+#
+# These are the paper's (99) and (100), with the exact moments of the pool.
 
 
 # %%
+def exact_error(W, gram, moments, L):
+    """(S2) on the pool, given W and gram = W^T W."""
+    v_d, M, B = moments
+    return v_d - 2 * np.sum(W * M) + np.sum(gram * (M + (B - M) / L))
+
+
+def equal_influence_theory(problem, moments):
+    L, N, P = problem.context, problem.n_prompts, problem.ridge * problem.n_tasks
+    v_d, M, B = moments
+    D = len(M)
+    s, basis = np.linalg.eigh(M + (B - M + problem.noise * np.eye(D)) / L)  # (S1)
+    delta = brentq(lambda x: P / x + D * np.sum(s / (s + x)) - N, 1e-12, 1e3)
+    W = M @ (basis / (s + delta)) @ basis.T
+    loss = v_d + problem.noise - 2 * np.sum(W * M) + np.sum((W @ basis) ** 2 * s)
+    variance = loss / (N - D * np.sum((s / (s + delta)) ** 2)) * s / (s + delta) ** 2
+    return exact_error(W, W.T @ W + D * (basis * variance) @ basis.T, moments, L)
+
+
+# %% [markdown]
+# The influences hardly differ if the context is very long, or if the prompts are so many that every
+# leverage is small. In both cases this must agree with `predict`.
+
+
+# %% tags=["check"]
+# Compare it with the package, where equal influences are right
 def kernel_moments(problem, rng):
     """v_d, M and B of (S1), on the pool. Only B needs sampling."""
     pool, x = problem.tasks(SEED), on_sphere(rng, 2**16, problem.d)
@@ -264,36 +328,37 @@ def kernel_moments(problem, rng):
     return label_power(TEACHER, problem.d), M, pool_noise(pool, TEACHER, x, harmonics(x))
 
 
-def equal_influence_theory(problem, moments):
-    L, N, penalty = problem.context, problem.n_prompts, problem.ridge * problem.n_tasks
-    v_d, M, B = moments
-    D = len(M)
-    s, basis = np.linalg.eigh(M + (B - M + problem.noise * np.eye(D)) / L)  # Eq. (S1)
-    delta = brentq(
-        lambda delta: penalty / delta + D * np.sum(s / (s + delta)) - N, 1e-12, 1e3
-    )
-    W = M @ (basis / (s + delta)) @ basis.T
-    risk = v_d + problem.noise - 2 * np.sum(W * M) + np.sum((W @ basis) ** 2 * s)
-    size = D * risk / (N - D * np.sum((s / (s + delta)) ** 2))
-    # its part of the mean of W^T W
-    noise = size * (basis * s / (s + delta) ** 2) @ basis.T
-    return exact_error(W, W.T @ W + noise, moments, L)
-
-
-def exact_error(W, gram, moments, L):  # Eq. (S2), on the pool
-    v_d, M, B = moments
-    return v_d - 2 * np.sum(W * M) + np.sum(gram * (M + (B - M) / L))
-
+long = Problem(d=6, n_tasks=12, n_prompts=2 * 26**2, context=20_000, teacher=TEACHER)
+many = long.replace(n_prompts=20 * 26**2, context=8, noise=1, ridge=100)
+moments = kernel_moments(long, np.random.default_rng([SEED, 2]))
+check_close(
+    "Long contexts, and many prompts",
+    [
+        predict(each, KernelLearner(), method="finite", seed=SEED).memorization
+        for each in (long, many)
+    ],
+    [equal_influence_theory(each, moments) for each in (long, many)],
+    rtol=0.02,
+    why="the leverages still differ a little",
+    wrong={
+        f"no {name}": [
+            equal_influence_theory(each.replace(**{name: 1e-6}), moments)
+            for each in (long, many)
+        ]
+        for name in ("noise", "ridge")
+    },
+)
 
 # %% [markdown]
-# Now train many times on one pool, with fewer prompts than weights, where the noise in $W$ is
-# large. We score each trained matrix by (S2), which removes the noise of testing, and record how
-# much the leverage $\omega$ differs between its prompts.
+# Now train many times on one pool. We score each trained matrix by the exact error (S2), so that
+# there is no noise from testing. We also record how much the leverage $\omega$ differs between
+# prompts: its *spread* is its standard deviation over its mean.
 
 
-# %%
+# %% tags=["check"]
+# Train many times at five sizes, and compare the gaps of the two theories
 def train_many(problem, moments, repeats, rng):
-    """The memorization errors of many runs, and the relative spread of the leverage in the last."""
+    """The memorization errors of many runs, and the spread of the last one's leverages."""
     ridge, losses = problem.ridge * problem.n_tasks * np.eye(problem.n_prompts), []
     for _ in range(repeats):
         tasks = rng.choice(problem.tasks(SEED), problem.n_prompts)
@@ -305,82 +370,64 @@ def train_many(problem, moments, repeats, rng):
     return losses, leverage.std() / leverage.mean()
 
 
-# %%
 rng, rows = np.random.default_rng([SEED, 1]), []
 for d, L, repeats in [(6, 6, 100), (6, 24, 60), (6, 96, 50), (4, 16, 400), (9, 36, 12)]:
     n_prompts = round(LOAD * n_features(d) ** 2)
     problem = Problem(d=d, n_tasks=2 * d, n_prompts=n_prompts, context=L, teacher=TEACHER)
-    moments = kernel_moments(problem, rng)
-    losses, variation = train_many(problem, moments, repeats, rng)
-    equal = equal_influence_theory(problem, moments)
+    pool_moments = kernel_moments(problem, rng)
+    losses, variation = train_many(problem, pool_moments, repeats, rng)
+    equal = equal_influence_theory(problem, pool_moments)
     own = predict(problem, KernelLearner(), method="finite", seed=SEED).memorization
     mean, se = mean_and_se(losses)
     rows.append((d, L, variation, equal / mean - 1, own / mean - 1, se / mean))
 found = np.array(rows)[[0, 1, 2, 3, 1, 4]]
-headers = [
-    "$d$",
-    "$L$",
-    r"spread of $\omega$",
-    "gap, equal influences",
-    "gap, own influences",
-]
-table(
-    found.tolist(), [*headers, "standard error"], ("g", "g", ".0%", "+.1%", "+.1%", ".1%")
-)
 
-# %%
-variation, equal, own = found[:, 2:5].T.reshape(
-    3, 2, 3
-)  # each has the two series of three rows
+# Each of these holds two series of three rows: along L, and along d.
+variation, equal, own = found[:, 2:5].T.reshape(3, 2, 3)
 check_that(
-    "In both series the leverages draw together, and equal influences improve from below",
+    "Equal influences improve as the leverages draw together",
     np.all(np.diff(variation) < 0)
     and np.all(equal[:, 0] < equal[:, 2])
     and np.all(equal < 0),
-    f"from {equal[0, 0]:+.0%} to {equal[0, 2]:+.0%}, and from {equal[1, 0]:+.0%} to {equal[1, 2]:+.0%}",
+    f"from {equal[0, 0]:+.0%} to {equal[0, 2]:+.0%} along $L$",
 )
 check_bound(
     "The gap with own influences", abs(own), at_most=abs(equal) / 2, why="half the other"
 )
 
-# Where the influences hardly differ, the two theories must meet.
-problem = Problem(d=6, n_tasks=12, n_prompts=2 * 26**2, context=20_000, teacher=TEACHER)
-moments = kernel_moments(problem, np.random.default_rng([SEED, 2]))
-check_close(
-    "With very long contexts, `predict` against equal influences",
-    predict(problem, KernelLearner(), method="finite", seed=SEED).memorization,
-    equal_influence_theory(problem, moments),
-    rtol=0.02,
-    why="the leverages still differ a little between tasks",
-)
+# %% tags=["hide-input"]
+headers = ["$d$", "$L$", r"spread of $\omega$", "gap, equal influences"]
+headers += ["gap, own influences", "standard error"]
+table(found.tolist(), headers, ("g", "g", ".0%", "+.1%", "+.1%", ".1%"))
 
 # %% [markdown]
 # The first three rows lengthen the context, and the last three raise $d$ at a fixed $L / d$. Either
-# way the leverages draw together, though slowly, and the theory with equal influences improves. It
-# always predicts too little. Giving each prompt its own influence removes at least half of that
-# gap.
+# way the leverages draw together, though slowly, and the theory with equal influences improves. In
+# every row it predicts too little (Exercise 1). Giving each prompt its own influence removes at
+# least half of that gap.
 #
-# A few percent remain, of either sign. They are the price of the two ansätze. In (S5), for one, a
-# single strength $\varphi$ serves all degrees, although a context can be strong in degree 2 and
-# weak in degree 1. We have not separated the cost of the two.
+# A few percent remain, of either sign, which we put down to the two ansätze. For example, the model
+# (S5) of a summary has one strength $\psi$ for all degrees, although a context can be strong in
+# degree 2 and weak in degree 1. We have not separated the cost of the two.
 #
 # ## Summary
 #
-# - At $d = 8$ and 16 the typical gap to training is about one percent, when Stage II has prompts
-#   enough.
-# - The largest gaps on the grid came from too few seeds. The theory predicts a mean, and a single
-#   small run can be far from it.
-# - The theory's own error is largest for the kernel learner at small $d$, near its peak. Expect
-#   up to five percent a factor 2 from the peak at $d = 8$. The grid goes no closer.
+# - On the grid, at $d = 8$ and 16, the typical gap to training is about one percent. Stage II has
+#   many prompts there, and no point is near the kernel learner's peak.
+# - The two largest gaps on the grid went away with more seeds. The theory predicts a mean, and a
+#   single small run can be far from it.
+# - The theory's own bias is a few percent for the kernel learner at small $d$, a factor 2 from its
+#   peak. These runs go no closer.
 #
 # ## Exercises
 #
 # :::{admonition} Exercise 1
 # :class: exercise
-# Why do equal influences make the error too *small*? Take a single prompt, $N = 1$, with no ridge.
-# Suppose that $|\phi|^2$ is proportional to the mean squared label of its context, and that the $L$
-# labels are standard normals, independent of $y_0$. By what factor does $\E|W|^2$ exceed its value
-# when every prompt has the same $|\phi|^2$? Write it as `excess(L)`.
+# Why do equal influences make the error too *small*? Take a single prompt, $N = 1$, with no ridge,
+# and with the regressors $\phi = h(x_0) v^\top$. Suppose that $|\phi|^2$ is proportional to the
+# mean squared label of its context, and that the $L$ labels are standard normals, independent of
+# $y_0$. By what factor does $\E|W|^2$ exceed its value when every prompt has the same $|\phi|^2$?
+# Write it as `excess(L)`.
 # :::
 #
 # :::{admonition} Hint
@@ -423,7 +470,7 @@ mark_1(lambda L: L / (L - 2), solution=True)
 # %% [markdown]
 # :::{admonition} Exercise 2
 # :class: exercise
-# `train_many` reads every leverage off one inverse. Let $\Phi$ have the prompts' features as its
+# All the leverages can be read off one inverse. Let $\Phi$ have the prompts' regressors as its
 # rows, and let $K = \Phi\Phi^\top + PI$. Derive $\omega_t$, the leverage of prompt $t$, from
 # $K^{-1}$. Write it as `leverages(Phi, P)`.
 # :::

@@ -36,8 +36,8 @@ STYLES = {  # name in the table: label, colour, marker
     "softmax": ("softmax", "q_bar", "^"),
     "softmax, no gain": ("softmax, no gain", "guide", "v"),
     "transformer": ("Transformer", "#22262b", "D"),
-    "transformer, long": ("Transformer, 4 times the steps", "guide", "D"),
 }
+UNCONVERGED = {"transformer"}  # four times the steps lower its error
 
 
 def listing(*definitions: Any) -> Markdown:
@@ -87,16 +87,29 @@ def ratio(learner: str, other: str, error: str = "generalization", **where: Any)
     return paired(stored(learner, error, **where), stored(other, error, **where))
 
 
-def check_ratios(what: str, ratios: Iterable[Ratio], expected: str) -> None:
-    """Check that each interval lies "below" 1, "above" it or "around" it, and show the closest."""
-    margin = {
-        "below": lambda each: 1 - each.high,
-        "above": lambda each: each.low - 1,
-        "around": lambda each: min(1 - each.low, each.high - 1),
-    }[expected]
-    found = sorted(ratios, key=margin)
-    which = f"the closest of {len(found)} ratios is" if found[1:] else "the ratio is"
-    check_that(what, margin(found[0]) > 0, f"{which} {found[0]}, an interval {expected} 1")
+def check_ratios(
+    what: str,
+    below: Iterable[Ratio] = (),
+    above: Iterable[Ratio] = (),
+    around: Iterable[Ratio] = (),
+) -> None:
+    """Check that these intervals lie below 1, above it and around it, and show the closest call."""
+    margins = [(1 - each.high, each) for each in below]
+    margins += [(each.low - 1, each) for each in above]
+    margins += [(min(1 - each.low, each.high - 1), each) for each in around]
+    _, closest = min(margins)
+    which = f"the closest of {len(margins)} ratios is" if margins[1:] else "the ratio is"
+    check_that(what, all(each > 0 for each, _ in margins), f"{which} {closest}")
+
+
+def hollow(color: str) -> dict[str, Any]:
+    """The style of dots whose error was still falling when training stopped."""
+    return {"markerfacecolor": "white", "markeredgecolor": color, "markeredgewidth": 1.2}
+
+
+def legend_label(learner: str) -> str:
+    """A learner's name in a figure, which says so if its runs have not converged."""
+    return STYLES[learner][0] + ", not converged" * (learner in UNCONVERGED)
 
 
 def draw(
@@ -110,10 +123,13 @@ def draw(
     """Mean errors along one axis, with standard errors, joined by dotted lines for the eye."""
     ticks = set()
     for learner in learners:
-        label, color, marker = STYLES[learner]
+        _, color, marker = STYLES[learner]
         sizes, mean, se = curve(learner, field, error, teacher)
-        line = {"linestyle": ":", "linewidth": 1.2} if joined else {}
-        plot_trained(ax, sizes, mean, color, se, label=label, marker=marker, **line)
+        style = hollow(color) if learner in UNCONVERGED else {}
+        style |= {"linestyle": ":", "linewidth": 1.2} if joined else {}
+        plot_trained(
+            ax, sizes, mean, color, se, label=legend_label(learner), marker=marker, **style
+        )
         ticks.update(sizes.astype(int))
     ax.set(xscale="log", yscale="log", xlabel=AXIS_LABELS[field])
     ax.set_xticks(sorted(ticks), map(str, sorted(ticks)))
