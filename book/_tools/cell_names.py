@@ -25,6 +25,13 @@ def _events(node: ast.AST) -> Iterator[tuple[str, str]]:
     if isinstance(node, ast.Name):
         yield "read" if isinstance(node.ctx, ast.Load) else "write", node.id
     elif isinstance(node, (ast.FunctionDef, ast.ClassDef, ast.Lambda, *COMPREHENSIONS)):
+        if isinstance(
+            node, COMPREHENSIONS
+        ):  # since Python 3.12, only this kind has a table
+            parts = (
+                [node.key, node.value] if isinstance(node, ast.DictComp) else [node.elt]
+            )
+            node = ast.GeneratorExp(ast.Tuple(parts), node.generators)
         table = symtable.symtable(ast.unparse(node), "cell", "exec")
         at_once = {s.get_name() for s in table.get_symbols() if s.is_referenced()}
         inside = set().union(*map(_globals_read, table.get_children()))
