@@ -12,13 +12,17 @@ READY := .venv/.ready
 READY_TO_BUILD := .venv/.ready-to-build
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1
 
-.PHONY: book test test-readers test-browser lab refresh figures benchmark
+.PHONY: book test test-readers test-browser pdf lab refresh figures benchmark
 
 # Build the HTML from the stored outputs, with warnings as errors.
 book: $(READY_TO_BUILD)
 	rm -rf _build/html
 	$(BIN)/jupyter-book build . --all --warningiserror --keep-going --quiet
 	@echo "The book is at file://$(CURDIR)/_build/html/index.html"
+
+# Print the book as _build/iclnb.pdf, in a few minutes. This needs Chromium or Chrome, and no TeX.
+pdf: $(READY) book
+	$(BIN)/python book/_tools/pdf.py
 
 # Lint, check types, and run the tests and every notebook, on JOBS cores.
 test: $(READY)

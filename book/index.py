@@ -59,7 +59,7 @@ show(
     caption="**The paper's Figure 2, recomputed at full size.** Error on tasks seen in "
     "training (left) and on new tasks (right). Lines are theory; dots are models that "
     "this book's code trained, on up to 1.2 million prompts. "
-    "[How to read it](results/main_results.ipynb#reading-figure-2).",
+    "[How to read it](results/main_results.ipynb#Reading-Figure-2).",
 )
 
 # %% tags=["remove-input"]
@@ -97,14 +97,19 @@ Markdown(
 # ## Run it yourself
 #
 # In a clone of the book's repository, `make lab` opens every page in JupyterLab. Or download one
-# page, with the button at its top: it runs from any folder, once you have run
-# `pip install ".[book]"` in a clone. JupyterLab shows the boxes and formulas best with the
-# `jupyterlab-myst` extension.
+# page, with the button at its top: its first cell says how to install the package. Boxes, hints and
+# solutions fold in JupyterLab with the `jupyterlab-myst` extension; other front ends may show them
+# open.
 #
 # Run the page from the top. Its settings are named once, in the first visible cell: change one, and
 # run the page again. After that any cell can be run again, in any order. A line that starts with ✓
 # is a check, whose code is folded above it. If your setting breaks one, the line starts with ✗ and
 # says what to conclude, and the page runs on.
+#
+# In JupyterLab, type a place into the box under an explorer to read off its values. A link to a
+# section moves there once the page has been drawn, which takes some seconds, and a link into a text
+# page such as the manual opens it at the top. JupyterLab saves what you run, so use Save As first
+# if you want to keep the page as it was.
 #
 # ## How to read a derivation
 #

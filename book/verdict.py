@@ -108,7 +108,7 @@ rows = [
         "Result 2 predicts the trained feature learner",
         "**Holds if** its first stage is linear, as in the paper's runs, or else stable",
         f"Training is a median {median_gap('feature'):.0%} from it; "
-        "[the condition](reference/errata.ipynb#x10-a-nonlinear-stage-i-needs-two-safeguards)",
+        "[the condition](reference/errata.ipynb#X10.-A-nonlinear-Stage-I-needs-two-safeguards)",
     ),
     (
         "Theorem 1: the feature learner needs a context of order $d$, and the kernel learner "
@@ -121,13 +121,13 @@ rows = [
         r"For $d^2 \ll N \ll D^2$ the feature learner is ahead",
         "**Holds**",
         f"At $N = 36{{,}}864$ the trained kernel learner has [{trained_ratio[0, 0]:.1f} times its "
-        r"$\mathcal E_M$](results/main_results.ipynb#reading-figure-2)",
+        r"$\mathcal E_M$](results/main_results.ipynb#Reading-Figure-2)",
     ),
     (
         "With many prompts and few tasks, the kernel learner memorizes better",
         "**Holds**",
         rf"At $N$ = 1.2 million its trained $\mathcal E_M$ is [{1 - trained_ratio[1, 0]:.0%} "
-        "lower](results/main_results.ipynb#our-runs-beside-the-papers)",
+        "lower](results/main_results.ipynb#Our-runs-beside-the-paper's)",
     ),
     (
         "With many prompts, the feature learner generalizes better",
@@ -154,13 +154,13 @@ rows = [
         "better",
         "**Holds if** the ridge is small",
         rf"With tuned ridges it has [{tuned_ratio(G, **at_peak):.1f} times the other's "
-        r"$\mathcal E_G$](results/tuning.ipynb#learning-curves) there",
+        r"$\mathcal E_G$](results/tuning.ipynb#Learning-curves) there",
     ),
     (
         "The kernel learner wins when both contexts are long",
         "**Holds if** the ridge is small and tasks are few, and not for the paper's reason",
         rf"At $L = 1024\,d$, tuned, it has [{tuned_ratio(G, **both_long):.1f} times the other's "
-        r"$\mathcal E_G$](results/tuning.ipynb#phase-diagrams)",
+        r"$\mathcal E_G$](results/tuning.ipynb#Phase-diagrams)",
     ),
     (
         r"The four limits quoted for $N \to \infty$",
@@ -224,7 +224,7 @@ check_that("The numbers of this table", not against, evidence)
 # descent, the kernel learner's better generalization near $N = d^2$, and its win when both contexts
 # are long. Each came from overfitting. The main comparisons stay, and the kernel learner overtakes
 # in memorization sooner than the paper shows. [With the best
-# ridge](results/tuning.ipynb#which-conclusions-stand) takes the conclusions one by one.
+# ridge](results/tuning.ipynb#Which-conclusions-stand) takes the conclusions one by one.
 #
 # ## What we do not reproduce
 

@@ -184,7 +184,7 @@ check_exact("The mean eigenvalue", g.mean(), nu_in, eq=76, wrong={"1": 1})
 # $$
 #
 # (On this page $H_k$ is this matrix, and not a Hermite polynomial.) Call the terms of the sum
-# $G_k$. The [addition theorem](teacher.ipynb#splitting-the-task-from-the-input) gives their entries
+# $G_k$. The [addition theorem](teacher.ipynb#Splitting-the-task-from-the-input) gives their entries
 # from the Gegenbauer polynomials, without computing a single harmonic:
 #
 # $$

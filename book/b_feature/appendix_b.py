@@ -79,7 +79,7 @@
 #
 # Here $\mathcal P$ says whether the task is from the pool or fresh. The score's covariance
 # $C_{\mathcal P}$ with $G$, and its variance $V_{\mathcal P}$, [follow from the
-# overlaps](readout.ipynb#three-noisy-channels) by (171).
+# overlaps](readout.ipynb#Three-noisy-channels) by (171).
 # :::
 #
 # Here is that prediction beside real training, with the identity as $\sigma_0$. If we stop after

@@ -511,7 +511,7 @@ check_sampled(
 # %% [markdown] tags=["defines-194-197", "derives-198"]
 # ### The errors
 #
-# Put the limiting overlaps into [the three channels](readout.ipynb#three-noisy-channels). In each,
+# Put the limiting overlaps into [the three channels](readout.ipynb#Three-noisy-channels). In each,
 # $C$ is the score's covariance with the teacher's input $G$, and $V$ is its variance. Stage II
 # trains on
 #

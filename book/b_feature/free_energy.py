@@ -10,7 +10,7 @@
 # %% [markdown]
 # # The free energy
 #
-# [The previous page](gaussian_fields.ipynb#where-we-stand) averaged over the prompts, and left
+# [The previous page](gaussian_fields.ipynb#Where-we-stand) averaged over the prompts, and left
 #
 # $$
 # \E Z_\beta^n \simeq \int \prod_r \mathrm dW^r\,
@@ -749,7 +749,7 @@ check_exact(
 # ## Is it the free energy of real training?
 #
 # Two predictions test the whole calculation, ansätze included. We try both with the identity
-# readout, for which [a later page](feature_limits.ipynb#the-identity-readout) finds the stationary
+# readout, for which [a later page](feature_limits.ipynb#The-identity-readout) finds the stationary
 # point.
 #
 # 1. At that point, $f$ should be the least training loss divided by $dN_0$.

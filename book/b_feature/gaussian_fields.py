@@ -13,7 +13,7 @@
 # A prompt holds about $Ld$ random numbers, and the score is far from linear in them. **What does
 # the average over prompts retain of the matrix $W$?** Only three traces, as this page shows. It
 # covers (122)–(142), which are steps 1 to 3 of [the warm-up](../primer/warm_up.ipynb). The symbols
-# are those of [the chapter's first page](appendix_b.ipynb#the-learner). The pool is held fixed in
+# are those of [the chapter's first page](appendix_b.ipynb#The-learner). The pool is held fixed in
 # every average.
 
 # %% tags=["hide-input"]

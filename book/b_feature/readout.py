@@ -532,7 +532,7 @@ Explorer(
 # %% [markdown]
 # A short test context is the costlier mistake by far. The readout of a teacher that grows, like the
 # paper's, magnifies the unexpected noise, and the error can be many times that of predicting zero.
-# [The next page](feature_limits.ipynb#bayes-error-and-mismatch) gives the mismatch a formula.
+# [The next page](feature_limits.ipynb#Bayes-error-and-mismatch) gives the mismatch a formula.
 #
 # ## Exercises
 #

@@ -55,7 +55,7 @@ SEED = 0
 # %% [markdown] tags=["derives-121"]
 # ## What the equations say
 #
-# Collect the ten equations of [the previous page](free_energy.ipynb#ten-derivatives). As there,
+# Collect the ten equations of [the previous page](free_energy.ipynb#Ten-derivatives). As there,
 # $G$, $Z$ and $\varepsilon$ are independent standard normals, and $b = (1 + \Delta)/\alpha$.
 #
 # **[limit: $d \to \infty$]** A trace divided by $d$ is a mean over the eigenvalues $s$ of $S$.

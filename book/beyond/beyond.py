@@ -19,7 +19,7 @@
 #
 # So far every learner has read the context once, through one average. **What does a second layer
 # gain? And what is left of the feature learner's lead when the teacher has no linear part?** The
-# [chapter's rules](open_questions.ipynb#the-rules) still hold. All runs are at $d = 6$, and numbers
+# [chapter's rules](open_questions.ipynb#The-rules) still hold. All runs are at $d = 6$, and numbers
 # in brackets are 95% intervals.
 
 # %% tags=["hide-input"]
@@ -226,7 +226,7 @@ modules, longer training was tried only on the tuning seed, where it changed lit
 # $\E[y \thinspace x] = 0$. The summary $v = \frac1L \sum_\ell y_\ell x_\ell$ is all that the
 # feature learner keeps of the context, and its mean no longer points along the task. The kernel
 # learner also averages $y$ times the harmonics of degree 2, and that average does carry the task.
-# [Softmax attention](one_layer.ipynb#softmax-attention) passes degree 2 as well, with its factor
+# [Softmax attention](one_layer.ipynb#Softmax-attention) passes degree 2 as well, with its factor
 # $\rho_2$.
 #
 # A learner that has learned nothing can do no better than to predict zero. On the sphere

@@ -506,7 +506,7 @@ check_close(
 # $$
 #
 # A context of any length therefore comes down to two numbers and a random direction; [a later
-# page](large_d.ipynb#a-summary-without-its-context) shows how to draw them. The query matters only
+# page](large_d.ipynb#A-summary-without-its-context) shows how to draw them. The query matters only
 # through its two coordinates in the plane of $e$ and $Wv$.
 #
 # The package draws 40 matrices from the law (S4). For each, it fits $\E[y_0 \mid u]$ to sampled

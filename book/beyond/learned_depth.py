@@ -189,7 +189,7 @@ with torch.random.fork_rng(), torch.no_grad():
 #
 # Now for the stored runs, which `book/_scripts/depth.py` makes. The looped learners train at
 # $d = 16$, and the Transformers at $d = 8$. Both have $L = 4d$, label noise 0.01 and batches of 32
-# prompts. The [Transformer](beyond.ipynb#a-two-layer-transformer) has tokens of width 32, and in
+# prompts. The [Transformer](beyond.ipynb#A-two-layer-Transformer) has tokens of width 32, and in
 # each layer two softmax heads and a ReLU network.
 #
 # The learning rate falls to zero at the end of a run, so every loss flattens, converged or not.
@@ -364,8 +364,8 @@ Markdown(
 #
 # Nothing here says *which* algorithm a Transformer learns. At one and four layers it beats message
 # passing of its own depth. That is no contradiction, since message passing [bounds only first-order
-# methods at large $d$](bayes_limit.ipynb#what-bounds-what). Only the Bayes error bounds it, and all
-# runs stay above [its value at $d = 8$](memorizing.ipynb#the-ideal-learner).
+# methods at large $d$](bayes_limit.ipynb#What-bounds-what). Only the Bayes error bounds it, and all
+# runs stay above [its value at $d = 8$](memorizing.ipynb#The-ideal-learner).
 
 # %% tags=["check"]
 # Compare the Transformers with their shorter trainings, and with message passing

@@ -350,7 +350,7 @@ check_that(
 # The Transformer could in principle store tasks one by one. With two tasks it behaves as if it did,
 # and is about as bad on fresh ones as the ideal memorizer. With many, it is far better than that
 # memorizer on fresh tasks, and worse on the pool. But it is one small model, and [its runs have not
-# converged](learned_depth.ipynb#has-a-run-converged). Since the memorizer has the least training
+# converged](learned_depth.ipynb#Has-a-run-converged?). Since the memorizer has the least training
 # loss, a wider or longer-trained Transformer may well memorize larger pools.
 
 # %% [markdown]

@@ -19,7 +19,7 @@
 #
 # The paper makes three choices so that it can calculate: spherical harmonics as features, training
 # in two stages, and attention without a softmax. **Does the feature learner's lead depend on any of
-# them?** We undo one at a time, under [the chapter's rules](open_questions.ipynb#the-rules). All
+# them?** We undo one at a time, under [the chapter's rules](open_questions.ipynb#The-rules). All
 # runs are at $d = 6$, and a pair of numbers in brackets is a 95% interval.
 
 # %% tags=["hide-input"]
@@ -167,7 +167,7 @@ map has {wider_at_base} times the narrow one's error.
 # ## Attention and readout trained together
 #
 # Stage I chooses $W$ as if the readout were the identity, and never changes it afterwards. Joint
-# training, with the module on [the previous page](open_questions.ipynb#any-module-is-a-learner),
+# training, with the module on [the previous page](open_questions.ipynb#Any-module-is-a-learner),
 # lets $W$ adapt to the readout, and lets both use all $N$ prompts. How much is lost by training in
 # two stages?
 

@@ -248,7 +248,7 @@ table(
 #
 # The script takes two shortcuts, and is not the paper's experiment. The networks read the exact
 # attention matrix for $N = \infty$, not a trained one. And the summaries of prompts are drawn from
-# their law, as in [step 3](finite_theory.ipynb#step-3-the-readout) of the theory.
+# their law, as in [step 3](finite_theory.ipynb#Step-3:-the-readout) of the theory.
 
 # %% tags=["hide-input"]
 # Read the stored errors, and draw one dot for each pool

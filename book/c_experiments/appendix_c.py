@@ -62,7 +62,7 @@ SEED = 0
 # ## Four numbers that describe a matrix
 #
 # Attention receives a noisy estimate of the [task
-# vector](../results/main_results.ipynb#result-1-the-kernel-learner) $\theta$, and multiplies it by
+# vector](../results/main_results.ipynb#Result-1:-the-kernel-learner) $\theta$, and multiplies it by
 # $W$. A good $W$ passes the task and blocks the noise. Four traces, the *order parameters*, measure
 # how well it does. Let $S$ be the pool's mean of $\theta\theta^\top$. On this page it is scaled to
 # have the trace $D$, the number of features.
@@ -80,7 +80,7 @@ SEED = 0
 # both equal the fraction of all directions that the pool spans.
 #
 # Let us measure the four once from scratch, on a kernel learner that is small enough to solve [its
-# ridge regression](../setting.ipynb#training-is-ridge-regression) (7) directly.
+# ridge regression](../setting.ipynb#Training-is-ridge-regression) (7) directly.
 
 # %%
 problem = Problem(
@@ -115,7 +115,7 @@ check_exact("`simulate`'s traces", trained, by_hand, digits=4, partly=partly, wr
 # **[ansatz: Gaussian equivalence, replica symmetry]** Each learner's state equations, (40) and
 # (121), return $m$, $q$ and $\bar q$. The paper plots $r$ as well, without a formula, but one
 # follows from the law of $W$. For either learner, [that
-# law](../results/main_results.ipynb#result-1-the-kernel-learner), (R7), has the form
+# law](../results/main_results.ipynb#Result-1:-the-kernel-learner), (R7), has the form
 #
 # $$
 # W = S\,(S + z I)^{-1} + \text{Gaussian noise of mean zero}.

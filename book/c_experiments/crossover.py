@@ -117,7 +117,7 @@ def theory(kappa, alpha, learner, teacher=teacher):
 # $$
 #
 # The order parameters $m$, $q$ and $\bar q$ are the averages of $sw$, $sw^2$ and $w^2$. By [Result
-# 2](../results/main_results.ipynb#result-2-the-feature-learner), the score on a task of the pool
+# 2](../results/main_results.ipynb#Result-2:-the-feature-learner), the score on a task of the pool
 # has the covariance $C = c_1 m$ with the teacher's input, and the variance
 # $V = c_1^2\, q + \bar q / \alpha$. **[exact]** Now $(s + \tau)\,w^2 = sw$, and averaging this
 # simplifies the variance:
@@ -251,7 +251,7 @@ check_rate(r"Its limit, against $1/\tau$", 1 / taus, gaps, 1 / 2, eq=221, wrong=
 # ## The kernel learner
 #
 # Let $S_K$ be the pool's mean of $\theta\theta^\top$, for the [task
-# vectors](../results/main_results.ipynb#result-1-the-kernel-learner) $\theta$ in $D$ dimensions.
+# vectors](../results/main_results.ipynb#Result-1:-the-kernel-learner) $\theta$ in $D$ dimensions.
 # Let $b = D/L$ be the variance of the context's noise, in the units of $\theta$. The paper writes
 # it as $1/\alpha_K$. Put $A = S_K + bI$. With unlimited prompts, the error (111) is the signal lost
 # plus the noise let in:

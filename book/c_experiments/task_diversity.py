@@ -135,7 +135,7 @@ show(
     r"smaller ones; "
     r"bars, mostly hidden by the dots, are one standard error from the test prompts alone; the "
     r"lines treat $N_0$ as continuous; the error axis is logarithmic and shared. The "
-    r"[training protocol](../setting.ipynb#the-training-protocol) is that of Figure 2.",
+    r"[training protocol](../setting.ipynb#The-training-protocol) is that of Figure 2.",
 )
 
 # %% [markdown]

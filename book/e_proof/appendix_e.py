@@ -26,7 +26,7 @@
 # independent and uniform on the sphere of radius $\sqrt d$. The label of an input $x$ is
 # $y = \sigma_\star(e^\top x)$, where $e = a / \sqrt d$ is the task's direction. A learner is
 # trained on unlimited prompts with $L$ demonstrations each, and tested on prompts with $\Lt$. [The
-# theorem's two assumptions](../d_statement.ipynb#the-statement) hold throughout.
+# theorem's two assumptions](../d_statement.ipynb#The-statement) hold throughout.
 #
 # - **Assumption 3, on the teacher.** For a Gaussian input, $\sigma_\star$ has mean 0, variance 1
 #   and a linear coefficient $c_1 \ne 0$. It grows at most like a power:

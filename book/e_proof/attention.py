@@ -588,7 +588,7 @@ check_bound(
 # $$
 #
 # **This proves the kernel half of Theorem 2.** The page of the statement [measures its
-# $o(1)$](../d_statement.ipynb#both-formulas-against-sampled-prompts).
+# $o(1)$](../d_statement.ipynb#Both-formulas-against-sampled-prompts).
 
 # %% [markdown] tags=["defines-292", "derives-293-298"]
 # ## Stage I of the feature learner

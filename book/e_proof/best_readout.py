@@ -125,7 +125,7 @@ SEED = 0
 #
 # :::{admonition} Lemma 3 (the parameters approach the theorem's)
 # :class: theorem
-# Along every sequence of sizes that satisfies [Assumption 4](appendix_e.ipynb#what-we-assume),
+# Along every sequence of sizes that satisfies [Assumption 4](appendix_e.ipynb#What-we-assume),
 #
 # $$
 # \rho_{d,L} - \rho_\alpha \longrightarrow 0, \qquad
@@ -278,7 +278,7 @@ check_exact(
 )
 
 # %% [markdown] tags=["derives-360", "derives-362-367"]
-# **[limit: $d \to \infty$]** As [before](concentration.ipynb#three-consequences), fix
+# **[limit: $d \to \infty$]** As [before](concentration.ipynb#Three-consequences), fix
 # $0 < \beta < \min(\varepsilon, 1) / 4$, and call a context *good* if $|A - 1| \le d^{-\beta}$. We
 # saw that for every power $K$,
 #
@@ -339,7 +339,7 @@ check_exact(
 # $$
 #
 # Separate this size from the rarity of bad contexts by [Hölder's
-# inequality](appendix_e.ipynb#five-tools), with any exponent $\theta > 1$. The moments of $A$ are
+# inequality](appendix_e.ipynb#Five-tools), with any exponent $\theta > 1$. The moments of $A$ are
 # bounded, by Lemma 2, so
 #
 # $$
@@ -456,7 +456,7 @@ show(
 # $$
 #
 # The series converges in mean square. The risk of a conditional mean is the label's mean square
-# minus its own, by [Pythagoras](appendix_e.ipynb#five-tools). The $P_{k,d}(S)$ are orthonormal, and
+# minus its own, by [Pythagoras](appendix_e.ipynb#Five-tools). The $P_{k,d}(S)$ are orthonormal, and
 # independent of $q$. So its risk, which the paper calls *rich*, is
 #
 # $$
@@ -787,7 +787,7 @@ check_bound(
 # $$
 #
 # From the risk we get the function. The readout $g$ is a conditional mean, so by
-# [Pythagoras](appendix_e.ipynb#five-tools) any other readout exceeds its risk by their squared
+# [Pythagoras](appendix_e.ipynb#Five-tools) any other readout exceeds its risk by their squared
 # distance:
 #
 # $$

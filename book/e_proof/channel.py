@@ -427,7 +427,7 @@ table(
 # $$
 #
 # Write $\norm{Y}_2$ for the root of $\E\, Y^2$. By [Jensen's
-# inequality](appendix_e.ipynb#five-tools), averaging over $W$ can only shrink this norm. So the
+# inequality](appendix_e.ipynb#Five-tools), averaging over $W$ can only shrink this norm. So the
 # predictions converge too:
 #
 # $$
@@ -557,10 +557,10 @@ show(
 # $$
 #
 # Each fraction is a weighted average of 1 and $r$. For instance, $s^2 = \rho^2 + (1 - \rho^2)\, r$.
-# [Assumption 4](appendix_e.ipynb#what-we-assume) keeps $r$ between two positive constants, so both
+# [Assumption 4](appendix_e.ipynb#What-we-assume) keeps $r$ between two positive constants, so both
 # stretches lie in a fixed interval $[s_-, s_+]$.
 #
-# **[limit: $d \to \infty$]** By [Lemma 3](best_readout.ipynb#the-three-parameters), the two sets of
+# **[limit: $d \to \infty$]** By [Lemma 3](best_readout.ipynb#The-three-parameters), the two sets of
 # parameters approach each other:
 #
 # $$
@@ -657,7 +657,7 @@ check_rate(
 # \tag{437}
 # $$
 #
-# By [Pythagoras](appendix_e.ipynb#five-tools), the learner's error is the error of the best
+# By [Pythagoras](appendix_e.ipynb#Five-tools), the learner's error is the error of the best
 # prediction, plus the squared distance to it:
 #
 # $$

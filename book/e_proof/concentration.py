@@ -112,7 +112,7 @@ SEED = 0
 #
 # :::{admonition} Lemma 2 (the context concentrates)
 # :class: theorem
-# Let the teacher satisfy [Assumption 3](appendix_e.ipynb#what-we-assume). For each integer
+# Let the teacher satisfy [Assumption 3](appendix_e.ipynb#What-we-assume). For each integer
 # $r \ge 2$ there is a constant $C_r$, which depends only on $r$ and the teacher, such that for all
 # large $d$ and *every* $n \ge 1$,
 #
@@ -353,7 +353,7 @@ show(
 
 # %% [markdown] tags=["derives-348-350"]
 # At $d = 8$ the dots fall far below the line as $n$ grows. The term $d^{-1/2}$ is not really
-# needed, as an [exercise](concentration_proof.ipynb#exercises) shows.
+# needed, as an [exercise](concentration_proof.ipynb#Exercises) shows.
 #
 # ## Three consequences
 #
@@ -419,14 +419,14 @@ check_sampled(
 # %% [markdown] tags=["derives-351"]
 # ### Bad contexts are rarer than any power of $d$
 #
-# This is why the lemma bothers with every moment. [Assumption 4](appendix_e.ipynb#what-we-assume)
+# This is why the lemma bothers with every moment. [Assumption 4](appendix_e.ipynb#What-we-assume)
 # gives $n \ge d^{\,\varepsilon}$ for some $\varepsilon > 0$. Fix a small exponent $\beta$, with
 # $0 < \beta < \min(\varepsilon, 1) / 4$. Call a context *good* if $|A - 1| \le d^{-\beta}$, and
 # call it *bad* otherwise.
 #
 # **[limit: $d \to \infty$]** Both $n^{-1/2}$ and $d^{-1/2}$ are at most $d^{-2\beta}$, so the lemma
 # gives $\E |A - 1|^r \le C_r\, d^{-2 \beta r}$. By [Markov's
-# inequality](appendix_e.ipynb#five-tools),
+# inequality](appendix_e.ipynb#Five-tools),
 #
 # $$
 # \mathbb P(\text{bad}) \le \frac{\E |A - 1|^r}{d^{-\beta r}} \le C_r\, d^{-\beta r}.

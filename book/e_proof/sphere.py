@@ -106,7 +106,7 @@ SEED = 0
 # $Q_{k,d}(q)$.
 #
 # For the bound, square the formula and average over $s$. Both $g$ and $s$ have the law of $G_d$,
-# under which $P_{k,d}$ has mean square 1. By [Jensen's inequality](appendix_e.ipynb#five-tools),
+# under which $P_{k,d}$ has mean square 1. By [Jensen's inequality](appendix_e.ipynb#Five-tools),
 #
 # $$
 # Q_{k,d}(q)^2 = \E \Big[ \E[P_{k,d}(g) \mid s]^2 \Big] \le \E\, P_{k,d}(g)^2 = 1. \tag{262}
@@ -419,7 +419,7 @@ show(
 #
 # :::{admonition} Lemma 1(iii) (the teacher's coefficients converge)
 # :class: theorem
-# Under [Assumption 3](appendix_e.ipynb#what-we-assume), as $d \to \infty$,
+# Under [Assumption 3](appendix_e.ipynb#What-we-assume), as $d \to \infty$,
 #
 # $$
 # v_d = \E\, \sigma_\star(G_d)^2 \longrightarrow \E\, \sigma_\star(G)^2 = 1, \tag{259}
@@ -445,7 +445,7 @@ show(
 # as $d$ grows. The lemma says that one cut-off $M$ leaves a small tail in all large dimensions.
 #
 # **[limit: $d \to \infty$]** The first two limits are [dominated
-# convergence](appendix_e.ipynb#five-tools). Both $v_d$ and $c_{k,d}$ are integrals against $p_d$.
+# convergence](appendix_e.ipynb#Five-tools). Both $v_d$ and $c_{k,d}$ are integrals against $p_d$.
 # Their integrands converge at each point, and they lie below a polynomial times $\varphi$.
 #
 # :::{admonition} The two dominating functions

@@ -75,7 +75,7 @@ SEED = 0
 # The training score is close to $\mathcal N(0, 1)$, and the test score to $\mathcal N(0, s^2)$.
 # With $\alpha = L / d$ and $b = \mu_d^2 / v_d$, we found that
 # $s^2 = (\alpha b + L / \Lt) / (\alpha b + 1)$. This lies between 1 and $L / \Lt$. So [Assumption
-# 4](appendix_e.ipynb#what-we-assume) gives two constants with
+# 4](appendix_e.ipynb#What-we-assume) gives two constants with
 #
 # $$
 # 0 < s_- \le s \le s_+ < \infty. \tag{388}
@@ -142,7 +142,7 @@ table(
 #
 # **[limit: $d \to \infty$]** Fix two small exponents, $0 < \beta < \min(\varepsilon, 1) / 4$ and
 # $0 < \tau < \min(1/4,\, \beta / 2)$. As before, a context is *good* if $|A - 1| \le d^{-\beta}$.
-# At either length, and for every power $M$, [Lemma 2 gave](concentration.ipynb#three-consequences)
+# At either length, and for every power $M$, [Lemma 2 gave](concentration.ipynb#Three-consequences)
 #
 # $$
 # \mathbb P(\text{bad}) \le C_M\, d^{-M}. \tag{390}
@@ -157,7 +157,7 @@ table(
 #
 # Let $p_{\rm tr}$ and $p_{\rm te}$ be the densities of the two scores, given that the context is
 # good. At a fixed length $A = a$, the score $a S$ has the density $p_d(x / a) / a$. [We
-# saw](best_readout.ipynb#averages-over-the-score-are-gaussian-averages) in (363) that for good $a$
+# saw](best_readout.ipynb#Averages-over-the-score-are-Gaussian-averages) in (363) that for good $a$
 # and moderate $x$ this is the Gaussian density $\varphi(x)$, up to a factor $1 + o(1)$. So the same
 # holds for its average over good $a$, and the test score is in addition multiplied by $s$.
 # Uniformly over moderate $x$,
@@ -177,7 +177,7 @@ table(
 #
 # If the ratio of the densities were bounded, we would be done. For $s > 1$ it is not, but a bounded
 # moment of the ratio is enough. Separate it from $f^2$ by [Hölder's
-# inequality](appendix_e.ipynb#five-tools), with exponents $r > 1$ and $r' = r / (r - 1)$:
+# inequality](appendix_e.ipynb#Five-tools), with exponents $r > 1$ and $r' = r / (r - 1)$:
 #
 # $$
 # \begin{aligned}
@@ -485,7 +485,7 @@ check_rate(
 # ### Then remove the sphere
 #
 # What remains is the error of an explicit readout. We computed such an error [for the upper
-# bound](best_readout.ipynb#the-upper-bound-the-gaussian-readout), and the same steps apply, now to
+# bound](best_readout.ipynb#The-upper-bound:-the-Gaussian-readout), and the same steps apply, now to
 # $F$ and to test contexts. Expand the square:
 #
 # $$

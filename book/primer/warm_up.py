@@ -163,7 +163,7 @@ check_exact(
 # ## 4. Count the weights that have given overlaps
 #
 # **[exact]** We would like to integrate over the overlaps in place of the weights. This takes three
-# moves, which we [have made before](laplace.ipynb#counting-with-a-constraint) for a single overlap.
+# moves, which we [have made before](laplace.ipynb#Counting-with-a-constraint) for a single overlap.
 #
 # *Fix the overlaps.* For each replica, multiply by
 #
@@ -250,7 +250,7 @@ check_exact(
 # ### The data term
 #
 # Fields with the covariance $Q^{rs}$ can be [built from one shared
-# Gaussian](gaussian_integrals.ipynb#undo-a-square) $u_0$ and independent standard normals $\eta_r$,
+# Gaussian](gaussian_integrals.ipynb#Undo-a-square) $u_0$ and independent standard normals $\eta_r$,
 # as in (P4):
 #
 # $$
@@ -375,7 +375,7 @@ def free_energy(m, q, chi, m_hat, q_hat, chi_hat, ratio, noise, ridge):
 # \end{aligned}
 # $$
 #
-# They are the equations of [the cavity method](cavity.ipynb#remove-one-weight), term for term.
+# They are the equations of [the cavity method](cavity.ipynb#Remove-one-weight), term for term.
 # There we saw what the conjugates are: $\hat\chi$ is the curvature that the data give one weight,
 # and $\hat q$ the variance of the random force on it.
 #
@@ -512,7 +512,7 @@ show(
 # $m^2/\gamma$ is close to 1, so the equation for $\err$ feeds almost all of the error back into
 # itself. In Appendix B the same feedback decides
 # [whether replica symmetry is
-# stable](../b_feature/state_equations.ipynb#is-replica-symmetry-stable).
+# stable](../b_feature/state_equations.ipynb#Is-replica-symmetry-stable?).
 #
 # **Try it.** Which ridge gives the lowest curve, and how does it depend on the noise?
 

@@ -108,7 +108,7 @@ def measured(ratio):
 # %% [markdown]
 # :::{admonition} Step 1: the data term
 # :class: exercise
-# Go through steps 1 to 3 of the warm-up, and [its data term](warm_up.ipynb#the-data-term). What
+# Go through steps 1 to 3 of the warm-up, and [its data term](warm_up.ipynb#The-data-term). What
 # changes in $f_1$? Write it in terms of the error $\err$, as `data_term(ratio, noise, error, chi)`.
 # :::
 #
@@ -161,7 +161,7 @@ mark_1(
 # %% [markdown]
 # :::{admonition} Step 2: one weight
 # :class: exercise
-# Redo the warm-up's step 4, and [its term of the weights](warm_up.ipynb#the-term-of-the-weights).
+# Redo the warm-up's step 4, and [its term of the weights](warm_up.ipynb#The-term-of-the-weights).
 # You should reach
 #
 # $$
@@ -292,7 +292,7 @@ mark_3(solution_3, solution=True)
 # :class: hint dropdown
 # A small move of the minimiser does not change a minimum, to first order. So only the $\hat q$ in
 # $h$ counts, and $\partial f_3/\partial \hat q = -\E[z w_j]/(2\sqrt{\hat q})$. Then use
-# [Stein's lemma](gaussian_integrals.ipynb#integrate-by-parts).
+# [Stein's lemma](gaussian_integrals.ipynb#Integrate-by-parts).
 # :::
 
 

@@ -56,7 +56,7 @@
 #
 # So that no finding rests on the package's solver alone, most values of the replica theory on this
 # page come from a second one, whose method
-# [the results page](../results/main_results.ipynb#what-the-theory-says) writes out. The two agree.
+# [the results page](../results/main_results.ipynb#What-the-theory-says) writes out. The two agree.
 
 # %% tags=["hide-input"]
 import matplotlib.pyplot as plt
@@ -316,7 +316,7 @@ check_that("$W$ grows outside the span", outside > 5 * inside, evidence)
 
 # %% [markdown]
 # **What to do.** Attribute this region to overfitting by the feature learner at $N_0 < d$.
-# [A better ridge](../results/tuning.ipynb#phase-diagrams) removes it.
+# [A better ridge](../results/tuning.ipynb#Phase-diagrams) removes it.
 
 # %% [markdown] tags=["erratum-X9", "concerns-415-421"]
 # ### X9. The proof of Lemma 6 chooses its constants in the wrong order
@@ -378,7 +378,7 @@ check_that(
 # **What to do.** Choose $R$ from $\eta$ as before. Then, in step 2, choose $g$ within $\eta/C_R$ of
 # $f$, which is just as possible. Every later bound is then a multiple of $\eta$ that does not
 # depend on $R$. The lemma and the theorem stand, and
-# [Appendix E](../e_proof/channel.ipynb#the-gap-and-its-repair) gives the repaired proof.
+# [Appendix E](../e_proof/channel.ipynb#The-gap,-and-its-repair) gives the repaired proof.
 
 # %% [markdown]
 # ## Not reproduced
@@ -393,7 +393,7 @@ check_that(
 #
 # **We reproduce** the four limits (X13), and the kernel learner's four errors. **We do not
 # reproduce three of the feature learner's four.** They are in bold below, where "ours" is
-# [our own run](../results/main_results.ipynb#our-runs-beside-the-papers) of Figure 2 at full size.
+# [our own run](../results/main_results.ipynb#Our-runs-beside-the-paper's) of Figure 2 at full size.
 # The last columns give the paper's replica theory, and our theory for finite sizes on one pool.
 
 # %% tags=["hide-input"]
@@ -953,7 +953,7 @@ check_bound(
 # Second, a loss that is not convex can break replica symmetry. To test for that, move two replicas
 # slightly apart, and ask by what factor $\Lambda$ their squared distance is multiplied in one pass
 # through the equations.
-# [Appendix B](../b_feature/state_equations.ipynb#is-replica-symmetry-stable) derives this factor,
+# [Appendix B](../b_feature/state_equations.ipynb#Is-replica-symmetry-stable?) derives this factor,
 # as (F3). The symmetric solution is stable only if $\Lambda < 1$.
 #
 # We solve the state equations for $\tanh$, at $\alpha = 4$ and $N_0 = 2d$, and lower the number of
@@ -1053,7 +1053,7 @@ check_close(
 # does both. To be safe it adds the weight of the jumps to $\Lambda$, and refuses to answer if the
 # sum reaches 1, as it does here at $\gamma = 1.9$ and $\gamma = 1$. With fewer prompts than the
 # $d^2$ weights, the sum can fall below 1 again, and at $\gamma = 0.1$ it answers. Wherever jumps
-# remain, its answer is [an approximation](../b_feature/state_equations.ipynb#what-jumps-add).
+# remain, its answer is [an approximation](../b_feature/state_equations.ipynb#What-jumps-add).
 
 
 # %% tags=["check"]

@@ -56,7 +56,7 @@ show(
     r"$N=1{,}200{,}000$ and $\Delta=\lambda=0$, and stored by "
     r"`book/_scripts/figure4.py`. *Our choices:* the dots show $\mathcal E_G$, with one "
     r"standard error; seed 0; $L=2,4,\dots,1024$, so that none is rounded; and the same "
-    r"[training protocol](../setting.ipynb#the-training-protocol) as in Figure 2.",
+    r"[training protocol](../setting.ipynb#The-training-protocol) as in Figure 2.",
 )
 
 # %% [markdown]
@@ -89,7 +89,7 @@ def by_package(learner, L, L_test=None, **changes):
 # %% [markdown] tags=["quotes-20"]
 # ## Theorem 1
 #
-# Write the teacher in [Hermite polynomials](../setting.ipynb#the-teacher-on-the-sphere),
+# Write the teacher in [Hermite polynomials](../setting.ipynb#The-teacher-on-the-sphere),
 # $\sigma_\star = \sum_k c_k H_k$. There is no label noise and no ridge, and Stage I has the
 # identity as its readout. Training contexts have the length $L$, and test contexts $\tilde L$.
 #
@@ -349,7 +349,7 @@ Explorer(
 #
 # - On the sphere, the teacher's variance in degree $k$ is not $c_k^2$ but a slightly different
 #   number, $c_{k,d}^2$. These add up to [the labels' mean
-#   square](../setting.ipynb#the-teacher-on-the-sphere) $v_d$, which is below 1.
+#   square](../setting.ipynb#The-teacher-on-the-sphere) $v_d$, which is below 1.
 # - The noise of a context is a variance: the mean square of a term, less the square of its mean.
 #   The theorem drops the second part, which is small beside the first.
 #

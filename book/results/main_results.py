@@ -74,7 +74,7 @@ show(
     caption=r"**Figure 2. Both errors against the number of training prompts**, at "
     r"$d=32$, $D=559$, $N_0=24$, $L=\tilde L=1024$, $\Delta=0.01$ and $\lambda=0.001$. "
     r"Solid lines are the theory, and dashed ones mark $N = d^2$ and $D^2$. Dots are one "
-    r"run of [the training protocol](../setting.ipynb#the-training-protocol), stored by "
+    r"run of [the training protocol](../setting.ipynb#The-training-protocol), stored by "
     r"`book/_scripts/figure2.py`. *Our choices:* seed 0; one pool for every $N$, with "
     r"each training set extending the last; logarithmic axes; error bars of one standard "
     r"error, mostly smaller than the dots.",
@@ -125,7 +125,7 @@ runs = stored_table("figure2").set_index(["learner", "n_prompts"]).sort_index()
 # ### Result 1: the kernel learner
 #
 # **The teacher is linear in the features.** Recall that it is a sum of [Hermite
-# polynomials](../setting.ipynb#the-teacher-on-the-sphere), $\sigma_\star = \sum_k c_k H_k$, and
+# polynomials](../setting.ipynb#The-teacher-on-the-sphere), $\sigma_\star = \sum_k c_k H_k$, and
 # that $h_k(x)$ lists the $D_{k,d}$ harmonics of degree $k$. In degree 1, the teacher's term is a
 # dot product of features, since $H_1(a^\top x/\sqrt d) = h_1(a)^\top h_1(x)/\sqrt d$. **[limit:
 # $d \to \infty$]** The same holds in every degree, with $D_{k,d}$ under the root. So
@@ -606,7 +606,7 @@ Markdown(
 much the same amount at both $N$. That points to the one step that does not improve with $N$. The
 readout is always fitted to 1024 prompts, in a way that the paper does not fully specify. [A later
 page](../beyond/paper_runs.ipynb) finds ways of fitting it that give such an excess, but cannot
-tell which the paper used. So [our verdict](../verdict.ipynb#what-we-do-not-reproduce) on these
+tell which the paper used. So [our verdict](../verdict.ipynb#What-we-do-not-reproduce) on these
 three errors is "not reproduced". No ranking of the learners depends on them."""
 )
 
@@ -911,4 +911,4 @@ mark_3(
 #   the best ridge removes the peak. Read it beside [the page on tuning](tuning.ipynb).
 # - [Ghorbani et al. (2019)](https://arxiv.org/abs/1904.12191) prove that a kernel on the sphere
 #   learns one more degree for each power of $d$, as in [the
-#   staircase](context_length.ipynb#the-staircase).
+#   staircase](context_length.ipynb#The-staircase).

@@ -236,7 +236,7 @@ check_that("Either change ends its win", wins == [True, False, False, False], ev
 # dimensions, there are $d - N_0$ directions in which a training prompt's summary holds nothing but
 # noise. In the units of the task, its variance is $b = (1 + \Delta)\,d/L$. In those directions the
 # task matrix has the eigenvalue 0, so by [the law of
-# $W$](main_results.ipynb#result-1-the-kernel-learner), (R7), the weights are pure noise too, of
+# $W$](main_results.ipynb#Result-1:-the-kernel-learner), (R7), the weights are pure noise too, of
 # size
 #
 # $$

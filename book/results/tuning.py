@@ -54,7 +54,7 @@ SEED = 0
 # ## What the ridge does
 #
 # The ridge enters the law (R7) of $W$ only through the shrinkage $\delta$, which grows with it.
-# Recall from [Result 1](main_results.ipynb#result-1-the-kernel-learner) that $S$ is the pool's task
+# Recall from [Result 1](main_results.ipynb#Result-1:-the-kernel-learner) that $S$ is the pool's task
 # matrix, and $b$ the variance of a context's noise. The directions that the pool spans have
 # eigenvalues $s$ of $S$ far above $b$. All the others have $s = 0$, and the kernel learner has
 # hundreds of those.
@@ -413,7 +413,7 @@ for row, (winner, ridge) in enumerate([("feature", "fixed"), ("kernel", "best")]
 # ## Which conclusions stand
 #
 # The paper states its ridge, and its findings are true at that ridge. The table says which of them
-# are also true at the best one. [The verdict](../verdict.ipynb#what-falls-with-a-tuned-ridge) sets
+# are also true at the best one. [The verdict](../verdict.ipynb#What-falls-with-a-tuned-ridge) sets
 # them beside the book's other findings.
 
 # %% tags=["remove-input"]
@@ -527,7 +527,7 @@ mark_1(lambda L, L_test, noise: max(0, 1 / L_test - (1 + noise) / L), solution=T
 # :::{admonition} Hint
 # :class: hint dropdown
 # As $\delta \to \infty$, $W$ is proportional to $S$. The best readout leaves the error $1 - C^2/V$,
-# with the score's $C$ and $V$ of [Result 2](main_results.ipynb#result-2-the-feature-learner). For a
+# with the score's $C$ and $V$ of [Result 2](main_results.ipynb#Result-2:-the-feature-learner). For a
 # large pool, $\Tr S^2/d = 1 + 1/\kappa$ and $\Tr S^3/d = 1 + 3/\kappa + 1/\kappa^2$.
 # :::
 

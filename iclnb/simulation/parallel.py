@@ -40,6 +40,7 @@ def thread_map(function: Callable[[Piece], Value], pieces: Sequence[Piece]) -> I
 
 def progress_bar(show: bool, description: str, unit: str, total: int | None = None) -> tqdm:
     """A bar on stderr that appears only once the work has taken two seconds."""
+    # The outermost bar stays when it is done: erasing it leaves an empty red strip in a notebook.
     return tqdm(
-        desc=description, unit=f" {unit}", total=total, disable=not show, delay=2, leave=False
+        desc=description, unit=f" {unit}", total=total, disable=not show, delay=2, leave=None
     )

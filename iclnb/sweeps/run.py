@@ -103,7 +103,7 @@ def sweep(
     try:
         with closing(outcomes):
             total = len(pending) + len(doubted)
-            bar = tqdm(outcomes, "sweep", total, leave=False, delay=3, disable=not progress)
+            bar = tqdm(outcomes, "sweep", total, leave=None, delay=3, disable=not progress)
             for key, results in bar:
                 if isinstance(results, Exception):
                     errors[key] = results

@@ -61,3 +61,9 @@ def test_links_written_for_jupyterlab_get_the_anchors_of_the_html():
     source = ["[a](p.ipynb#X10.-The-paper's-Stage-I) [b](p.ipynb#cell-id=C1)"]
     built_only.reveal(None, "page", source)
     assert source == ["[a](p.ipynb#x10-the-papers-stage-i) [b](p.ipynb#cell-id=C1)"]
+
+
+def test_every_page_names_this_release():
+    for page in refresh.listed_pages():
+        first = jupytext.read(page).cells[0].source
+        assert f"Install iclnb {iclnb.__version__} first" in first, f"refresh {page}"
