@@ -511,10 +511,10 @@ Explorer(
 # %% [markdown]
 # ## Both formulas against sampled prompts
 #
-# The theorem is a limit, so we need prompts in high dimension. Since $W$ is diagonal, a prompt
-# matters only through its label and one score $h_k(x_0)^\top V_k$ for each degree, where $V_k$ is
-# that degree's block of the summary. Our function `draw` samples those at a cost that does not grow
-# with $d$.
+# The theorem is a limit, so we need prompts in high dimension. Since $W$ is a multiple of the
+# identity on each degree, a prompt matters only through its label and one score $h_k(x_0)^\top V_k$
+# for each degree, where $V_k$ is that degree's block of the summary. Our function `draw` samples
+# those at a cost per demonstration that does not grow with $d$.
 #
 # :::{admonition} How to draw the scores without the inputs
 # :class: detail dropdown
@@ -842,8 +842,8 @@ table(
 # The kernel learner's variance term in (247) is $\eta_k^2 D_{k,d} / \Lt$. It differs from the true
 # one by a *relative* amount of order $1/d$. While $L / \Lt$ is bounded, so is the term, and the
 # absolute gap vanishes. Now take $L = d^3$ and $\Lt = \sqrt d$. For the paper's teacher the term is
-# then of order $d^2 / \sqrt d$, so the gap should *grow* like $\sqrt d$. That is a fall with the
-# power $-1/2$.
+# then of order $d^2 / \sqrt d$, so the gap should *grow* like $\sqrt d$. The line below reports how
+# fast a gap falls, so this growth shows as the power $-1/2$.
 
 # %% tags=["check", "claim-D1"]
 # Compare (247) with the exact error, at lengths that Assumption 4 forbids

@@ -348,7 +348,8 @@ check_that(
 #
 # The whole context has shrunk to one vector $v$, its *summary*. The paper writes the same number
 # with a trace, the sum of a matrix's diagonal. For any matrix $B$, the trace $\Tr(W B^\top)$ is the
-# sum of the products $W_{ij} B_{ij}$. So, with the paper's sum over the context written as $v$,
+# sum of the products $W_{ij} B_{ij}$. So the prompt enters through one matrix $H^{\rm K}$, which
+# has nothing to do with the Hermite polynomials. With the paper's sum over the context as $v$,
 #
 # $$
 # \hat y = \Tr\big(W (H^{\rm K})^\top\big), \qquad H^{\rm K} = h(x_0)\, v^\top. \tag{6}
@@ -542,7 +543,7 @@ check_exact("The whole layer's $W$", W, kernel_W, digits=4, eq=[6, 7], wrong=wro
 # With $W = I / c_1$, the score is therefore a noisy copy of the teacher's own input,
 # $a^\top x_0/\sqrt d$. All that is left is to pass it through a scalar function $\hat\sigma$, the
 # *readout*, and to predict $\hat y = \hat\sigma(u)$. This is why the paper needs a teacher with
-# $c_1 \neq 0$. It also calls this coefficient $\mu_1$.
+# $c_1 \neq 0$. The paper's other name for $c_1$ is $\mu_1$.
 #
 # Training has two stages. **Stage I** fits $W$ under a fixed readout $\sigma_0$:
 #

@@ -9,14 +9,15 @@
 # %% [markdown]
 # # Does the paper hold?
 #
-# **Yes, in the main.** Its two replica results predict trained models. Its theorem is right, once
-# one step of the proof is mended. Its central conclusion, that the feature learner needs far fewer
-# prompts and far shorter contexts, survives every test that we made in its setting.
+# **Yes, in the main.** Its Results 1 and 2, found by the replica method of statistical physics,
+# predict the errors of trained models. Its theorem is right, once one step of the proof is mended.
+# Its central conclusion, that the feature learner needs far fewer prompts and far shorter contexts,
+# survives every test that we made in its setting.
 #
 # There are three reservations. Some lesser conclusions [belong to the small
-# ridge](#what-falls-with-a-tuned-ridge) that the paper fixes. We [do not
-# reproduce](#what-we-do-not-reproduce) three of its eight measured errors. And it has [three
-# errors](#errors-in-the-paper), none of which overturns a result.
+# ridge](#what-falls-with-a-tuned-ridge), or penalty on the weights, that the paper fixes. We [do
+# not reproduce](#what-we-do-not-reproduce) three of its eight measured test errors. And it makes
+# [three mistakes](#errors-in-the-paper), none of which overturns a result.
 #
 # ## The headline claims
 #
@@ -221,10 +222,11 @@ check_that("The numbers of this table", not against, evidence)
 #
 # The paper uses one small ridge for both learners, and says so. Its findings are true at that
 # ridge. But anyone who trained these learners would tune it, and then three findings go: the double
-# descent, the kernel learner's better generalization near $N = d^2$, and its win when both contexts
-# are long. Each came from overfitting. The main comparisons stay, and the kernel learner overtakes
-# in memorization sooner than the paper shows. [With the best
-# ridge](results/tuning.ipynb#Which-conclusions-stand) takes the conclusions one by one.
+# descent (a peak of the error as $N$ grows), the kernel learner's better generalization near
+# $N = d^2$, and its win when both contexts are long. Each came from overfitting. The main
+# comparisons stay, and the kernel learner overtakes in memorization sooner than the paper shows.
+# [With the best ridge](results/tuning.ipynb#Which-conclusions-stand) takes the conclusions one by
+# one.
 #
 # ## What we do not reproduce
 
@@ -250,15 +252,16 @@ $N$ = 1.2 million is {1 - trained_ratio[1, 0]:.0%}, where the paper's give
 # %% [markdown]
 # ## Errors in the paper
 #
-# - **A missing condition.** The series (21) diverges for some teachers when test contexts are much
-#   shorter than training ones. The formal theorem uses an integral, which is always right (X1).
+# - **A missing condition.** The series (21) for the feature learner's error diverges for some
+#   target functions when test contexts are much shorter than training ones. The formal theorem uses
+#   an integral, which is always right (X1).
 # - **A wrong cause.** The kernel learner's win at long contexts is put down to Theorem 1, which
 #   predicts the opposite order. It comes from the feature learner's overfitting (X3).
 # - **A gap in the proof.** Lemma 6 chooses two constants in the wrong order. With the order
 #   changed, the lemma and the theorem stand (X9).
 #
-# The [errata](reference/errata.ipynb) show each, and mark the other places where a formula or a
-# sentence stops applying.
+# The [errata](reference/errata.ipynb) show each under its label X1, X3 or X9, and mark the other
+# places where a formula or a sentence stops applying.
 #
 # ## How far this verdict reaches
 #

@@ -121,9 +121,9 @@ check_exact("`simulate`'s traces", trained, by_hand, digits=4, partly=partly, wr
 # W = S\,(S + z I)^{-1} + \text{Gaussian noise of mean zero}.
 # $$
 #
-# The number $z$ adds up the noise of a context and the shrinkage from a finite training set. The
-# noise in $W$ drops out of a trace that is linear in $W$. So, with a sum over the eigenvalues $s$
-# of $S$,
+# The number $z = b + \delta$ adds up the variance $b$ of a context's noise and the shrinkage
+# $\delta$ from a finite training set, both scaled like $S$. The noise in $W$ drops out of a trace
+# that is linear in $W$. So, with a sum over the eigenvalues $s$ of $S$,
 #
 # $$
 # r = \frac1D \sum_s \frac{s}{s + z}. \tag{R11}
@@ -232,8 +232,8 @@ show(
 #   book's [finite-size theory](../beyond/finite_theory.ipynb) removes that bias, so comparing with
 #   it tells the two reasons apart.
 #
-# Both effects are amplified near a peak. The two checks below use the runs that lie at least a
-# factor of 2 in $N$ from their peak. The table has all the runs.
+# Both effects are amplified near a peak. So we first compare the runs that lie at least a factor of
+# 2 in $N$ from their peak. The table then has all the runs.
 
 # %% tags=["check", "claim-C1"]
 # Compare the stars of panels A and B with both theories

@@ -18,8 +18,8 @@
 # (217)–(230).
 #
 # Here $N_0$ is the size of the pool, $\EM$ the error on its tasks, and $\alpha = L/d$ the context
-# length. The text is written for the paper's teacher (24), whose variance in degrees 1 and 2 is
-# $c_1^2 = 3/4$ and $c_2^2 = 1/4$. The code follows any such split.
+# length per dimension. The text is written for the paper's teacher (24), whose variance in degrees
+# 1 and 2 is $c_1^2 = 3/4$ and $c_2^2 = 1/4$. The code follows any such split.
 
 # %% tags=["hide-input"]
 # Imports
@@ -108,7 +108,8 @@ def theory(kappa, alpha, learner, teacher=teacher):
 # ## The feature learner
 #
 # Let $S_F$ be the pool's mean of $a a^\top$. Its eigenvalues $s$ follow the [Marchenko–Pastur
-# law](../a_kernel/spectrum.ipynb) $\nu_\kappa$ of (45). They average to 1, and the fraction
+# law](../a_kernel/spectrum.ipynb) $\nu_\kappa$ of (45), and an integral with
+# $\nu_\kappa(\mathrm ds)$ is an average over them. They average to 1, and the fraction
 # $\min(1, \kappa)$ of them is not zero. With unlimited prompts the trained matrix is the filter
 # (186), which multiplies an eigenvector of $S_F$ by
 #
@@ -119,8 +120,8 @@ def theory(kappa, alpha, learner, teacher=teacher):
 # The order parameters $m$, $q$ and $\bar q$ are the averages of $sw$, $sw^2$ and $w^2$. By [Result
 # 2](../results/main_results.ipynb#Result-2:-the-feature-learner), the score on a task of the pool
 # has the covariance $C = c_1 m$ with the teacher's input, and the variance
-# $V = c_1^2\, q + \bar q / \alpha$. **[exact]** Now $(s + \tau)\,w^2 = sw$, and averaging this
-# simplifies the variance:
+# $V = c_1^2\, q + \bar q / \alpha$. **[exact]** As $1/\alpha = c_1^2 \tau$, that variance is
+# $c_1^2\,(q + \tau \bar q)$. Now $(s + \tau)\,w^2 = sw$, and averaging this gives
 #
 # $$
 # \begin{aligned}
@@ -130,7 +131,7 @@ def theory(kappa, alpha, learner, teacher=teacher):
 # \end{aligned} \tag{219}
 # $$
 #
-# So $m$ is the squared correlation between the score and the teacher's input, which we call $t$.
+# So $m$ is the squared correlation between the score and the teacher's input $t$.
 # Let $T$ be the score divided by its standard deviation. Then
 # $t = \sqrt m \, T + \sqrt{1 - m} \, Z$, where $Z$ is an independent standard Gaussian. The best
 # readout is the label's mean given $T$. Averaging over $Z$,
@@ -260,8 +261,8 @@ check_rate(r"Its limit, against $1/\tau$", 1 / taus, gaps, 1 / 2, eq=221, wrong=
 # \EM^{\rm kernel} = \frac{b^2}{D} \Tr[S_K A^{-2}] + \frac bD \Tr[S_K^2 A^{-2}] .
 # $$
 #
-# **[exact]** The two matrices add up to $b\, S_K (b I + S_K) A^{-2}$, in which one factor $A$
-# cancels. As $b/D = 1/L$,
+# **[exact]** The two terms add up to $b/D$ times the trace of $S_K (b I + S_K) A^{-2}$, in which
+# one factor $A$ cancels. As $b/D = 1/L$,
 #
 # $$
 # \EM^{\rm kernel} = \frac{1}{L} \Tr\!\left[S_K (S_K + bI)^{-1}\right]. \tag{223}

@@ -17,7 +17,7 @@
 # should get easier, and known ones harder. **How does each learner make that trade?** This is
 # Appendix C.2 of the paper, with Figure 6.
 # As there, $\EM$ is the error on tasks of the pool, $\EG$ that on fresh tasks, $N_0$ the size of
-# the pool and $\alpha = L / d$ the context length.
+# the pool and $\alpha = L / d$ the context length per dimension.
 
 # %% tags=["hide-input"]
 # Imports

@@ -213,8 +213,8 @@ check_exact(
 #
 # *The curvature $c^\top M c$.* A quadratic form is a trace, so this is $\Tr M/p$. The diagonal
 # entry of $M$ for the example with the row $u$ is $1 - u^\top G u$. On the last page we found that
-# $u^\top G u \approx \chi/(1 + \chi)$, so the entry is $1/(1 + \chi)$. There are $N = \gamma p$
-# such entries, and we name the result:
+# $u^\top G u \approx \chi/(1 + \chi)$, so the entry is $1/(1 + \chi)$. The trace adds up
+# $N = \gamma p$ such entries. Divided by $p$, it is the curvature, which we call $\hat\chi$:
 #
 # $$
 # c^\top M c \approx \frac\gamma{1 + \chi} =: \hat\chi .
@@ -222,7 +222,7 @@ check_exact(
 #
 # *The force $c^\top r'$.* Given $r'$, this is a sum of independent normal numbers, so it is normal,
 # with mean zero. Its variance is $|r'|^2/p$, which is $\gamma$ times the mean squared residual
-# (P22). We name that too:
+# (P22). We call this variance $\hat q$:
 #
 # $$
 # \operatorname{Var}(c^\top r') \approx \frac{\gamma\,(\err + \Delta)}{(1 + \chi)^2} =: \hat q .
@@ -253,7 +253,7 @@ check_exact(
 # With $\hat\chi = \gamma/(1 + \chi)$, this is the equation that we solved in (P19).
 #
 # *The error.* The law (P24) now reads $w_j = m\, w_{\star j} + \chi \sqrt{\hat q}\, z$, where the
-# *shrinkage* is
+# *shrinkage*, the factor that multiplies the true weight, is
 #
 # $$
 # m = \chi\hat\chi = \frac{\gamma\chi}{1 + \chi} .

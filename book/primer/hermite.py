@@ -142,9 +142,10 @@ check_exact(
 # \sum_j c_j\, \E[H_j(z)\, H_k(z')] = \rho^k c_k .
 # $$
 #
-# The first step holds because the mean of a conditional mean is the plain mean. The second expands
-# $\sigma$, and the third is Mehler's formula. So $\bar\sigma = \sum_k \rho^k c_k H_k$, which has
-# the variance $\sum_k c_k^2 \rho^{2k}$. The error is the rest of the teacher's variance:
+# The first step moves $H_k(z')$ inside the conditional mean, where $z'$ is fixed, and uses that the
+# mean of a conditional mean is the plain mean. The second expands $\sigma$, and the third is
+# Mehler's formula. So $\bar\sigma = \sum_k \rho^k c_k H_k$, which has the variance
+# $\sum_k c_k^2 \rho^{2k}$. The error is the rest of the teacher's variance:
 #
 # $$
 # \E\big(\sigma(z) - \bar\sigma(z')\big)^2 = 1 - \sum_k c_k^2\, \rho^{2k} . \tag{P13}
@@ -287,7 +288,7 @@ mark_2(shares)
 # :::{admonition} Solution
 # :class: solution dropdown
 # $c_1 = \E|z|$, and $c_3 = (\E|z|^3 - 3\,\E|z|)/\sqrt6 = -\sqrt{2/\pi}/\sqrt6$. The shares are
-# $2/\pi$ and $1/3\pi$. About a quarter of the variance lies in higher degrees: a jump needs many.
+# $2/\pi$ and $1/(3\pi)$. About a quarter of the variance lies in higher degrees: a jump needs many.
 # :::
 
 # %% tags=["solution"]

@@ -121,7 +121,8 @@ check_rate("Laplace's method", sizes, gaps, 1, wrong={"no width": exact + sizes}
 # the point where
 #
 # $$
-# \Phi'(\hat q_\star) = 0, \qquad \text{that is} \qquad \hat q_\star = 1 - 1/q .
+# \Phi'(\hat q_\star) = -\frac q2 + \frac1{2(1 - \hat q_\star)} = 0, \qquad \text{that is}
+# \qquad \hat q_\star = 1 - 1/q .
 # $$
 #
 # The second derivative there is $q^2/2$. On the new path a step is $\mathrm ik$, whose square is

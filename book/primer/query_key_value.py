@@ -40,7 +40,7 @@ SEED = 0
 # Each item of the prompt is a vector $e_\ell$, called a *token*. Three trained matrices turn it
 # into a query $W^Q e_\ell$, a key $W^K e_\ell$ and a value $W^V e_\ell$. We follow token 0, which
 # holds $x_0$. Its query is compared with the key of each demonstration, by an inner product, the
-# *score*:
+# *attention score* (elsewhere in the book, a plain *score* is the layer's output):
 #
 # $$
 # s_\ell = (W^K e_\ell)^\top W^Q e_0, \qquad \ell = 1, \dots, L .
@@ -241,7 +241,7 @@ mark_1(best_trust)
 # :class: solution dropdown
 # The mean squared length becomes $d(1 + \Delta)$, so the variance term is
 # $w^2 (d(1 + \Delta) - 1)/L$. The minimum is at $w = L/(L + d(1 + \Delta) - 1)$. The shorter or
-# noisier the context, the less it is trusted. The weight $\eta_{k,L}$ in Theorem 1's error (20) has
+# noisier the context, the less it is trusted. The weight $\eta_k$ in Theorem 1's error (20) has
 # the same origin.
 # :::
 

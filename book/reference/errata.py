@@ -290,8 +290,8 @@ check_bound(r"On the right, at every $\alpha$", ratios[3], at_least=1)
 # spans only $N_0$ of the $d$ directions, so in the other $d - N_0$ a training summary holds nothing
 # but that noise. With finitely many prompts, least squares uses these small inputs to fit its
 # residuals. The smaller they are, the larger are the weights that it gives them. A task of the pool
-# has no part in those directions, so the large weights meet only small noise. A fresh task has, and
-# they spoil its score.
+# has no part in those directions, so the large weights meet only small noise. A fresh task does
+# have a part there, and the large weights spoil its score.
 #
 # Trained matrices show this. With 6 tasks at $d = 8$, we split the $W$ of Stage I by whether it
 # reads the summary inside or outside the span of the pool.
@@ -456,8 +456,8 @@ check_that("The quoted errors and our range", within == [False, True], evidence)
 
 # %% [markdown]
 # At either $N$ the quoted $\EM$ is also about 0.01 above both theories. They assume the ideal
-# readout (12), while the experiment fits a network to $N' = 1024$ prompts. So few prompts do not
-# explain the excess alone, but [a network that is overtrained or poorly
+# readout (12), while the experiment fits a network to $N' = 1024$ prompts. That small number does
+# not explain the excess alone, but [a network that is overtrained or poorly
 # initialised](../beyond/paper_runs.ipynb) can. The paper does not give those settings, so this is a
 # likely cause and not a proven one.
 #

@@ -156,7 +156,8 @@ check_exact("`predict` for the kernel learner", found, formula, eq=20, wrong=wro
 # $$
 #
 # The best readout is the mean label, given $T$. Here the Hermite polynomials help. For two standard
-# Gaussians with the correlation $\rho$, the mean of $H_k(G)$ given $T$ is $\rho^k H_k(T)$. So
+# Gaussians with the correlation $\rho$, the mean of $H_k(G)$ given $T$ is $\rho^k H_k(T)$, as [the
+# primer](../primer/hermite.ipynb) shows. So
 #
 # $$
 # \hat\sigma(T) = \sum_k c_k\, \rho_\alpha^k\, H_k(T) .
@@ -166,9 +167,9 @@ check_exact("`predict` for the kernel learner", found, formula, eq=20, wrong=wro
 # degree.
 #
 # A test context of another length changes two things. The correlation becomes
-# $\rho_{\tilde\alpha}$, so the best readout would now have the coefficients
-# $c_\ell\, \rho_{\tilde\alpha}^\ell$. And the score's standard deviation is multiplied by the
-# *stretch*
+# $\rho_{\tilde\alpha}$, so the best readout would now have the coefficient
+# $c_\ell\, \rho_{\tilde\alpha}^\ell$ in degree $\ell$. And the score's standard deviation is
+# multiplied by the *stretch*
 #
 # $$
 # z = \frac{\sqrt{c_1^2 + 1/\tilde\alpha}}{\sqrt{c_1^2 + 1/\alpha}}
@@ -350,8 +351,8 @@ Explorer(
 # - On the sphere, the teacher's variance in degree $k$ is not $c_k^2$ but a slightly different
 #   number, $c_{k,d}^2$. These add up to [the labels' mean
 #   square](../setting.ipynb#The-teacher-on-the-sphere) $v_d$, which is below 1.
-# - The noise of a context is a variance: the mean square of a term, less the square of its mean.
-#   The theorem drops the second part, which is small beside the first.
+# - The noise of a context is a variance: the mean square of one term $y\, h(x)$, less the square of
+#   its mean. The theorem drops the second part, which is small beside the first.
 #
 # **[exact]** The proof keeps both in its formula (283) for the kernel learner. For this teacher, at
 # equal lengths, that formula reads

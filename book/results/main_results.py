@@ -220,17 +220,18 @@ check_rate(r"Size of $\xi$ against $d$", dims, gaps, power=1, partly=partly, wro
 
 # %% [markdown] tags=["quotes-14"]
 # **The matrix that training finds.** A training prompt has $L$ demonstrations, and labels of
-# variance $1 + \Delta$. So the noise $n$ of its context has the variance $b = (1+\Delta)\,D/L$. The
-# same expansion gives the error $\Xi$ on a new training prompt:
+# variance $1 + \Delta$. So the noise $n$ of its context has the variance $b = (1+\Delta)\,D/L$ in
+# each entry. The same expansion gives the error $\Xi$ on a new training prompt:
 #
 # $$
 # \Xi = 1 + \Delta - \frac2D \Tr(W S) + \frac1D \Tr\big(W (S + bI)\, W^\top\big). \tag{R6}
 # $$
 #
-# With unlimited prompts, training would minimise this, and find $W = S\,(S + bI)^{-1}$. This matrix
-# is a *filter*. Along an eigenvector of $S$ with the eigenvalue $s$, it multiplies the summary by
-# $s/(s + b)$. So it keeps the directions in which the pool's tasks stand out above the noise, and
-# drops the others. This is how a learner memorizes.
+# With unlimited prompts, training would minimise this. Its gradient vanishes where
+# $W (S + bI) = S$, so $W = S\,(S + bI)^{-1}$. This matrix is a *filter*. Along an eigenvector of
+# $S$ with the eigenvalue $s$, it multiplies the summary by $s/(s + b)$. So it keeps the directions
+# in which the pool's tasks stand out above the noise, and drops the others. This is how a learner
+# memorizes.
 #
 # **[ansatz: replica symmetry, Gaussian equivalence]** Result 1 says what becomes of the filter with
 # $N$ prompts. Let $Z$ be a matrix of independent standard Gaussians, and read $\overset{d}{=}$ as
@@ -271,8 +272,9 @@ check_rate(r"Size of $\xi$ against $d$", dims, gaps, power=1, partly=partly, wro
 # \E\, W = S A^{-1}, \qquad \E\, W^\top W = S^2 A^{-2} + \frac{D^2\, \Xi}{N}\, (S + bI)\, A^{-2}.
 # $$
 #
-# Put these into (R6), and solve for $\Xi$. With $\Xi_0$ for the value of (R6) at the mean matrix
-# $S A^{-1}$,
+# Put these into the error (R6). The mean matrix $S A^{-1}$ alone gives a value that we call
+# $\Xi_0$. The noise adds a multiple of $\Xi$ itself, so $\Xi = \Xi_0 + \Xi\, n_{\rm eff}/N$. That
+# is,
 #
 # $$
 # \Xi = \frac{\Xi_0}{1 - n_{\rm eff}/N}, \qquad
@@ -282,8 +284,8 @@ check_rate(r"Size of $\xi$ against $d$", dims, gaps, power=1, partly=partly, wro
 # Here is the peak. With a small ridge and $N$ near $D^2$, the shrinkage $\delta$ is near 0. Then
 # $n_{\rm eff}$ is near $D^2$, and the denominator nearly vanishes.
 #
-# In the basis of the eigenvectors of $S$, all of these matrices are diagonal, so the code needs
-# only lists of eigenvalues.
+# Both $\E\, W$ and $\E\, W^\top W$ are diagonal in the basis of the eigenvectors of $S$. So the
+# code needs only lists of eigenvalues, and the diagonal of $T$ in that basis.
 
 
 # %%

@@ -15,9 +15,10 @@
 # **Figure 2 fixed the pool and the context. Does its ranking of the learners survive when they
 # change?** The theory of [the previous page](main_results.ipynb) costs microseconds a point, so we
 # can simply look. Each map below varies two sizes, and colours the plane by the ratio of the two
-# learners' errors. The planes cross at one problem, marked by a star, which the settings describe.
-# Context lengths are counted per dimension: $\alpha = L/d$ in training, and
-# $\tilde\alpha = \tilde L/d$ in the test.
+# learners' errors: red where the feature learner is better, and blue where the kernel learner is.
+# The planes cross at one problem, marked by a star, which the settings describe. Context lengths
+# are counted per dimension: $\alpha = L/d$ in training, and $\tilde\alpha = \tilde L/d$ in the
+# test.
 
 # %% tags=["hide-input"]
 # Imports
@@ -288,8 +289,8 @@ Explorer(
 # ## Exercises
 #
 # In both, the teacher is $c_1 H_1 + c_2 H_2$ with $c_2^2 = p$ and $c_1^2 = 1 - p$, and training has
-# unlimited prompts and endless contexts. So the trained score is the teacher's input, up to a
-# factor, and the readout is the teacher itself.
+# unlimited prompts and endless contexts. So on a training prompt the score is the teacher's input,
+# up to a factor, and the readout is the teacher itself.
 #
 # :::{admonition} Exercise 1
 # :class: exercise

@@ -54,8 +54,8 @@ SEED = 0
 # ## What the ridge does
 #
 # The ridge enters the law (R7) of $W$ only through the shrinkage $\delta$, which grows with it.
-# Recall from [Result 1](main_results.ipynb#Result-1:-the-kernel-learner) that $S$ is the pool's task
-# matrix, and $b$ the variance of a context's noise. The directions that the pool spans have
+# Recall from [Result 1](main_results.ipynb#Result-1:-the-kernel-learner) that $S$ is the pool's
+# task matrix, and $b$ the variance of a context's noise. The directions that the pool spans have
 # eigenvalues $s$ of $S$ far above $b$. All the others have $s = 0$, and the kernel learner has
 # hundreds of those.
 #
@@ -344,8 +344,8 @@ feature_runs, feature_se = train("feature")
 # %% [markdown]
 # At so small a $d$, we compare with the book's [finite-size theory](../beyond/finite_theory.ipynb),
 # which keeps the terms that the paper's limit drops. Look at $N = 2D^2$, the fourth size. By the
-# first table, the kernel learner has overtaken there with the best ridge, and not yet with the
-# fixed one.
+# table of crossings above, the kernel learner should have overtaken there with the best ridge, and
+# not yet with the fixed one.
 
 
 # %% tags=["hide-input"]
@@ -527,8 +527,8 @@ mark_1(lambda L, L_test, noise: max(0, 1 / L_test - (1 + noise) / L), solution=T
 # :::{admonition} Hint
 # :class: hint dropdown
 # As $\delta \to \infty$, $W$ is proportional to $S$. The best readout leaves the error $1 - C^2/V$,
-# with the score's $C$ and $V$ of [Result 2](main_results.ipynb#Result-2:-the-feature-learner). For a
-# large pool, $\Tr S^2/d = 1 + 1/\kappa$ and $\Tr S^3/d = 1 + 3/\kappa + 1/\kappa^2$.
+# with the score's $C$ and $V$ of [Result 2](main_results.ipynb#Result-2:-the-feature-learner). For
+# a large pool, $\Tr S^2/d = 1 + 1/\kappa$ and $\Tr S^3/d = 1 + 3/\kappa + 1/\kappa^2$.
 # :::
 
 
