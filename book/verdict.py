@@ -134,7 +134,7 @@ rows = [
         "With many prompts, the feature learner generalizes better",
         "**Holds if** the pool is not tiny",
         rf"At $N = \infty$ the order reverses [below {tie:.0f} tasks]"
-        "(reference/errata.ipynb#x2-the-kernel-can-generalize-better-at-large-n)",
+        "(reference/errata.ipynb#X2.-The-kernel-can-generalize-better-at-large-N)",
     ),
     (
         "A mismatch of training and test lengths can favour the kernel learner",
@@ -148,7 +148,7 @@ rows = [
         "**Holds** with unlimited tasks and prompts, which is all that the paper claims",
         "At $N = 12{,}288$, for tests of 1024, the feature learner generalizes best from "
         f"[$L$ = {round(lengths[by_length.argmin()], -1):.0f}]"
-        "(reference/errata.ipynb#x4-outside-theorem-1-equal-lengths-need-not-be-best)",
+        "(reference/errata.ipynb#X4.-Outside-Theorem-1,-equal-lengths-need-not-be-best)",
     ),
     (
         "Both learners have a double descent, and at $N = d^2$ the kernel learner generalizes "
@@ -172,7 +172,7 @@ rows = [
         "The kernel learner's four measured errors",
         "**Holds**",
         f"Our trained ones are [within {misses['kernel'].max():.1%}]"
-        "(results/main_results.ipynb#our-runs-beside-the-papers)",
+        "(results/main_results.ipynb#Our-runs-beside-the-paper's)",
     ),
     (
         "The feature learner's four measured errors",
