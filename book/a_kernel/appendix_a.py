@@ -119,7 +119,7 @@ check_that("More prompts hurt before they help", peak > before > after, evidence
 # here are ratios to $D$. For the feature learner, and in the paper's figures, they are ratios to
 # $d$.**
 #
-# Three more things appear in the result, and the next two pages build them.
+# Three more things appear in the result, and the next three pages build them.
 #
 # - In the features $h$, a task $a$ becomes a vector $\theta(a)$, and the label is roughly linear:
 #   $y \approx \theta(a)^\top h(x) / \sqrt D$. This accounts for a share $\nu_{\rm in}$ of the
@@ -148,8 +148,8 @@ check_that("More prompts hurt before they help", peak > before > after, evidence
 # $$
 #
 # For a task $\theta$ of that test, $m_{\mathcal P}$ measures how much of $W\theta$ points along
-# $\theta$, and $q_{\mathcal P}$ the squared length of $W\theta$. The number
-# $\bar q = \Tr(W W^\top)/D$ is the squared size of $W$.
+# $\theta$, and $q_{\mathcal P}$ the squared length of $W\theta$; both are 1 if $W\theta = \theta$.
+# The number $\bar q = \Tr(W W^\top)/D$ is the squared size of $W$.
 # :::
 #
 # The first formula is the paper's (14), in the shorter form that it reaches in (99). To read it,

@@ -267,7 +267,7 @@ show(
 # + \frac1D \Tr(W S_{\mathcal P} W^\top) + \frac{\Tr(W W^\top)}{\tilde\alpha D}.
 # $$
 #
-# For memorization, putting in $W_\infty$ gives
+# For memorization, putting in $W_\infty$ gives the error at $N = \infty$:
 #
 # $$
 # \begin{aligned}
@@ -486,8 +486,8 @@ check_rate("Growing pools", sizes, gaps, 1, partly=partly, wrong=wrong)
 # $$
 #
 # **[limit: $d \to \infty$]** So $L$ must be compared with the number of harmonics, which for
-# $k \ge 2$ is $D_{k,d} = (2k + d - 2)(d - 1) d \cdots (d + k - 3) / k!$. The numerator has $k$
-# factors, each of them $d$ plus a constant, so
+# $k \ge 2$ is $D_{k,d} = (2k + d - 2) \prod_{j=1}^{k-1} (d + j - 2) \,/\, k!$. The numerator has
+# $k$ factors, each of them $d$ plus a constant, so
 #
 # $$
 # D_{k,d} = \frac{d^k}{k!} \big( 1 + O(d^{-1}) \big). \tag{117}
@@ -765,7 +765,8 @@ mark_3(least_error)
 # \mathcal E = v_d - \sum_{k \in \mathcal K} \eta_k c_{k,d}^2.
 # $$
 #
-# This is the paper's (283). At small $d$ it lies well below (116), for the reason given in X8.
+# This is the paper's (283). At small $d$ it lies well below (116), as the teacher's variance on the
+# sphere is below 1 (X8).
 # :::
 
 # %% tags=["solution"]

@@ -177,9 +177,9 @@ check_exact("Its minimiser", trained, minimiser, partly=partly, wrong=wrong)
 #
 # :::{admonition} The match, equation by equation
 # :class: detail dropdown
-# At every point of the sphere $\norm{h_k(a)}^2 = D_{k,d}$, as Exercise 2 of the
-# [previous page](teacher.ipynb) shows. So degree $k$ adds $c_k^2 D$ to $\norm{\theta}^2$, and the
-# total is $\nu_{\rm in} D$. After the rescaling, with the residual counted as noise,
+# At every point of the sphere $\norm{h_k(a)}^2 = D_{k,d}$, as the [previous page](teacher.ipynb)
+# showed. So degree $k$ adds $c_k^2 D$ to $\norm{\theta}^2$, and the total is $\nu_{\rm in} D$.
+# After the rescaling, with the residual counted as noise,
 #
 # $$
 # \nu_{\rm in}' = 1, \qquad \nu_{\rm out}' = 0, \qquad \norm{\theta'(a)}^2 = D. \tag{53}
@@ -311,7 +311,7 @@ check_exact("The overlaps", measured, overlaps(trained, S), partly=partly, wrong
 # $$
 #
 # The query contributes $\E[h_i(x_0) h_{i'}(x_0)] = \delta_{ii'}$, which is 1 if $i = i'$ and 0
-# otherwise. Together,
+# otherwise. Multiply that by the sum over pairs, and divide by $L^2$:
 #
 # $$
 # \E[H_{ij} H_{i'j'} \mid a] = \delta_{ii'} \Big[ \frac{L-1}{L D} \theta_j \theta_{j'}
@@ -415,8 +415,8 @@ for name, L, noise, (label, cross, second, of_B) in [
 
 # %% [markdown] tags=["derives-64-65"]
 # **[exact]** The noise matrix $B(a)$ has no simple formula, but two of its averages do. First, its
-# trace is $\E[y^2 \norm{h(x)}^2]$, and $\norm{h(x)}^2 = D$ at every point of the sphere (Exercise 2
-# of the [previous page](teacher.ipynb)). So its mean eigenvalue is the mean square of a label:
+# trace is $\E[y^2 \norm{h(x)}^2]$, and $\norm{h(x)}^2 = D$ at every point of the sphere, as each
+# degree has $\norm{h_k(x)}^2 = D_{k,d}$. So its mean eigenvalue is the mean square of a label:
 #
 # $$
 # \frac1D \Tr B(a) = \E_x[y^2 \mid a] = 1 + \Delta. \tag{64}
@@ -579,16 +579,17 @@ check_exact("The copy of (K2) that later pages use", shared, exact_error(W, S_G,
 # \bar q = \frac1D \thinspace \E \Tr(W W^\top). \tag{85}
 # $$
 #
-# The first trace in (K1) is then
+# The first trace in (K1), divided by $D$, is then
 #
 # $$
 # \E[y_0 \hat y] = \nu_{\rm in} \thinspace m_{\mathcal P}. \tag{91}
 # $$
 #
-# **[limit: $d \to \infty$]** In the other two, replace $B_{\mathcal P}$ by $I$. For fresh tasks
-# this only uses $v_d \to 1$. For the pool it is an assumption, which the next page examines. Let
-# the test context grow as $\tilde L = \tilde\alpha D$. (In this chapter $\tilde\alpha$ is a ratio
-# to $D$, the paper's $\tilde\alpha_K$, and not to $d$.) With $o(1)$ for terms that vanish,
+# **[limit: $d \to \infty$]** The other two traces make up $\E[\hat y^2]$. In the last, replace
+# $B_{\mathcal P}$ by $I$. For fresh tasks this only uses $v_d \to 1$. For the pool it is an
+# assumption, which the next page examines. Let the test context grow as
+# $\tilde L = \tilde\alpha D$. (In this chapter $\tilde\alpha$ is a ratio to $D$, the paper's
+# $\tilde\alpha_K$, and not to $d$.) With $o(1)$ for terms that vanish,
 #
 # $$
 # \begin{aligned}

@@ -285,11 +285,11 @@ not expect a trained kernel learner to match it more closely than this. The
 #
 # In this section we work in the rescaled problem of the [previous page](regression.ipynb), and drop
 # its primes, as the paper does. So $\nu_{\rm in} = 1$ and $\norm{\theta}^2 = D$, and $\Delta$
-# includes the residual.
+# includes the residual, in $b = (1 + \Delta)/\alpha$ too.
 #
 # The standard theory of regression wants a response that is linear in the regressors, plus noise.
-# Ours is not: the label $y_0$ does not depend on the context at all. But one matrix very nearly
-# turns the regressors into the label, the projection on the task:
+# Ours is not: the regressors depend on the context, and the label $y_0$ does not. But one matrix
+# very nearly turns the regressors into the label, the projection on the task:
 #
 # $$
 # W_{\rm teacher}(a) = \frac{\theta(a) \theta(a)^\top}{D}. \tag{67}

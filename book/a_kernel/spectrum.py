@@ -13,8 +13,8 @@
 #
 # The state equations need the eigenvalues of the task matrix $S$, which is random and
 # $D \times D$. **Can we know them without drawing a pool?** For a small pool we can, and the result
-# is the set of equations behind every blue curve in the paper. This page covers (40) to (49), (75)
-# and (76), and ends by solving the equations and comparing the solution with `predict`.
+# is the set of equations behind the paper's curves for the kernel learner. This page covers (40) to
+# (49), (75) and (76), and ends by solving the equations and comparing the solution with `predict`.
 #
 # As everywhere in this chapter, $\alpha = L/D$, $\kappa = N_0/D$ and $\gamma = N/(D N_0)$ are
 # ratios to $D$, the paper's $\alpha_K$, $\kappa_K$ and $\gamma_K$. From [the trained
@@ -208,7 +208,7 @@ check_exact("The mean eigenvalue", g.mean(), nu_in, eq=76, wrong={"1": 1})
 #
 # The last term is a matrix whose eigenvalues all tend to zero. By the estimate above, they fall
 # only as $1 / \sqrt d$. The two coefficients are the variance that the learner keeps in degree 1,
-# and above it:
+# and above it (the paper's $\nu_{>1,\mathcal K}$):
 #
 # $$
 # c_{1,\mathcal K}^2 = \begin{cases} c_1^2 & 1 \in \mathcal K, \cr 0 & \text{otherwise}, \end{cases}
@@ -267,7 +267,8 @@ check_rate("Its limit", dims, gaps, 1 / 2, eq=43, partly=partly, wrong=wrong)
 # **[limit: $d \to \infty$ at fixed $\varrho = N_0 / d$]** What remains is $X = H_1^\top H_1 / d$,
 # the Gram matrix of $N_0$ random vectors in $d$ dimensions. The
 # [primer](../primer/resolvents.ipynb) found the eigenvalues of such a matrix by leaving out one
-# vector. In our scaling, call them $s$, and let $M(z)$ be the mean of $1 / (s + z)$. The result is
+# vector. On this page $s$ is an eigenvalue of $X$, and not of $S$. Let $M(z)$ be the mean of
+# $1 / (s + z)$. In our scaling, the primer's result is
 #
 # $$
 # M(z) = \frac{\sqrt{(z + 1 - \varrho)^2 + 4 \varrho z} - (z + 1 - \varrho)}{2 \varrho z}.
@@ -565,9 +566,10 @@ check_exact("The solution", from_S, from_G, digits=8, eq=40, wrong=wrong)
 # $$
 #
 # For memorization, its overlaps are the $m$ and $q$ that we have just solved for. For
-# generalization they are not, and the paper leaves this step to the reader (X13). Fresh tasks have
-# the task matrix $S_{\rm pop}$, which weights each degree in its own way. So we need to know how
-# each eigenvector of $S$ is shared between the degrees. It takes four steps.
+# generalization (the subscript $G$, which is not the Gram matrix) they are not, and the paper
+# leaves this step to the reader (X13). Fresh tasks have the task matrix $S_{\rm pop}$, which
+# weights each degree in its own way. So we need to know how each eigenvector of $S$ is shared
+# between the degrees. It takes four steps.
 #
 # **[exact]** *First, write the error as one trace.* As $\Tr S_{\rm pop} = D \nu_{\rm in}$, the
 # middle term is a complete square:
@@ -720,9 +722,9 @@ table(
 )
 
 # %% [markdown]
-# Iteration is the weaker method, though. It needs thousands of steps at the peak. And for
-# $N \ll D^2$, where $\zeta$ is large, the powers of $\zeta$ in the equations cancel and leave too
-# few correct digits for it to converge. For your own work, use `predict`.
+# Iteration is the weaker method, though. It needs thousands of steps near $N = D^2$, where the
+# error peaks. And for $N \ll D^2$, where $\zeta$ is large, the powers of $\zeta$ in the equations
+# cancel and leave too few correct digits for it to converge. For your own work, use `predict`.
 #
 # ## Two traps
 #
@@ -752,7 +754,7 @@ check_rate("Real pools against the limit", dims, gaps, 1, partly=partly, wrong=w
 # %% [markdown]
 # Now hold $d = 32$, as in Figure 2, and let the pool grow past $D_{2,d} = 527$. There is a least
 # possible error on fresh tasks, that of training on infinitely many tasks. A finite pool should do
-# worse than this on fresh tasks, and better on its own.
+# worse than this on fresh tasks, and better on its own tasks.
 
 # %% tags=["check", "claim-A7"]
 # Compare the errors of the largest pool with the least possible error on fresh tasks

@@ -167,7 +167,8 @@ check_exact("Products up to degree 6", P * weights @ P.T, np.eye(7), eq=26, wron
 # 2. As a function of $x$ it has degree $k$, and is orthogonal to all lower degrees. So it is a
 #    multiple of $P_{k,d}(g)$.
 # 3. Its mean square says which multiple. For a fixed $a$, the average over $x$ is
-#    $\norm{h_k(a)}^2$. The average of that over $a$ is $D_{k,d}$, one for each basis function.
+#    $\norm{h_k(a)}^2$. By the first observation, that is the same for every $a$. Each basis
+#    function has mean square 1, so $\norm{h_k(a)}^2 = D_{k,d}$.
 #
 # As $P_{k,d}$ has mean square 1, the multiple is $\sqrt{D_{k,d}}$. This is the **addition
 # theorem**:
@@ -277,9 +278,10 @@ trained errors lie below the theory at small $d$.""")
 # v_d \to \E[\sigma_\star(G)^2] = 1. \tag{30}
 # $$
 #
-# For the paper's teacher we have just seen this, with gaps of order $1/d$. The ReLU of our settings
-# needs quadrature, and shows the same rate. It also has a small constant term $c_{0,d}$, since a
-# teacher has mean zero only for Gaussian inputs. The kernel learner cannot represent that term.
+# For the paper's teacher we have just seen this, with gaps of order $1/d$. The coefficients of this
+# page's teacher, a ReLU, are found by quadrature, and show the same rate. The ReLU also has a small
+# constant term $c_{0,d}$, since a teacher has mean zero only for Gaussian inputs. The kernel
+# learner cannot represent that term.
 
 # %% tags=["check", "claim-A2"]
 # Measure how fast v_d and the first five coefficients approach their limits
@@ -580,8 +582,7 @@ mark_1(lambda d: -np.sqrt(6) / (d + 2), solution=True)
 #
 # :::{admonition} Hint
 # :class: hint dropdown
-# Put $x = a$ in the addition theorem. The left side does not depend on $a$, so you may average the
-# right side.
+# Put $x = a$ in the addition theorem, and recall the length of $h_k(a)$.
 # :::
 
 
@@ -603,11 +604,10 @@ mark_2(cubic_harmonics)
 # :::{admonition} Solution
 # :class: solution dropdown
 # At $x = a$ we have $g = \sqrt d$, and the addition theorem says that
-# $\norm{h_k(a)}^2 = \sqrt{D_{k,d}} \thinspace P_{k,d}(\sqrt d)$ for every $a$. Its average is
-# $D_{k,d}$, as each harmonic has mean square 1. So $\norm{h_k(a)}^2 = D_{k,d}$ at every point,
-# which the next page needs, and $D_{k,d} = P_{k,d}(\sqrt d)^2$. For $k = 3$, the table's
-# polynomial $g^3 - \frac{3d}{d+2} g$ equals $d^{3/2} (d-1)/(d+2)$ at $g = \sqrt d$. Square that,
-# and divide by the mean square in the table, to get $d (d-1)(d+4) / 6$.
+# $\norm{h_k(a)}^2 = \sqrt{D_{k,d}} \thinspace P_{k,d}(\sqrt d)$ for every $a$. The left side is
+# $D_{k,d}$, so $D_{k,d} = P_{k,d}(\sqrt d)^2$. For $k = 3$, the table's polynomial
+# $g^3 - \frac{3d}{d+2} g$ equals $d^{3/2} (d-1)/(d+2)$ at $g = \sqrt d$. Square that, and divide by
+# the mean square in the table, to get $d (d-1)(d+4) / 6$.
 # :::
 
 # %% tags=["solution"]

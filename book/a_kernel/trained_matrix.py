@@ -234,8 +234,8 @@ check_exact("The error on a training prompt, (K3)", seen, formula, wrong=wrong)
 # \omega = \Tr(\Sigma R) = \frac{\Tr(T A^{-1})}{N_0 \hat\chi}.
 # $$
 #
-# Put this into $\hat\chi + \hat\chi \omega = \gamma$, with $N_0 = \kappa D$. The result is one
-# equation for the one unknown $\hat\chi$:
+# The definition of $\hat\chi$ says that $\hat\chi + \hat\chi \omega = \gamma$. Put in this
+# $\omega$, with $N_0 = \kappa D$. The result is one equation for the one unknown $\hat\chi$:
 #
 # $$
 # \hat\chi + \frac{1}{\kappa D} \Tr\big[(S + bI) A^{-1}\big] = \gamma. \tag{100}
@@ -274,8 +274,10 @@ def solve_chi_hat(t, problem):
 #   any one entry of $\phi_\mu$. Here $\Xi$ is the mean squared error on a *new* training prompt,
 #   which we call the *risk*.
 #
-# The risk is the variance (70) of one field, multiplied by $\nu_{\rm in}$ to return to the original
-# units. In terms of the overlaps of the trained matrix,
+# The risk is the variance (70) of one field, in the original units. It is also the memorization
+# error (95), with two changes for a training prompt: the query's label adds its noise $\Delta$, and
+# the context noise is $b$ in place of $1/\tilde\alpha$. In terms of the overlaps of the trained
+# matrix,
 #
 # $$
 # \Xi = 1 + \Delta - 2 \nu_{\rm in} m + \nu_{\rm in} q + b \thinspace \bar q. \tag{98}
@@ -299,7 +301,8 @@ def solve_chi_hat(t, problem):
 #
 # Multiply by $D/N$. The factor on the left becomes $(1 + \omega) \lambda / \gamma$, which is
 # $\delta$. So the terms in $W$ add up to $W (T + \delta I) = W A$, and solving for $W$ gives the
-# law:
+# law. Here and below, the two sides of such an equation have the same distribution: $Z$ stands in
+# for the randomness of the prompts.
 #
 # $$
 # W = S A^{-1} + \sqrt{\frac{D}{N} \Xi} \; Z \thinspace (S + bI)^{1/2} A^{-1}. \tag{99}

@@ -26,8 +26,9 @@
 # *teacher*. Tasks and inputs have length $\sqrt d$.
 #
 # The prompt reaches attention as two vectors: its query $x_0$, and the *summary*
-# $\bar x = \frac1L\sum_j y_j x_j$ of its $L$ demonstrations $(x_j, y_j)$. Attention returns one
-# number, the *score* $u = x_0^\top W \bar x$. Training has two stages.
+# $\bar x = \frac1L\sum_j y_j x_j$ of its $L$ demonstrations $(x_j, y_j)$, which earlier chapters
+# called $v$. Attention returns one number, the *score* $u = x_0^\top W \bar x$. Training has two
+# stages.
 #
 # 1. **Stage I** fixes a readout $\sigma_0$ and fits $W$, so that $\sigma_0(u)$ is near the query's
 #    label. A ridge $\lambda$ penalises large weights.
@@ -53,7 +54,8 @@
 # Ten scalars solve the state equations (121). Five of them describe the trained matrix; among these
 # are its *overlaps* $m$, $q$ and $\bar q$, which are $\Tr WS$, $\Tr WSW^\top$ and $\Tr WW^\top$,
 # each divided by $d$. The other five, the *conjugates*, are written with hats. With $Z_W$ a
-# $d \times d$ matrix of standard normals, the trained matrix has the law
+# $d \times d$ matrix of standard normals, and $\overset{\rm d}{=}$ for equality of distributions,
+# the trained matrix is
 #
 # $$
 # \widehat W \overset{\rm d}{=}

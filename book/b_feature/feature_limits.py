@@ -322,7 +322,7 @@ check_exact(
 # \frac1\gamma = O\Big(\frac{d^2}N\Big). \tag{185}
 # $$
 #
-# With $\delta = 0$ and no noise, the trained matrix would be
+# With $\delta = 0$, and without its random part, the trained matrix would be
 #
 # $$
 # W_\infty = S(S + \tau I)^{-1}. \tag{186}
@@ -341,7 +341,8 @@ check_exact(
 #
 # To see how near the real matrix is, write it as
 # $\widehat W = W_\infty + W_{\rm det} + W_{\rm fl}$. The *deterministic* part $W_{\rm det}$ is the
-# change in the mean. The *fluctuation* $W_{\rm fl}$ is the noise, the second line of (181).
+# change in the mean. The *fluctuation* $W_{\rm fl}$ is the noise, the second line of (181). The
+# paper calls them $\delta W_{\rm det}$ and $\delta W_{\rm fl}$.
 #
 # **The mean.** The eigenvalues of $W_{\rm det}$ are
 #
@@ -512,8 +513,8 @@ check_sampled(
 # ### The errors
 #
 # Put the limiting overlaps into [the three channels](readout.ipynb#Three-noisy-channels). In each,
-# $C$ is the score's covariance with the teacher's input $G$, and $V$ is its variance. Stage II
-# trains on
+# $C$ is the score's covariance with the teacher's input $G$, and $V$ is now its whole variance, not
+# just the part that comes from $Z$. Stage II trains on
 #
 # $$
 # C_{\rm tr}^\infty = \mu_1m_\infty, \qquad V_{\rm tr}^\infty = \mu_1^2q_\infty + b\,\bar q_\infty.
@@ -652,7 +653,7 @@ check_sampled("Real prompts", mean, g, se, bias=g / 32, why="a share $1/d$")
 # The reason is that the summary of a long context lies almost in the span of the tasks, so training
 # hardly constrains $W$ outside that span. The same fact keeps the noise out of the scores of the
 # pool's tasks. But a fresh task has a large part outside the span, and its scores pick the noise
-# up. Here are the sizes of the paper's Figure 3(d).
+# up. The figure shows this at the sizes of the paper's Figure 3(d).
 
 # %% tags=["check", "claim-B19"]
 # Compare the two learners at the longest context, with more tasks and with more prompts
@@ -709,8 +710,8 @@ show(
 # W_\infty = S\Big(S + \frac1{\alpha c_1^2}I\Big)^{-1}. \tag{199}
 # $$
 #
-# **[limit: $\kappa \to \infty$]** A large pool has $S \to I$. So attention becomes a single number,
-# and the pool's tasks become like fresh ones:
+# **[limit: $\kappa \to \infty$]** A large pool has $S \to I$. So the matrix becomes a multiple of
+# the identity, and the pool's tasks become like fresh ones:
 #
 # $$
 # W_\infty \to r_\alpha I, \qquad r_\alpha = \frac{\alpha c_1^2}{1 + \alpha c_1^2}. \tag{200}

@@ -81,8 +81,8 @@ SEED = 0
 #
 # Multiply the integrand by these integrals, for all $r$ and $s$. Since $N = \gamma dN_0$, the
 # factor $\phi^N$ is $e^{dN_0\gamma\log\phi}$. It now depends on the free overlaps alone, and comes
-# out of the integral over weights. So do the halves of the new exponents that hold no trace. With
-# $\Omega$ for the list of all overlaps and conjugates,
+# out of the integral over weights. So do the terms of the new exponents that hold no trace, such as
+# $\hat m^r m^r$. With $\Omega$ for the list of all overlaps and conjugates,
 #
 # $$
 # \E Z_\beta^n \simeq \int \mathrm d\Omega\; e^{-n\beta dN_0\, f_{n,\beta}(\Omega)}. \tag{144}
@@ -290,8 +290,8 @@ def log_J(y, u0, d_chi, beta):  # (155), as a sum over a fine grid
 
 
 # %% [markdown]
-# It is the *global* minimum that an integral picks out. With $\sigma_0 = \tanh$, the last of these
-# checks has two minima, and the lower is the farther from $u_0$.
+# It is the *global* minimum that an integral picks out. With $\sigma_0 = \tanh$, the function
+# $\Phi$ can have two minima, and the lower can be the farther from $u_0$.
 
 # %% tags=["check", "claim-B12"]
 # Compare the two forms of J, and then take each limit numerically
@@ -331,7 +331,8 @@ check_rate(
 # %% [markdown] tags=["derives-157"]
 # ## The coupling term
 #
-# The single sum of (145) has $n$ equal terms. In a double sum, multiply out
+# At a symmetric point, $\sum_r \hat m^r m^r$ has $n$ equal terms. In
+# $\sum_{r,s} \hat Q^{rs} Q^{rs}$, multiply out
 # $(\beta^2\hat q_Q - \beta\hat\chi_Q\delta_{rs})(q + \chi_Q\delta_{rs}/\beta)$. The product with no
 # $\delta_{rs}$ occurs $n^2$ times, and the other three occur $n$ times.
 #
@@ -492,8 +493,8 @@ check_sampled("The average over $Z_W$", mean, np.exp(1 / 4), se, eq=159, wrong=w
 #
 # **[limit: $\beta \to \infty$]** Only the first survives. The minimum is
 # $-\frac12\Tr BA^{-1}B^\top$. Multiply out $B$: the cross terms are linear in $Z_W$, and have mean
-# zero. For the term with two, use $\E\Tr Z_WMZ_W^\top = d\Tr M$, which holds for any fixed matrix
-# $M$. With $d/N_0 = 1/\kappa$,
+# zero. For the term with two factors $Z_W$, use $\E\Tr Z_WMZ_W^\top = d\Tr M$, which holds for any
+# fixed matrix $M$. With $d/N_0 = 1/\kappa$,
 #
 # $$
 # \begin{aligned}

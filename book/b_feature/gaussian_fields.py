@@ -191,7 +191,8 @@ table(list(zip(betas, free, strict=True)), [r"$\beta$", "free energy"], (",.0f",
 #
 # **Two scores.** Their product is a double sum over demonstrations. Its $L(L - 1)$ terms with
 # $j \ne j'$ pair independent demonstrations, so each factor $y_jx_j$ may be replaced by its mean.
-# The other $L$ terms pair a demonstration with itself. Up to $o(1)$,
+# The other $L$ terms pair a demonstration with itself. In both kinds, the average over the query
+# turns $(x_0^\top p)(x_0^\top p')$ into $p^\top p'$, for any fixed $p$ and $p'$. Up to $o(1)$,
 #
 # $$
 # \begin{aligned}
@@ -203,16 +204,17 @@ table(list(zip(betas, free, strict=True)), [r"$\beta$", "free energy"], (",.0f",
 # \end{aligned} \tag{130}
 # $$
 #
-# Put the second line of (128) into the trace. Its multiple of $I$ acts in all $d$ directions, which
-# makes up for the division by $L = \alpha d$. Its multiple of $aa^\top/d$ acts in only one, and so
-# vanishes, provided that the matrices have bounded operator norm. With $b = (1 + \Delta)/\alpha$,
+# Put $\E[y^2xx^\top]$ from (128) into the trace. Its multiple of $I$ acts in all $d$ directions,
+# which makes up for the division by $L = \alpha d$. Its multiple of $aa^\top/d$ acts in only one,
+# and so vanishes, provided that the matrices have bounded *operator norm*, which is the largest
+# singular value. With $b = (1 + \Delta)/\alpha$,
 #
 # $$
 # \E[u^ru^s] = \frac{\mu_1^2}d\,(W^ra)^\top W^sa + \frac bd\Tr W^rW^{s\top} + o(1). \tag{131}
 # $$
 #
-# In words: *the summary is $\mu_1$ times the task's direction, plus white noise of squared
-# length $b$*. We have proved:
+# In words: *the summary is $\mu_1$ times the task's direction, plus white noise of squared length
+# $b$*. White means that the noise favours no direction. We have proved:
 #
 # :::{admonition} Proposition 1
 # :class: theorem
@@ -437,7 +439,8 @@ check_exact(
 # \end{aligned} \tag{136}
 # $$
 #
-# The second line of (134) is then a Gaussian integral. Completing the square gives
+# The characteristic function is then a Gaussian integral. With $z$ for the prompt's own fields,
+# completing the square gives
 #
 # $$
 # \E\, e^{-i\hat z^\top z} = \exp\Big(-\frac12\, \hat z^\top C_k \hat z\Big) + o(1). \tag{137}

@@ -178,7 +178,8 @@ show(
 #
 # **[ansatz: Gaussian equivalence]** The score and $G$ are jointly Gaussian. The remainder
 # $u_{\rm tr} - C_{\rm tr}G$ is uncorrelated with $G$, hence independent of it. Its variance is
-# $V_{\rm tr} - C_{\rm tr}^2$. So, with a standard normal $Z$ that is independent of $G$,
+# $V_{\rm tr} - C_{\rm tr}^2$, which the state equations call $V$. So, with a standard normal $Z$
+# that is independent of $G$,
 #
 # $$
 # u_{\rm tr} = \mu_1m\,G + \sqrt{\mu_1^2(q - m^2) + b\,\bar q}\; Z. \tag{170}

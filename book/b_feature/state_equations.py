@@ -235,8 +235,8 @@ table(
 # \nabla\mathcal L = \lambda N_0W - \sum_t F_t\, x_0^t\,\bar x^{t\top}.
 # $$
 #
-# In code, the sum is `prompts.outer_sum(F)`, and the optimiser L-BFGS does the rest. On the
-# package's own prompts we must find the package's own matrix.
+# In code, the sum is `prompts.outer_sum(F)`, and the optimiser L-BFGS does the rest. Given the same
+# prompts, it should find the same matrix as the package.
 
 
 # %%
@@ -396,7 +396,7 @@ show(
 # %% [markdown]
 # So $v^\star$ can *jump* as $u_0$ moves, and that has a consequence. It is tempting to integrate by
 # parts, and write $\E[FZ]/\sqrt V$ in (121) as $\E[\partial F/\partial u_0]$. A derivative taken
-# point by point misses the jumps, so keep the form that is printed.
+# point by point misses the jumps, so keep the form $\E[FZ]/\sqrt V$.
 #
 # ## Is replica symmetry stable?
 #
@@ -420,8 +420,9 @@ show(
 # \frac N{N_0^2}\,\E[F^2]\,\frac Md = \frac{\gamma\,\E[F^2]}{N_0}\,M.
 # $$
 #
-# This is the noise $T/N_0$ in the law (162) of the trained matrix. As there, it is multiplied by
-# $A^{-1}$ on its way into $W$; here we read $A$ and $T$ as matrices again.
+# By the equations for the two $\hat q$, we have $\gamma\,\E[F^2]\,M = T$. So this is the noise
+# $T/N_0$ in the law (162) of the trained matrix. As there, it is multiplied by $A^{-1}$ on its way
+# into $W$; here we read $A$ and $T$ as matrices again.
 
 
 # %%
