@@ -247,7 +247,8 @@ def limit(problem, learners):
 # \E[z \mid y, w] = z_* + R \tanh\frac{R\,(w - z_*)}{1 - q}.
 # $$
 #
-# The algorithm will also need the slope of the weight. Differentiating the tangent gives
+# The algorithm will also need the slope of the weight. Differentiate the tangent, and use
+# $\operatorname{Var}(z \mid y, w) = R^2 (1 - \tanh^2)$:
 #
 # $$
 # -\partial_w g_\star = \frac{1}{1 - q}\Bigl(1 - \frac{\operatorname{Var}(z \mid y, w)}{1 -
@@ -437,8 +438,10 @@ check_bound(
 # J(q) = 1 - \frac{\E \operatorname{Var}(z \mid y, w)}{1 - q} = (1 - q)\, \E g_\star^2.
 # $$
 #
-# It depends on the teacher and the noise, but not on $\alpha$. In its terms, state evolution reads
-# $q'/(1 - q') = \alpha J(q)/(1 - q)$. So a further layer changes nothing, $q' = q$, when
+# The second form holds because the variance removed is that of $\E[z \mid y, w] - w$, which is
+# $(1 - q)\, g_\star$. The gain depends on the teacher and the noise, but not on $\alpha$. In its
+# terms, $s = q'/(1 - q')$ and state evolution reads $s = \alpha J(q)/(1 - q)$. So a further layer
+# changes nothing, $q' = q$, when
 #
 # $$
 # \alpha = \frac{q}{J(q)} . \tag{U5}
@@ -576,8 +579,8 @@ needed = qs / gains  # (U5)
 # %% [markdown]
 # The curve $q/J(q)$ starts at $1/2$, rises to a peak above 1, and returns to 1 at $q = 1$. So for
 # $\alpha$ between 1 and that peak, there is a gap. The demonstrations determine the task up to its
-# sign, and the Bayes error is zero. Yet message passing stops at the smallest solution, with a
-# large error.
+# sign, and the Bayes error is zero. Yet message passing, started from a small overlap, stops at the
+# smallest positive solution, with a large error.
 
 # %% tags=["check"]
 # Compare the threshold with 1/2, and the fixed points and the gap with the package

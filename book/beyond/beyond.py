@@ -62,7 +62,8 @@ SEED = 0  # one of the stored seeds, 0 to 4
 # This is an ordinary Transformer. Each demonstration, and the query, becomes one vector, its *token*.
 # A layer, or *block*, then updates every token in two steps. Softmax attention adds information
 # from the other tokens, and a small ReLU network transforms each token on its own. Before each step
-# a *layer norm* centres and rescales the token. The prediction is read off the query's last token.
+# a *layer norm* centres and rescales the token. The prediction is read off the query's token, after
+# the last block.
 #
 # The order of the demonstrations means nothing, so the tokens carry no positions, only a flag that
 # marks the query. Here is the package's code; this chapter does not use its `causal` option.

@@ -352,8 +352,9 @@ to 1.
 #
 # **[ansatz: $R$ is close to its mean, and diagonal]** Appendix A found that $R$ acts like the
 # inverse of $N \E[\phi\phi^\top]/(1 + \omega) + PI$. The same steps hold with $1/(1 + \omega)$
-# inside the average. Write $s_{ij} = \E[\pi \phi_{ij}^2]$ and $\delta = P/n$. The diagonal entries
-# of $R$ are then $1/[n (s_{ij} + \delta)]$, and a prompt's leverage is
+# inside the average, which gives $n\, \E[\pi \phi\phi^\top] + PI$. Write
+# $s_{ij} = \E[\pi \phi_{ij}^2]$ and $\delta = P/n$. The diagonal entries of $R$ are then
+# $1/[n (s_{ij} + \delta)]$, and a prompt's leverage is
 #
 # $$
 # \omega = \frac1n \sum_{ij} \frac{\phi_{ij}^2}{s_{ij} + \delta}.
@@ -380,17 +381,18 @@ to 1.
 # \delta\, W_{ij} = \frac1N \sum_{\text{prompts}} \pi\, r\, \phi_{ij}.
 # $$
 #
-# One term has the mean $\E[\pi y_0 \phi_{ij}] - s_{ij} W_{ij}$, and about the variance
-# $\E[\pi^2 r^2 \phi_{ij}^2]$. As in Appendix A, we take the sum of $N$ such terms to be Gaussian.
-# Solving for $W_{ij}$ gives a Gaussian with
+# As $r$ is the label less the prediction $\sum \phi_{ij} W_{ij}$, one term has the mean
+# $\E[\pi y_0 \phi_{ij}] - s_{ij} W_{ij}$, and about the variance $\E[\pi^2 r^2 \phi_{ij}^2]$. As in
+# Appendix A, we take the sum of $N$ such terms to be Gaussian. Solving for $W_{ij}$ gives a
+# Gaussian with
 #
 # $$
 # \E W_{ij} = \frac{\E[\pi y_0 \phi_{ij}]}{s_{ij} + \delta}, \qquad
 # \operatorname{Var} W_{ij} = \frac{\E[\pi^2 r^2 \phi_{ij}^2]}{N (s_{ij} + \delta)^2}. \tag{S4}
 # $$
 #
-# It remains to find $r^2$. A prompt that was left out is independent of $W$, so the noise of $W$
-# simply adds to the loss of its mean:
+# It remains to find $r^2$. A prompt that was left out is independent of $W$, so, on average over
+# the noise of $W$, that noise simply adds to the loss of the mean matrix:
 #
 # $$
 # r^2 = \Big(y_0 - \sum_{ij} \phi_{ij}\, \E W_{ij}\Big)^2

@@ -249,9 +249,9 @@ show(
 # - **The two test errors.** We average their gaps over loads and seeds, which shows whether
 #   training lies above or below the limit. These gaps carry the noise of the test, which does not
 #   shrink with $d$.
-# - **The order parameters** $m$, $q$, $\bar q$ and $r$. They are traces of the trained matrix, so
-#   they have no such noise. For them we ask how far *one* run is from the limit, and take the root
-#   mean square of the gaps.
+# - **The order parameters** $m$, $q$, $\bar q$ and $r = \Tr(W)/d$. They are traces of the trained
+#   matrix, so they have no such noise. For them we ask how far *one* run is from the limit, and
+#   take the root mean square of the gaps.
 #
 # :::{admonition} Where the error bars come from
 # :class: detail dropdown

@@ -358,9 +358,9 @@ Markdown(
 
 # %% [markdown]
 # **Depth helps a Transformer too, but these runs do not say how much.** With one layer it has
-# converged, a little below one layer of message passing. With two, the seeds differ by more than a
-# factor of two. With two and with four it is still improving. So those errors are upper bounds on
-# what such Transformers can do, and no estimate of it.
+# converged, a little below one layer of message passing. With two layers, the seeds' errors differ
+# by more than a factor of two. With two and with four layers it is still improving. So those errors
+# are upper bounds on what such Transformers can do, and no estimate of it.
 #
 # Nothing here says *which* algorithm a Transformer learns. At one and four layers it beats message
 # passing of its own depth. That is no contradiction, since message passing [bounds only first-order
@@ -445,9 +445,9 @@ check_answer(lambda _: best_descent, [0.072], at=[4], rtol=0.007, solution=True)
 # :::{admonition} Exercise 2
 # :class: exercise
 # Attention can multiply the inputs by each other, and so could solve a linear system. For a linear
-# teacher without noise, write `solve(x, y)`, which predicts the query's label of one prompt exactly
-# when $L \ge d$. Here `x[0]` is the query, and `x[1:]` and `y[1:]` are the demonstrations. Why does
-# this not contradict the bound on first-order methods?
+# teacher without noise, write `solve(x, y)`, which predicts the query's label of one prompt without
+# error, if $L \ge d$. Here `x[0]` is the query, and `x[1:]` and `y[1:]` are the demonstrations. Why
+# does this not contradict the bound on first-order methods?
 # :::
 #
 # :::{admonition} Hint

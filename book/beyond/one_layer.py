@@ -238,8 +238,8 @@ listing(architectures.SoftmaxAttention)
 # %% [markdown]
 # Is this a kernel learner or a feature learner? It has only $d^2 + 1$ weights, like the feature
 # learner. But it is linear in the labels, and its nonlinearity acts on the inputs before they are
-# averaged, like the kernel learner's. A short calculation shows how close that second likeness is.
-# With a large pool no direction is special, so take $W = \beta I$.
+# averaged, like the kernel learner's. A short calculation shows that it acts on each degree much as
+# the kernel learner does. With a large pool no direction is special, so take $W = \beta I$.
 #
 # **[limit: $L \to \infty$]** The two sums become averages over an input $x$ on the sphere, with the
 # label $y(x)$:

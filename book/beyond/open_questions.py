@@ -28,7 +28,7 @@
 # | Joint training | The feature learner, with attention and readout trained together |
 # | Softmax attention | One layer whose weights on the demonstrations are positive and sum to 1 |
 # | A deeper Transformer | Two layers, each of softmax attention and a ReLU network |
-# | A teacher with $\mu_1 = 0$ | One with no linear part, which the paper's theory excludes |
+# | A teacher with $\mu_1 = 0$ | One with no linear part ($\mu_1$ is our $c_1$), which the paper's theory excludes |
 #
 # :::{note}
 # This chapter is the book's own work, not the paper's. Its experiments are at one small dimension.

@@ -102,11 +102,11 @@ base = Problem(
 # %% [markdown]
 # ## Low-rank tasks, and tasks from elsewhere
 #
-# [The last page](structured_tasks.ipynb) found that for tasks in a subspace, its rank $r$ takes the
-# place of $d$. We expect the same of the kernel learner. The degree-2 harmonics of such tasks span
-# only $r(r+1)/2$ directions, and $W$ can discard the noise in all others. So the feature learner
-# should need a context of order $r$, and the kernel learner one of order $r^2$. The feature
-# learner's lead should shrink as the rank falls, but last.
+# [The previous page](structured_tasks.ipynb) found that for tasks in a subspace, its rank $r$ takes
+# the place of $d$. We expect the same of the kernel learner. The degree-2 harmonics of such tasks
+# span only $r(r+1)/2$ directions, and $W$ can discard the noise in all others. So the feature
+# learner should need a context of order $r$, and the kernel learner one of order $r^2$. The feature
+# learner's lead should shrink as the rank falls, but not vanish.
 #
 # The limits of large $d$ do not cover the kernel learner here, but the [finite-size
 # theory](finite_theory.ipynb) does. We train both learners at each rank, and test them on fresh
@@ -228,7 +228,7 @@ show(
 # \hat g = \frac{c_1 u}{c_1^2 + b}, \qquad r_\alpha = \frac{c_1^2}{c_1^2 + b}.
 # $$
 #
-# The readout is the teacher's average over that law. The mean of $g^2 - 1$ is
+# The readout is the teacher's average over that law. Under it, the mean of $g^2 - 1$ is
 # $\hat g^2 - r_\alpha$, so
 #
 # $$

@@ -122,7 +122,8 @@ SEED = 0
 # whose coordinates have the variances $\Sigma_1, \dots, \Sigma_d$, and scales it to
 # $a = \sqrt d\, \zeta / \lVert \zeta \rVert$.
 #
-# **[exact]** To average over the scaling, write it as an integral:
+# **[exact]** To average over the scaling, use $1/c = \int_0^\infty e^{-tc}\, dt$ with
+# $c = \lVert \zeta \rVert^2$:
 #
 # $$
 # C_{jj} = d\; \E\, \frac{\zeta_j^2}{\lVert \zeta \rVert^2}
@@ -348,7 +349,8 @@ def overlaps(problem, C, C_test):
 # \beta = \frac{m}{c_1 (q + \tau \bar q)}.
 # $$
 #
-# The test feeds its own scores to this fixed readout. The label has variance 1, so the error is
+# The test feeds its own scores to this fixed readout. There the mean label $\E[y_0 \mid u]$ is the
+# same formula, with tildes on $m$, $q$ and $\tau$. The label has variance 1, so the error is
 #
 # $$
 # \mathcal E = 1 + \E\bigl[\hat\sigma(u)^2 - 2\, \hat\sigma(u)\, \E[y_0 \mid u]\bigr].

@@ -112,7 +112,7 @@ def average(runs):
 # | Dimension $d$ | 8 and 16 |
 # | Task pool $N_0$ | $3d/4$, $2d$, and $d^2$, which exceeds the number $D$ of harmonics |
 # | Context $L$ | $2d$ and $8d$ |
-# | Prompts $N$ | At least a factor 2 below and above the kernel learner's peak at $D^2$: 960 and 3900 at $d = 8$, 4096 and 46,000 at $d = 16$ |
+# | Prompts $N$ | About a factor 2 or more below and above the kernel learner's peak at $D^2$: 960 and 3900 at $d = 8$, 4096 and 46,000 at $d = 16$ |
 #
 # That makes 48 problems, with three learners and two errors each. Every one was trained with two to
 # ten seeds. Stage II had 8192 prompts, so that the readout's own error is small.
@@ -275,7 +275,7 @@ they are not independent. The grid gave these points too few seeds for its own a
 #
 # Set every influence to $\pi = 1$, and give all prompts the same left-out loss $\Xi$. For harmonics
 # $C = I$, so the spectrum $s_j$ is that of $A = \E[vv^\top]$, for each of the $D$ rows of $W$. With
-# the penalty $P = \lambda N_0$, the equations (S3) and (S4) of the last page become
+# the penalty $P = \lambda N_0$, the equations (S3) and (S4) of the previous page become
 #
 # $$
 # \begin{gathered}
@@ -456,11 +456,11 @@ mark_1(excess)
 # %% [markdown]
 # :::{admonition} Solution
 # :class: solution dropdown
-# We have $\E |W|^2 = \E[y_0^2]\,\E[1 / |\phi|^2]$. Equal influences put $1 / \E|\phi|^2$ in place
-# of $\E[1 / |\phi|^2]$, which is smaller by Jensen's inequality. Dividing the $\chi^2_L$ density by
-# its argument gives that of $\chi^2_{L-2}$, over $L - 2$. So the factor is $L/(L - 2)$. A context
-# whose labels all happen to be small forces large weights. With one or two demonstrations the true
-# mean is even infinite, and no prediction of it should be trusted without a ridge.
+# We have $\E |W|^2 = \E[y_0^2]\,\E[1 / |\phi|^2]$. Equal influences replace $\E[1 / |\phi|^2]$ by
+# $1 / \E|\phi|^2$, and by Jensen's inequality that makes it smaller. Dividing the $\chi^2_L$
+# density by its argument gives that of $\chi^2_{L-2}$, over $L - 2$. So the factor is $L/(L - 2)$.
+# A context whose labels all happen to be small forces large weights. With one or two demonstrations
+# the true mean is even infinite, and no prediction of it should be trusted without a ridge.
 # :::
 
 # %% tags=["solution"]

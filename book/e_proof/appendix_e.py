@@ -215,7 +215,7 @@ show(
 # $\norm{Y}_r = (\E |Y|^r)^{1/r}$. For $r \ge 1$ they obey the triangle inequality, and they grow
 # with $r$.
 #
-# **Markov's inequality** turns a small moment into a rare event. For $t > 0$,
+# **Markov's inequality** says that a variable with a small moment is rarely large. For $t > 0$,
 #
 # $$
 # \mathbb P(|Y| \ge t) \le \frac{\E |Y|^r}{t^r}.
@@ -228,7 +228,8 @@ show(
 # \E |X Y| \le \norm{X}_r\, \norm{Y}_{r'} \qquad \text{if } \frac1r + \frac1{r'} = 1.
 # $$
 #
-# **Jensen's inequality** says that a conditional mean is no larger than what it averages:
+# **Jensen's inequality** says that a conditional mean is no larger than what it averages. For
+# $r \ge 1$,
 #
 # $$
 # \norm{\E[Y \mid X]}_r \le \norm{Y}_r.
@@ -320,7 +321,7 @@ show(
 # A gap that shrinks is weak evidence: it would also shrink towards a formula that is a few percent
 # off. So we pass a parabola in $1/d$ through the errors at the three largest dimensions, and
 # compare its value at $d = \infty$ with the end of the chain. The third replacement involves no
-# sampling, and its cost falls like $1/d$.
+# sampling, and the change that it makes falls like $1/d$.
 
 # %% tags=["check", "claim-D4"]
 # The errors extrapolated to d = infinity, against the channel with limiting parameters

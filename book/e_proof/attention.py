@@ -404,8 +404,8 @@ Markdown(
 # $$
 #
 # The paper writes $a$, $x$ and $n$ for our $s$, $z$ and $D_{k,d}$. In these terms the weight is
-# $w_k = z_d / (1 + z_d)$, and the factor in front of $w_k^2$ in the bracket is $r s_d / z_d$. So
-# the bracket of the exact error equals
+# $w_k = z_d / (1 + z_d)$, and the factor in front of $w_k^2$ in the bracket is $r s_d / z_d$. As
+# $1 - w_k = 1 / (1 + z_d)$, the bracket of the exact error equals
 #
 # $$
 # s_d\, \frac{1}{(1 + z_d)^2} + r\, s_d\, \frac{z_d}{(1 + z_d)^2}. \tag{286}
@@ -601,15 +601,16 @@ check_bound(
 # V = \frac1n \sum_{\ell = 1}^n y_\ell\, x_\ell, \qquad T = x_0^\top V. \tag{292}
 # $$
 #
-# **[exact]** Write $e = a / \sqrt d$ for the task's direction. The mean of one term of $V$ is a
-# multiple of it, and the multiple $\mu_d$ is the teacher's linear coefficient on the sphere:
+# **[exact]** Write $e = a / \sqrt d$ for the task's direction. In degree 1, the mean $m(a)$ of one
+# term of $V$ is $c_{1,d}\, a / \sqrt d$. So it points along $e$, and we give its coefficient the
+# name $\mu_d$:
 #
 # $$
 # \E[y\, x \mid a] = \mu_d\, e, \qquad \mu_d = \E[\sigma_\star(G_d)\, G_d] = c_{1,d}. \tag{293}
 # $$
 #
 # Since $\mu_d \to c_1 \ne 0$, we may assume from now on that $\mu_d \ne 0$. The matrix $M$ is now
-# $(\mu_d^2 / d)\, I$, and the loss has the same form as before.
+# $(\mu_d^2 / d)\, I$, and $A_L = \frac{L - 1}{L} M + \frac{v_d}{L} I$ is a multiple of $I$ too.
 #
 # :::{admonition} The moments for degree 1
 # :class: detail dropdown
@@ -641,7 +642,8 @@ check_bound(
 # $$
 # :::
 #
-# With $\norm{W}_F^2$ for the sum of the squared entries of $W$, the loss is
+# With $\norm{W}_F^2$ for the sum of the squared entries of $W$, the loss
+# $v_d - 2 \Tr(W M) + \Tr(W A_L W^\top)$ becomes
 #
 # $$
 # \begin{aligned}
@@ -860,8 +862,8 @@ mark_2(excess_error)
 # :class: solution dropdown
 # The bracket is $(1 - w)^2 + w^2 (d - 1) / \Lt$. Its leading coefficient is $1 + (d - 1) / \Lt$,
 # and it is least at $w_{\Lt}$, where $w_n = n / (n + d - 1)$. The leading coefficient is just
-# $1 / w_{\Lt}$, so the excess is $(w_L - w_{\Lt})^2 / w_{\Lt}$. For a fixed test length, longer
-# training contexts do harm.
+# $1 / w_{\Lt}$, so the excess is $(w_L - w_{\Lt})^2 / w_{\Lt}$. So training contexts that are
+# longer than the test's do harm, as shorter ones do.
 # :::
 
 

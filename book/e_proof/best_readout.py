@@ -25,7 +25,8 @@
 # overlap $q \approx \rho$ with the task. The query supplies $S$, an independent coordinate of the
 # sphere, with the density $p_d$. From [the page on the sphere](sphere.ipynb) we need the
 # polynomials $P_{k,d}$ and $H_k$, the damping $Q_{k,d}$, and the teacher's $v_d$, $c_{k,d}$ and
-# $c_k$. Throughout, $Z$ is a standard normal, with the density $\varphi$.
+# $c_k$. Throughout, $Z$ is a standard normal, with the density $\varphi$. The paper writes $Y_d$
+# for $y_0$.
 
 # %% tags=["hide-input"]
 import matplotlib.pyplot as plt
@@ -101,8 +102,8 @@ SEED = 0
 # $$
 #
 # So far we know only one crude fact about $g$. On the sphere the teacher's input is at most
-# $\sqrt d$, and the teacher grows at most like the power $p$. The readout is an average of labels,
-# and we set it to zero where no training score can fall. So
+# $\sqrt d$, and the teacher obeys $|\sigma_\star(t)| \le C (1 + |t|^p)$. The readout is an average
+# of labels, and we set it to zero where no training score can fall. So
 #
 # $$
 # |g(x)| \le C \big( 1 + d^{\,p/2} \big), \qquad x \in \mathbb R. \tag{354}
@@ -207,8 +208,9 @@ check_rate(
 # ## Averages over the score are Gaussian averages
 #
 # To compute a risk we shall average functions of the score $A S$. The next lemma says that we may
-# treat that score as a standard normal. For a function $f$ and a fixed length $a$, name the
-# coefficient of degree $k$ of $f(a S)$ on the sphere, and its Gaussian counterpart:
+# treat that score as a standard normal. From here on, $a$ is a fixed value of the length $A$, and
+# no longer the task. For a function $f$, name the coefficient of degree $k$ of $f(a S)$ on the
+# sphere, and its Gaussian counterpart:
 #
 # $$
 # J_{k,d}(a) = \E_S \big[ P_{k,d}(S)\, f(a S) \big], \qquad J_k = \E \big[ H_k(Z)\, f(Z) \big].
@@ -456,8 +458,9 @@ show(
 # $$
 #
 # The series converges in mean square. The risk of a conditional mean is the label's mean square
-# minus its own, by [Pythagoras](appendix_e.ipynb#Five-tools). The $P_{k,d}(S)$ are orthonormal, and
-# independent of $q$. So its risk, which the paper calls *rich*, is
+# minus its own: apply [Pythagoras](appendix_e.ipynb#Five-tools) to the prediction zero. The
+# $P_{k,d}(S)$ are orthonormal, and independent of $q$. So its risk, which the paper calls *rich*,
+# is
 #
 # $$
 # R^{\rm rich} = \E (y_0 - \bar g)^2 = v_d - \sum_{k \ge 0} c_{k,d}^2\, \E\, Q_{k,d}(q)^2.
@@ -532,7 +535,8 @@ check_sampled(
 # $$
 #
 # The terms of the sum above a degree $M$ add up to at most $\sum_{k > M} c_{k,d}^2$, which Lemma 1
-# makes small in all large dimensions. So we may take the limit term by term. Since $c_0 = 0$,
+# makes small in all large dimensions. So we may take the limit term by term. Since $v_d \to 1$,
+# $c_{k,d} \to c_k$ and $c_0 = 0$,
 #
 # $$
 # R^{\rm rich} = 1 - \sum_{k \ge 1} c_k^2\, \rho^{2k} + o(1). \tag{371}
@@ -667,7 +671,7 @@ check_sampled(
 #
 # :::{admonition} Why the high degrees add little
 # :class: detail dropdown
-# Name the part of the cross term that we cut off:
+# Name the part of the cross term that we cut off, which is the paper's $R^{\rm tr}_{M,d}$:
 #
 # $$
 # \mathrm{Tail}_M = \E \sum_{k > M} c_{k,d}\, Q_{k,d}(q)\, J_{k,d}(A). \tag{377}

@@ -462,8 +462,9 @@ table(
 # **[exact]** The same $X$ gives the error of the sign teacher explicitly. Two Gaussians at the
 # angle $\theta$ differ in sign with the probability $\theta / \pi$. So the product of their signs
 # has the mean $1 - 2 \theta / \pi$, which is $2 / \pi$ times the arcsine of their correlation. Now
-# expand the square in $\mathscr E$. The cross term pairs the sign of $G$ with that of $X$. The
-# readout's square pairs the sign of $X$ with that of a copy which has its own $W$. Hence
+# expand the square in $\mathscr E$. The cross term pairs the sign of $G$ with that of $X$, where
+# $\E[G X] = \rho s u$. The readout's square pairs the sign of $X$ with that of a copy $X'$ which
+# has its own $W$, where $\E[X X'] = \rho^2 s^2$. Hence
 #
 # $$
 # \mathscr E(\rho, u, s) = 1 - \frac4\pi \arcsin \frac{\rho s u}{\sqrt{\Var X}}
@@ -691,11 +692,11 @@ check_rate(
 #
 # **This proves the feature half of Theorem 2.**
 #
-# The sum over $\ell$ always converges, as it is the mean square of $F - m$. The series (21) of the
-# paper's main text computes each $A_\ell$ from the teacher's coefficients, and that can fail (X1).
-# For instance, cutting ReLU at ever higher degrees makes the result diverge at $\alpha = 4$ and
-# $\at = 1$. So we compute the $A_\ell$ from their integrals, and compare the two series with double
-# integrals over $G$ and $Z$.
+# The sum over $\ell$ always converges, as it is the mean square of $F - m$. [The series
+# (251)](../d_statement.ipynb), which is (21) in the paper's main text, computes each $A_\ell$ from
+# the teacher's coefficients, and that can fail (X1). For instance, cutting ReLU at ever higher
+# degrees makes the result diverge at $\alpha = 4$ and $\at = 1$. So we compute the $A_\ell$ from
+# their integrals, and compare the two series with double integrals over $G$ and $Z$.
 
 
 # %%

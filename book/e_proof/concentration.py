@@ -22,8 +22,8 @@
 # (302)–(306), and draws its consequences, (348)–(351). [The next page](concentration_proof.ipynb)
 # proves it.
 #
-# The length $n$ may be the training length or the test length. We leave out the subscripts $d, n$
-# that the paper puts on each symbol.
+# The number $n$ may be $L$, as in training, or $\Lt$, as in the test. We leave out the subscripts
+# $d, n$ that the paper puts on each symbol.
 
 # %% tags=["hide-input"]
 from functools import cache
@@ -97,7 +97,8 @@ SEED = 0
 # on the sphere. In each of the other $d - 1$ directions it has the mean zero and a variance of
 # about $v_d / n$, where $v_d = \E\, y^2$. These components are random, but they are many, so their
 # squares should add up to nearly $d v_d / n$. We therefore expect $R$ to be near the number $B$
-# below, and $q$ near $\rho$. We also divide the score by $B$, to give it a variance near 1:
+# below. The overlap $q$ is the component along $e$ divided by $R$, so it should be near
+# $\rho = \mu_d / B$. We also divide the score by $B$, to give it a variance near 1:
 #
 # $$
 # B = \Big( \mu_d^2 + \frac{d v_d}{n} \Big)^{1/2}, \qquad
@@ -538,7 +539,8 @@ mark_1(lambda alpha, noise: (1 + (1 + noise) / alpha) ** -0.5, solution=True)
 # :::{admonition} Hint
 # :class: hint dropdown
 # Average over the query first, which leaves $\E\, e^\top V$ and $\E \norm{V}^2$. For the second,
-# take the trace of the summary's second moment (296).
+# take the trace of $\E[V V^\top] = \big( \frac{n - 1}{n d} + \frac1n \big) I$, which is (296) for
+# this teacher.
 # :::
 
 

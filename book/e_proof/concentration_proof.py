@@ -328,8 +328,9 @@ show(
 # %% [markdown] tags=["derives-320"]
 # ## Step 2: the squared length of the noise
 #
-# **[exact]** The square $|\bar\eta|^2$ is a double sum over demonstrations. Separate the terms with
-# equal indices from the others, whose mean is zero:
+# **[exact]** The square $|\bar\eta|^2$ is a double sum over demonstrations. A term with equal
+# indices has the mean $\E |\eta_\ell|^2 = \Tr \Gamma$, and any other has the mean zero. Subtract
+# these means, and separate the two kinds:
 #
 # $$
 # |\bar\eta|^2 - \E |\bar\eta|^2 = \mathrm{Diag} + \mathrm{Cross}. \tag{320}
@@ -365,8 +366,8 @@ check_exact(
 
 # %% [markdown] tags=["derives-321", "quotes-322", "derives-323-331"]
 # **The diagonal part** is a sum of $n$ independent terms of mean zero. Each is of size $d$: its
-# $r$-th moment is at most $C_r\, d^r$, by the bound (309) on a noise's length. Rosenthal's
-# inequality gives
+# $r$-th moment is at most $C_r\, d^r$, because $\E |\eta_\ell|^{2r} \le C_r\, d^r$ by (309).
+# Rosenthal's inequality gives
 #
 # $$
 # \begin{aligned}
@@ -501,9 +502,8 @@ check_exact(
 # \end{aligned} \tag{L5}
 # $$
 #
-# At $r = 4$ we fit one constant to each of the orders $d / n^{3/2}$ and $\sqrt d / n$. It serves
-# for $d$ from 8 to 128 and $n$ from 32 to 512, over which the two parts change by orders of
-# magnitude.
+# At $r = 4$ we measure the two norms, for $d$ from 8 to 128 and $n$ from 32 to 512. They change by
+# orders of magnitude, yet stay near fixed multiples of $d / n^{3/2}$ and $\sqrt d / n$.
 
 # %% tags=["check", "claim-E11"]
 # A step's variance, the variances (L5), and the orders of the two parts at r = 4
@@ -596,8 +596,8 @@ for name, norm, number, orders in [
 # B^2 = \mu_d^2 + \frac{d v_d}{n} \ge c\, \Big( 1 + \frac dn \Big). \tag{335}
 # $$
 #
-# Divide $R^2 - B^2$ by this. The numerator below has one term from the bound on $U$, three from
-# Step 2, and one from the constant:
+# Now $A^2 - 1 = (R^2 - B^2) / B^2$, so divide by this lower bound. The numerator below has one term
+# from the bound on $U$, three from Step 2, and one from the constant:
 #
 # $$
 # \norm{A^2 - 1}_r \le C_r\,
@@ -747,8 +747,8 @@ show(
 # \frac1A \le 2, \qquad \Big| \frac1A - 1 \Big| = \frac{|A - 1|}{A} \le 2\, |A - 1|. \tag{342}
 # $$
 #
-# So $|q - \rho| \le 2 |U| / B + 2 |A - 1|$. By Step 3, $B$ stays above a positive constant, and
-# hence
+# Also $|\mu_d| \le B$, so $|q - \rho| \le 2 |U| / B + 2 |A - 1|$. By Step 3, $B$ stays above a
+# positive constant, and hence
 #
 # $$
 # |q - \rho|\, \mathbf 1_{A \ge 1/2} \le C \big( |U| + |A - 1| \big). \tag{343}

@@ -81,8 +81,10 @@ SEED = 0
 # $$
 #
 # Here $D_{k,d}$ is the number of [spherical harmonics](../a_kernel/teacher.ipynb) of degree $k$.
-# The addition theorem (27) gives $P_{k,d}(\sqrt d) = \sqrt{D_{k,d}}$, so that $Q_{k,d}(1) = 1$. The
-# first two polynomials are $Q_{0,d} = 1$ and $Q_{1,d}(q) = q$.
+# With $h_k$ for their list, the addition theorem (27) says that
+# $P_{k,d}(a^\top x / \sqrt d) = h_k(a)^\top h_k(x) / \sqrt{D_{k,d}}$. Put $a = x$, and average over
+# $x$. Each harmonic has mean square 1, so $P_{k,d}(\sqrt d) = \sqrt{D_{k,d}}$, and
+# $Q_{k,d}(1) = 1$. The first two polynomials are $Q_{0,d} = 1$ and $Q_{1,d}(q) = q$.
 #
 # :::{admonition} Lemma 1(i) (the projection formula)
 # :class: theorem
@@ -443,6 +445,8 @@ show(
 # The last statement is the one that later pages lean on. They will sum over all degrees, and the
 # convergence of each term is not enough for that: some variance might move to ever higher degrees
 # as $d$ grows. The lemma says that one cut-off $M$ leaves a small tail in all large dimensions.
+# (The $\limsup$ of a sequence is the largest value that it keeps approaching, and exists even if
+# the limit does not.)
 #
 # **[limit: $d \to \infty$]** The first two limits are [dominated
 # convergence](appendix_e.ipynb#Five-tools). Both $v_d$ and $c_{k,d}$ are integrals against $p_d$.
@@ -483,7 +487,7 @@ show(
 # $$
 # :::
 #
-# For the tails, we use that we know the total. The squared coefficients of a function in an
+# To bound the tails, start from the whole sum. The squared coefficients of a function in an
 # orthonormal basis add up to its mean square, which is Parseval's identity:
 #
 # $$

@@ -74,8 +74,8 @@ SEED = 0
 #
 # The training score is close to $\mathcal N(0, 1)$, and the test score to $\mathcal N(0, s^2)$.
 # With $\alpha = L / d$ and $b = \mu_d^2 / v_d$, we found that
-# $s^2 = (\alpha b + L / \Lt) / (\alpha b + 1)$. This lies between 1 and $L / \Lt$. So [Assumption
-# 4](appendix_e.ipynb#What-we-assume) gives two constants with
+# $s^2 = (\alpha b + L / \Lt) / (\alpha b + 1)$. This is a weighted average of 1 and $L / \Lt$. So
+# [Assumption 4](appendix_e.ipynb#What-we-assume) gives two constants with
 #
 # $$
 # 0 < s_- \le s \le s_+ < \infty. \tag{388}
@@ -156,10 +156,14 @@ table(
 # ### A good context and a moderate score
 #
 # Let $p_{\rm tr}$ and $p_{\rm te}$ be the densities of the two scores, given that the context is
-# good. At a fixed length $A = a$, the score $a S$ has the density $p_d(x / a) / a$. [We
-# saw](best_readout.ipynb#Averages-over-the-score-are-Gaussian-averages) in (363) that for good $a$
-# and moderate $x$ this is the Gaussian density $\varphi(x)$, up to a factor $1 + o(1)$. So the same
-# holds for its average over good $a$, and the test score is in addition multiplied by $s$.
+# good; the paper writes $p_d^{\rm g}$ and $q_d^{\rm g}$. At a fixed length $A = a$, the score $a S$
+# has the density $p_d(x / a) / a$. For good $a$ and moderate $x$, its logarithm differs from that
+# of the Gaussian density $\varphi(x)$ by terms of order $x^4 / d \le d^{\,4\tau - 1}$ and
+# $|a - 1|\, x^2 \le d^{\,2\tau - \beta}$, and by smaller ones. We chose $\tau$ so that these
+# vanish. So the density is $\varphi(x)$ up to a factor $1 + o(1)$, which is (363), in [a fold of
+# the previous page](best_readout.ipynb#Averages-over-the-score-are-Gaussian-averages).
+#
+# The same holds for its average over good $a$. The test score is in addition multiplied by $s$.
 # Uniformly over moderate $x$,
 #
 # $$
@@ -668,7 +672,7 @@ check_sampled(
 
 # %% [markdown]
 # The three numbers $\rho$, $u$ and $s$ in the Gaussian integral are still those of the sphere. [The
-# last page](channel.ipynb) replaces them by the theorem's.
+# next page](channel.ipynb) replaces them by the theorem's.
 
 # %% [markdown]
 # ## Exercises
