@@ -2,8 +2,9 @@
 const PANEL = `<div class="explorer-panel">
   <div class="explorer-title"></div><div class="explorer-ylabel"><div></div></div>
   <div class="explorer-area" tabindex="0" role="application" aria-label="Plot. The arrow keys read its values.">
-    <div class="explorer-plot"></div><div class="explorer-readout" role="status" hidden></div></div>
-  <div class="explorer-xlabel"></div><div class="explorer-legend"></div></div>`;
+    <div class="explorer-plot"></div></div>
+  <div class="explorer-xlabel"></div><div class="explorer-readout" role="status" hidden></div>
+  <div class="explorer-legend"></div></div>`;
 const FOOTER = `<div class="explorer-footer">
   <span>Point, tap or use the arrow keys to read values.</span>
   <span class="explorer-note">▲ marks where a curve leaves the axes.</span>
@@ -20,12 +21,17 @@ const controlHtml = ({ label, names, start, slider }) => `<label><span>${withMat
 const parameter = (data, control) => `${data.name}.${control.key}`;
 const spelling = (name) => name.replace(/(?<=\d),(?=\d{3})/g, "");
 
+// Sets the controls. Returns what to tell the reader of values that they do not offer.
 function readAddress(data, inputs) {
   const query = new URLSearchParams(location.search);
-  data.controls.forEach((control, i) => {
-    const index = control.names.map(spelling).indexOf(query.get(parameter(data, control)));
+  return data.controls.map((control, i) => {
+    const asked = query.get(parameter(data, control));
+    const index = control.names.map(spelling).findIndex((name) => name === asked || (asked && Number(name) === Number(asked)));
     inputs[i].value = index < 0 ? control.start : index;
-  });
+    if (asked === null || index >= 0) return "";
+    return `${withMath(control.label)}: the address asks for “${escape(asked)}”, which is not on offer.
+      This is ${escape(control.names[control.start])}. `;
+  }).join("");
 }
 
 function address(data, inputs) {
@@ -80,12 +86,14 @@ async function startExplorer(root) {
   while (document.getElementById(`explorer-${data.name}`)) data.name += "_";
   root.id = `explorer-${data.name}`;
   write(root, `<div class="explorer-controls">${data.controls.map(controlHtml).join("")}</div>
+    <div class="explorer-notice" role="status"></div>
     <div class="explorer-stage"><div class="explorer-picture"></div>
     <div class="explorer-message" role="status"></div></div>${FOOTER}`);
   const inputs = root.querySelectorAll("input, select");
   const draw = () => drawSetting(root, data, inputs);
-  const restore = () => (readAddress(data, inputs), draw());
-  const remember = () => history.replaceState(history.state, "", address(data, inputs));
+  const notice = root.querySelector(".explorer-notice");
+  const restore = () => (write(notice, readAddress(data, inputs)), draw());
+  const remember = () => (write(notice, ""), history.replaceState(history.state, "", address(data, inputs)));
   root.addEventListener("input", draw);
   root.addEventListener("change", remember);
   addEventListener("popstate", restore);

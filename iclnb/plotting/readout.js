@@ -1,16 +1,62 @@
 // Shows the values under the cursor of one panel, for a mouse, a finger or the arrow keys.
 const SNAP_PIXELS = 10;
+const SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹";
 
-// The value at a position, with as many digits as the stored position holds.
+// Between positions along an axis and its values.
 function valueAt({ span }, { ends: [low, high], log }, position) {
-  if (Math.abs(position) >= 20 * span) return "off the scale";
-  const [value, step] = [low + ((high - low) * position) / span, Math.abs(high - low) / span];
-  const number = log
-    ? +(10 ** value).toPrecision(clamp(Math.floor(1 - Math.log10(step)), 1, 3))
-    : +(Math.round(value / 10 ** Math.ceil(Math.log10(step))) * 10 ** Math.ceil(Math.log10(step))).toPrecision(12);
-  const plain = number === 0 || (Math.abs(number) >= 1e-3 && Math.abs(number) < 1e7);
-  return (plain ? number.toLocaleString("en", { maximumFractionDigits: 12 }) : number.toExponential())
-    .replace("e+", "e").replaceAll("-", "−");
+  const scaled = low + ((high - low) * position) / span;
+  return log ? 10 ** scaled : scaled;
+}
+const positionOf = ({ span }, { ends: [low, high], log }, value) => (span * ((log ? Math.log10(value) : value) - low)) / (high - low);
+
+// `count` times ten to the `power`, with no zero that only fills a place.
+function digits(count, power) {
+  const figures = String(Math.abs(count));
+  const exponent = power + figures.length - 1;
+  const sign = count < 0 ? "−" : "";
+  if (power <= 0 && (exponent >= -4 || power >= -6))
+    return sign + Math.abs(count * 10 ** power).toLocaleString("en", { minimumFractionDigits: -power, maximumFractionDigits: -power });
+  const raised = String(exponent).replace("-", "⁻").replace(/\d/g, (digit) => SUPERSCRIPTS[digit]);
+  return `${sign}${figures[0]}${figures[1] ? "." : ""}${figures.slice(1)} × 10${raised}`;
+}
+
+const inFull = (value) =>
+  (value && Math.abs(value) < 1e-4 ? value.toExponential() : value.toLocaleString("en", { maximumFractionDigits: 12 })).replaceAll("-", "−");
+
+// A value known to lie between two positions: the digits to which all between them round, or else
+// the range.
+function between(data, axis, from, to) {
+  if (Math.max(-from, to) >= 20 * data.span) return "off the scale";
+  const [low, high] = [from, to].map((position) => valueAt(data, axis, position)).sort((a, b) => a - b);
+  const rounded = (power) => [low, high].map((value) => Math.round(value / 10 ** power) + 0);
+  let finest = Math.ceil(Math.log10(high - low));
+  if (axis.log) finest = Math.min(finest, Math.floor(Math.log10(low)) - 1); // one digit says too little
+  for (const power of [finest, finest + 1]) {
+    const [a, b] = rounded(power);
+    if (a === b && (power === finest || Math.abs(a) >= 10)) return digits(a, power);
+  }
+  return rounded(finest).map((count) => digits(count, finest)).join(" to ");
+}
+
+// The value that the author gave for a stored position along x (0) or y (1), if only one fits.
+function given(data, panel, k, position) {
+  const axis = data.axes[k ? panel.y : panel.x];
+  const fitting = (data.values?.[panel.exact[k]] ?? []).filter((value) => Math.abs(positionOf(data, axis, value) - position) <= 0.5001);
+  return fitting.length === 1 ? fitting[0] : undefined;
+}
+
+function coordinate(data, panel, k, position) {
+  const value = given(data, panel, k, position);
+  return value === undefined ? between(data, data.axes[k ? panel.y : panel.x], position - 0.5, position + 0.5) : inFull(value);
+}
+
+// The value with the fewest digits within `reach` of a position.
+function roundest(data, axis, position, reach) {
+  const value = valueAt(data, axis, position);
+  for (let power = Math.ceil(Math.log10(Math.abs(value) || 1)) + 1; ; power--) {
+    const round = +(Math.round(value / 10 ** power) * 10 ** power).toPrecision(12) + 0;
+    if (Math.abs(positionOf(data, axis, round) - position) <= reach) return round;
+  }
 }
 
 const nearest = (values, target) =>
@@ -23,26 +69,58 @@ function stops(data, panel) {
   return [inside(panel.lines.flatMap((line) => unpack(data, line.x))), []];
 }
 
-// A line's height at x: that of a computed point if one is there, else read off the segment.
-function heightAt(data, line, [x, y]) {
-  const points = positions(data, line.x, line.y);
-  const exact = points.filter((p) => p?.[0] === x).map((p) => p[1]);
-  if (exact.length) return { y: exact[nearest(exact, y)], sign: "" };
-  const i = points.findIndex((p, k) => p && points[k + 1] && (p[0] - x) * (points[k + 1][0] - x) < 0);
-  if (line.discrete || i < 0) return null;
-  const [[x0, y0], [x1, y1]] = points.slice(i, i + 2);
-  return { y: y0 + ((y1 - y0) * (x - x0)) / (x1 - x0), sign: "≈ " };
+// The heights that the curve may have at x, under the segment from point i. A curve that bends one
+// way lies between the segment and its neighbours' extensions; the parabolas cover a change of bend.
+function heightsNear(points, i, x) {
+  const [before, [x0, y0], [x1, y1], after] = [-1, 0, 1, 2].map((k) => points[i + k]);
+  if (x0 === x1) return [y0, y1];
+  const at = clamp(x, Math.min(x0, x1), Math.max(x0, x1));
+  const slope = (p, q) => (q[1] - p[1]) / (q[0] - p[0]);
+  const own = slope([x0, y0], [x1, y1]);
+  const sides = [
+    before && [(slope(before, [x0, y0]) - own) * (at - x0), (x1 - at) / (x1 - before[0])],
+    after && [(own - slope([x1, y1], after)) * (x1 - at), (at - x0) / (after[0] - x0)],
+  ].filter((side) => side?.every(Number.isFinite));
+  const least = Math.min(...sides.map(([gap]) => Math.abs(gap)));
+  return [0, ...sides.flatMap(([gap, part]) => [Math.sign(gap) * least, gap * part])].map((gap) => y0 + own * (at - x0) + gap);
 }
 
-// What to print at the cursor, as rows of [HTML label, value], and what to draw there.
-function readCurves(data, panel, box, cursor) {
-  const rows = [[withMath(box.xAxis.label), valueAt(data, box.xAxis, cursor[0])]];
-  let drawing = stroke(`M${box.X(cursor[0])} 0V${box.h}`, "#22262b", 0.7);
+// The lowest and highest position that a line may have at x. Stored positions are rounded to whole
+// numbers. Of several branches, the one nearest to y is read.
+function heightAt(data, line, x, y, stop) {
+  const points = positions(data, line.x, line.y);
+  const dots = points.filter((p) => p?.[0] === stop).map((p) => p[1]);
+  let heights = [];
+  if (line.discrete) heights = dots.length ? [dots[nearest(dots, y)]] : [];
+  else {
+    const near = points.flatMap((p, i) =>
+      p && points[i + 1] && Math.abs(2 * x - p[0] - points[i + 1][0]) <= Math.abs(p[0] - points[i + 1][0]) + 1.001 ? i : []);
+    const best = near[nearest(near.map((i) => heightsNear(points, i, x)[0]), y)];
+    heights = near.filter((i) => Math.abs(i - best) <= 3).flatMap((i) => [x - 0.5, x + 0.5].flatMap((at) => heightsNear(points, i, at)));
+  }
+  return heights.length ? [Math.min(...heights) - 0.5, Math.max(...heights) + 0.5] : null;
+}
+
+// A line with no label belongs to the one of its colour, or else stands for the axis.
+function labelOf(line, panel, box) {
+  const kin = panel.lines.find((other) => other.label && other.color === line.color);
+  return line.label || (kin ? kin.label + (kin.style === line.style ? "" : ` (${line.style})`) : box.yAxis.label);
+}
+
+// What to print at the cursor, as rows of [HTML label, value], and what to draw there. Away from
+// the given points, curves are read at a round x, so that the x which is printed is exact.
+function readCurves(data, panel, box, [place, y]) {
+  const onDot = panel.lines.some((line) => line.discrete && unpack(data, line.x).includes(place));
+  const reach = Number.isInteger(place) ? 0.5 : data.span / box.w / 2;
+  const value = given(data, panel, 0, place) ?? (onDot ? undefined : roundest(data, box.xAxis, place, reach));
+  const x = value === undefined ? place : positionOf(data, box.xAxis, value);
+  const rows = [[withMath(box.xAxis.label), value === undefined ? coordinate(data, panel, 0, place) : inFull(value)]];
+  let drawing = stroke(`M${box.X(x)} 0V${box.h}`, "#22262b", 0.7);
   for (const line of panel.lines) {
-    const height = heightAt(data, line, cursor);
-    rows.push([lineSwatch(line) + withMath(line.label), height && height.sign + valueAt(data, box.yAxis, height.y)]);
-    if (height)
-      drawing += `<circle cx="${box.X(cursor[0])}" cy="${clamp(box.Y(height.y), 0, box.h)}" r="4"
+    const range = heightAt(data, line, x, y, place);
+    rows.push([lineSwatch(line) + withMath(labelOf(line, panel, box)), range && between(data, box.yAxis, ...range)]);
+    if (range)
+      drawing += `<circle cx="${box.X(x)}" cy="${clamp(box.Y((range[0] + range[1]) / 2), 0, box.h)}" r="4"
         fill="#fff" stroke="${line.color}" stroke-width="2"/>`;
   }
   return { rows, drawing };
@@ -53,11 +131,10 @@ function readMap(data, panel, box, cursor) {
   const [xs, ys] = map.centres.map((number) => unpack(data, number));
   const [i, j] = [nearest(xs, cursor[0]), nearest(ys, cursor[1])];
   const [z, hatched] = [map.z, map.hatch].map((number) => unpack(data, number)[j * xs.length + i]);
-  const value = Math.abs(z) === data.gap - 1 ? "off the scale"
-    : (z / 10 ** map.decimals).toFixed(Math.max(map.decimals, 0)).replace("-", "−");
+  const value = Math.abs(z) === data.gap - 1 ? "off the scale" : digits(z, -map.decimals);
   const rows = [
-    [withMath(box.xAxis.label), valueAt(data, box.xAxis, xs[i])],
-    [withMath(box.yAxis.label), valueAt(data, box.yAxis, ys[j])],
+    [withMath(box.xAxis.label), coordinate(data, panel, 0, xs[i])],
+    [withMath(box.yAxis.label), coordinate(data, panel, 1, ys[j])],
     [withMath(map.label), z === data.gap ? "none" : value],
     ...[z < 0, z > 0 && z !== data.gap, hatched].map((holds, k) =>
       [withMath(map.key[k]), holds && map.key[k] ? " " : null]),
@@ -69,7 +146,7 @@ function readMap(data, panel, box, cursor) {
 
 // Makes `area` answer the reader. Returns the function to call whenever a panel is drawn in it.
 function attachReadout(data, area) {
-  const table = area.querySelector(".explorer-readout");
+  const table = area.parentElement.querySelector(".explorer-readout");
   let panel, box, cursor;
 
   function show(place) {
@@ -92,7 +169,9 @@ function attachReadout(data, area) {
     const svg = area.querySelector("svg").getBoundingClientRect();
     const x = ((event.clientX - svg.left - box.left) / box.w) * data.span;
     const y = (1 - (event.clientY - svg.top - box.top) / box.h) * data.span;
-    const [xs] = stops(data, panel);
+    // The cursor jumps to dots and to given points.
+    const dots = panel.lines.filter((line) => line.discrete).flatMap((line) => unpack(data, line.x));
+    const xs = stops(data, panel)[0].filter((stop) => dots.includes(stop) || given(data, panel, 0, stop) !== undefined);
     const stop = xs[nearest(xs, x)];
     const snaps = Math.abs(box.X(stop - x)) < SNAP_PIXELS || panel.lines.every((line) => line.discrete);
     show([snaps && xs.length ? stop : x, y].map((v) => clamp(v, 0, data.span)));

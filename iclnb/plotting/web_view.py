@@ -1,7 +1,7 @@
 """An explorer without a kernel: every setting is packed into HTML, and a script draws it.
 
 Positions are whole numbers from 0 to `SPAN` along each axis, and the script turns them back into
-values only to print them.
+values only to print them. That would blur 1024, so short values that were given are kept too.
 """
 
 import base64
@@ -67,6 +67,7 @@ def html(
             for frame in frames
         ],
         "axes": [_axis(Axis(*key)) for key in packer.axes],
+        "values": list(packer.values),
         "arrays": [
             np.diff(np.frombuffer(one, np.int32), prepend=0).tolist() for one in packer.seen
         ],
@@ -93,11 +94,20 @@ def _axis(axis: Axis) -> dict[str, Any]:
     }
 
 
+def _given_places(panel: Panel) -> tuple[list[float], list[float]]:
+    """The x and the y that the author chose. Of `Curves`, those are only the ends."""
+    xs = [line.x if line.source is None else line.x[[0, -1]] for line in panel.lines]
+    xs += [heat_map.x for heat_map in panel.maps]
+    ys = [heat_map.y for heat_map in panel.maps]
+    return [float(v) for x in xs for v in x], [float(v) for y in ys for v in y]
+
+
 class _Packer:
     """Turns panels into JSON, storing each distinct array or axis once, under a number."""
 
     def __init__(self) -> None:
         self.seen: dict[bytes, int] = {}
+        self.values: dict[tuple[float, ...], int] = {}
         self.axes: dict[tuple[str, str, tuple[float, ...]], int] = {}
 
     def axis(self, axis: Axis) -> int:
@@ -105,6 +115,11 @@ class _Packer:
 
     def array(self, values: np.ndarray) -> int:
         return self.seen.setdefault(values.astype(np.int32).tobytes(), len(self.seen))
+
+    def exact(self, values: list[float]) -> int:
+        """Those of the values that have few digits, such as 1024, to be printed as they are."""
+        short = {float(f"{v:.6g}") for v in values if abs(float(f"{v:.6g}") - v) <= 1e-12 * abs(v)}
+        return self.values.setdefault(tuple(sorted(short)), len(self.values))
 
     def along(self, axis: Axis, values: ArrayLike) -> int:
         return self.array(_position(axis, values))
@@ -129,6 +144,7 @@ class _Packer:
             "y": self.axis(y),
             "maps": [self.heat_map(heat_map, x, y) for heat_map in panel.maps],
             "lines": lines,
+            "exact": [self.exact(values) for values in _given_places(panel)],
             "guides": [
                 {"label": guide.label, name: int(_position(axis, getattr(guide, name)))}
                 for guide in panel.guides
