@@ -30,13 +30,14 @@ sphinx:
     html_static_path: [book/_static]
     templates_path: [book/_templates]
     html_css_files: [book.css, finding.css, small_screens.css]
-    html_js_files: [previews.js, small_screens.js]
+    html_js_files: [previews.js, small_screens.js, landing.js, download.js]
     html_context: {default_mode: auto}
     html_show_copyright: false
     html_theme_options:
       navbar_persistent: []
       footer_content_items: []
       use_fullscreen_button: false
+    mathjax3_config: {options: {menuOptions: {settings: {inTabOrder: false}}}}
     myst_heading_anchors: 3
     nb_render_markdown_format: myst
     nb_ipywidgets_js: {}  # these would come from the network

@@ -3,12 +3,8 @@
   const card = Object.assign(document.createElement("div"), { id: "preview", role: "tooltip", hidden: true });
   let current, pause;
 
-  function add(className, text) {
-    const part = Object.assign(document.createElement("div"), { className });
-    text.split("$").forEach((piece, i) =>
-      part.append(i % 2 ? Object.assign(document.createElement("span"), { className: "math", textContent: `\\(${piece}\\)` }) : piece));
-    card.append(part);
-    return part;
+  function add(className, textContent) {
+    return card.appendChild(Object.assign(document.createElement("div"), { className, textContent }));
   }
 
   function hide() {
@@ -19,13 +15,12 @@
 
   function show(link) {
     hide();
-    const { title, words, tex, where } = PREVIEWS[link.className.match(/cites-(\w+)/)[1]];
+    const { title, text, tex, page } = PREVIEWS[link.className.match(/cites-(\w+)/)[1]];
     window.MathJax?.typesetClear?.([card]);
     card.replaceChildren();
-    add("preview-title", words ? `${title}: ${words}` : title);
-    const maths = add("preview-maths", "");
-    if (tex) maths.append(Object.assign(document.createElement("span"), { className: "math", textContent: `\\(\\displaystyle ${tex}\\)` }));
-    if (where) add("preview-where", link.pathname === location.pathname ? "On this page" : where);
+    add("preview-title math", text ? `${title}: ${text}` : title);
+    const maths = add("preview-maths math", tex ? `\\(\\displaystyle ${tex}\\)` : "");
+    add("preview-where", link.pathname === location.pathname ? "On this page" : page);
     document.body.append(card);
     Object.assign(card.style, { left: 0, top: 0 });
     [card.hidden, current] = [false, link];

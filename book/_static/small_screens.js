@@ -25,6 +25,8 @@ addEventListener("DOMContentLoaded", async () => {
       if (!scrolls && !box.classList.contains("scrolls")) return;
       box.classList.toggle("scrolls", scrolls);
       box.classList.toggle("more-right", scrolls && left + room < content - 2);
+      // The number of a wide equation lies out of sight, so the sign repeats it.
+      if (box.id.startsWith("eq-")) box.dataset.number = `(${box.id.slice(3)}) · `;
       box.tabIndex = scrolls ? 0 : -1;
       box.style.setProperty("--print-zoom", Math.min(1, (PAPER_WIDTH * font) / content));
     });
@@ -48,7 +50,6 @@ addEventListener("DOMContentLoaded", async () => {
     button.append(image);
     button.addEventListener("click", () => enlarge(image));
   }
-  for (const link of document.querySelectorAll("a.btn-download-source-button")) link.download = "";
 
   // The theme turns the page on the arrow keys, which here scroll.
   document.body.addEventListener("keydown", (event) => {

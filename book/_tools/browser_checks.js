@@ -60,13 +60,9 @@ window.checks = (() => {
     return [...dots, ...runs];
   }
 
-  function axesOf(panel) {
-    const svg = panel.querySelector(".explorer-plot svg svg");
-    return [svg.width.baseVal.value, svg.height.baseVal.value];
-  }
-
   function unmarked(panel) {
-    const [w, h] = axesOf(panel);
+    const svg = panel.querySelector(".explorer-plot svg svg");
+    const [w, h] = [svg.width.baseVal.value, svg.height.baseVal.value];
     const edges = { left: (x) => -x, right: (x) => x - w, top: (x, y) => -y, bottom: (x, y) => y - h };
     return all(".explorer-line", panel).flatMap((group, i) => {
       const points = drawnPoints(group).flat();
@@ -78,42 +74,65 @@ window.checks = (() => {
     });
   }
 
-  // Tries up to `most` settings.
-  function explorer(root, most = 60) {
-    if (!root.data) return [];
+  // Each control must change the picture, and no line may leave it unmarked in 60 of its settings.
+  function explorer(root) {
     const { name, controls, frames: settings } = root.data;
     const inputs = all("input, select", root);
-    const choose = (position) => {
+    const first = controls.map((control) => control.start);
+    const draw = (position) => {
       position.forEach((value, i) => (inputs[i].value = value));
       root.dispatchEvent(new Event("input"));
-      return `${name} at ${controls.map((c, i) => `${c.key}=${c.names[position[i]]}`).join(", ")}`;
+      return all(".explorer-plot, .explorer-message", root).map((part) => part.innerHTML).join();
     };
-    const panels = () => all(".explorer-panel", root);
-    const typeset = window.MathJax?.typeset;
-    if (typeset) MathJax.typeset = () => {}; // titles would take most of the time
-    let found = [];
-    for (let k = 0; k < Math.min(most, settings.length) && !found.length; k++) {
+    const typeset = MathJax.typeset;
+    MathJax.typeset = () => {}; // titles would take most of the time
+    const picture = draw(first);
+    const found = controls.filter(({ names }, i) => names.every((_, k) => draw(first.with(i, k)) === picture))
+      .map(({ label }) => `the control '${label}' does not change its picture`);
+    for (let k = 0; k < Math.min(60, settings.length); k++) {
       let index = (k * 7919) % settings.length; // a prime stride varies every control
-      const position = controls.toReversed().map(({ names }) => {
+      const position = controls.map(({ names }) => {
         const digit = index % names.length;
         index = (index - digit) / names.length;
         return digit;
-      }).toReversed();
-      const where = choose(position);
-      found = panels().flatMap(unmarked).map((text) => `${where}: ${text}`);
+      });
+      draw(position);
+      const where = controls.map((c, i) => `${c.key}=${c.names[position[i]]}`).join(", ");
+      found.push(...all(".explorer-panel", root).flatMap(unmarked).map((text) => `${name} at ${where}: ${text}`));
     }
-    choose(controls.map((control) => control.start));
-    if (typeset) (MathJax.typeset = typeset)([root]);
-    return found;
+    draw(first);
+    (MathJax.typeset = typeset)([root]);
+    return found.slice(0, 5);
   }
 
-  const links = () => all("a[href]:not(.explorer a)").map((link) => link.href);
-  const citations = () => all("a.cites").map((link) => [link.className.match(/cites-(\w+)/)[1], link.href]);
-  const unlinked = () => [
-    ...proseNodes().flatMap((node) => [...node.data.matchAll(/(?:^|[a-z.,] )\(([1-9]\d{0,2})\)(?= [a-z]|[.,;:])/g)])
-      .filter((match) => match[1] <= 441).map((match) => match.input.slice(Math.max(0, match.index - 30), match.index + 8)),
-    ...all("article a[href$='errata.html']").map((link) => link.textContent).filter((text) => /\bX\d/.test(text)),
+  function content() {
+    for (const fold of all("article details")) fold.open = true;
+    for (const fold of all(".toggle-hidden")) fold.classList.remove("toggle-hidden");
+    return [
+      ...all(".explorer[data-ready]").flatMap(explorer),
+      ...tex().map((text) => `TeX: ${text}`),
+      ...all("img[alt$='.png']").map(() => "a figure has no alt text; end its cell with iclnb.plotting.show"),
+      ...all("mjx-container[tabindex='0']").slice(0, 1).map(() => "formulas are tab stops"),
+    ];
+  }
+
+  // Punctuation that follows a formula from outside its box may wrap alone.
+  const strays = () => all("article span.math").filter((e) => /^[.,;:)]/.test(e.nextSibling?.data ?? "") && !e.closest(".explorer"));
+  const layout = () => [...cutOff(), ...strays().map((e) => `punctuation may wrap alone in ${start(e.parentElement)}`)];
+  const figures = () => all("img[src*='_images/']").map((image) => image.src);
+  const links = () => all("a[href]:not(.explorer a)").map((link) => link.href).filter((url) => url.startsWith("file:"));
+
+  // A number links to the anchor of its name, and such an anchor is on the display with that number.
+  const misleading = () => [
+    ...all("a.cites").map((link) => [link.className.match(/cites-(\w+)/)[1], link.hash])
+      .filter(([name, hash]) => hash !== `#eq-${name}` && !hash.startsWith(`#${name.toLowerCase()}-`))
+      .map(([name, hash]) => `the link to ${name} leads elsewhere: ${hash}`),
+    ...all("div.math[id^=eq-]").filter((e) => e.querySelector("mlabeledtr > mtd")?.textContent !== `(${e.id.slice(3)})`)
+      .map((e) => `${e.id} does not show its number`),
+    ...proseNodes().flatMap((node) => [...node.data.matchAll(/(?:^|[a-z.,] )\(([A-Z]?\d+)\)(?= [a-z]|[.,;:])/g)])
+      .filter((match) => match[1] in PREVIEWS).map((match) => `not linked: ${match[0]} in ${match.input.slice(0, 50)}`),
+    ...all("article a[href$='errata.html']").filter((link) => /\bX\d/.test(link.textContent)).map((link) => `not linked: ${start(link)}`),
   ];
 
-  return { settled, atRest, tex, cutOff, explorer, links, citations, unlinked };
+  return { settled, atRest, tex, content, layout, figures, links, misleading };
 })();

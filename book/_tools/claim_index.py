@@ -3,66 +3,84 @@
 import html
 import json
 import re
-from collections import Counter
 from typing import Any
 
 import evidence
+from docutils import nodes
 from pages import ROOT
+from sphinx import addnodes
 from sphinx.application import Sphinx
+from sphinx.util.nodes import make_refnode
 
 INDEX_PAGE = "book/reference/claims"
-TABLE = re.compile(r"^\| (Equation|Claim) \|.*?\|\n(?!\|)", re.M | re.S)
+# How the index's source links to a cell: the text, the page and the cell's id.
 CELL_LINK = re.compile(r"\[([^\[\]]*)\]\(\.\./([\w/]+)\.ipynb#cell-id=([\w-]+)\)")
+BADGES = {
+    "holds": "✓ {}",
+    "holds if": "{} holds under a condition",
+    "corrected": "{} holds once corrected",
+    "not reproduced": "✗ {} not reproduced",
+}
 
 
-def index_for_html(app: Sphinx, text: str) -> str:
-    """Give each row its anchor, and turn JupyterLab's links to cells into the HTML's."""
-
-    def to_cell(match: re.Match[str]) -> str:
-        page = app.builder.get_relative_uri(INDEX_PAGE, f"book/{match[2]}")
-        return f'<a href="{page}#cell-{match[3]}">{match[1]}</a>'
-
-    def anchor(match: re.Match[str]) -> str:
-        kind = "equation" if match[1].isdigit() else "claim"
-        return f'| <span id="{kind}-{match[1]}"></span>**{match[1]}**'
-
-    text = TABLE.sub(lambda m: f":::{{table}}\n:class: claim-table\n\n{m[0]}:::\n", text)
-    return CELL_LINK.sub(to_cell, re.sub(r"^\| \*\*(\w+)\*\*", anchor, text, flags=re.M))
+def badge(name: str, index: str) -> str:
+    claim = evidence.claims()[name]
+    return (
+        f'<a class="{nodes.make_id(claim["verdict"])}" href="{index}#claim-{name}" '
+        f'title="Claim {name} in the index">{BADGES[claim["verdict"]].format(name)} '
+        f"<span>{html.escape(claim['where'].replace('-', '–'))}</span></a>"
+    )
 
 
-def page_for_html(app: Sphinx, docname: str, text: str) -> str:
+def mark_cells(app: Sphinx, docname: str, source: list[str]) -> None:
     """Put an anchor before each cell that the index names, and badges before a claim's."""
-    notebook = json.loads(text)
+    if not str(app.env.doc2path(docname)).endswith(".ipynb"):
+        return
+    notebook, cells = json.loads(source[0]), []
     index = app.builder.get_relative_uri(docname, INDEX_PAGE)
-    seen: Counter[str] = Counter()
-    cells = []
     for cell in evidence.cells_of(ROOT / docname, notebook["cells"]):
-        badges = ""
-        for name in cell.named("claim"):
-            seen[name] += 1
-            anchor = f"claim-{name}" + (f"-{seen[name]}" if seen[name] > 1 else "")
-            where = evidence.claims().get(name, {}).get("where", "").replace("-", "–")
-            badges += (
-                f'<a id="{anchor}" href="{index}#claim-{name}" '
-                f'title="Claim {name} in the index">'
-                f"✓ {name} <span>{html.escape(where)}</span></a>"
-            )
+        badges = "".join(badge(name, index) for name in cell.named("claim"))
         if badges or cell.named("erratum") or any(cell.roles()):
             kind = "claim-badges" if badges else "cell-anchor"
             bar = f'<div id="cell-{cell.id}" class="{kind}">{badges}</div>'
             marker = {"cell_type": "markdown", "metadata": {}, "source": bar}
             cells.append(marker | {"id": f"before-{cell.id}"})
         cells.append(cell.data)
-    return json.dumps(notebook | {"cells": cells})
+    source[0] = json.dumps(notebook | {"cells": cells})
 
 
-def add_links(app: Sphinx, docname: str, source: list[str]) -> None:
-    if docname == INDEX_PAGE:
-        source[0] = index_for_html(app, source[0])
-    elif str(app.env.doc2path(docname)).endswith(".ipynb"):
-        source[0] = page_for_html(app, docname, source[0])
+def mark_rows(app: Sphinx, doctree: nodes.document) -> None:
+    """Give each row of the index an anchor, and turn JupyterLab's links to cells into the HTML's."""
+    if app.env.docname != INDEX_PAGE:
+        return
+    for table in doctree.findall(nodes.table):
+        head, *rows = table.findall(nodes.row)
+        kind = head[0].astext().lower()
+        if kind not in ("equation", "claim"):
+            continue
+        table["classes"] += ["claim-table", f"of-{kind}s"]
+        for row in rows:
+            name = row[0].astext()
+            row["ids"], row["classes"] = [f"{kind}-{name}"], [kind]
+            if kind == "equation":
+                row[0].next_node(nodes.strong)[0] = nodes.Text(f"({name})")
+                # A cell may be long, so links to the one that shows it go to the equation.
+                shown = row[2].next_node(addnodes.pending_xref).attributes.copy()
+                for link in row.findall(addnodes.pending_xref):
+                    if link.attributes == shown:
+                        link["anchor"] = f"eq-{name}"
+            else:
+                verdict = row[3].next_node(nodes.strong)
+                verdict["classes"] += ["step", nodes.make_id(verdict.astext())]
+    for link in list(doctree.findall(addnodes.pending_xref)):
+        if cell := (link.get("reftargetid") or "").partition("cell-id=")[2]:
+            place = link["reftarget"], link.get("anchor", f"cell-{cell}")
+            link.replace_self(
+                make_refnode(app.builder, INDEX_PAGE, *place, link.children)
+            )
 
 
 def setup(app: Sphinx) -> dict[str, Any]:
-    app.connect("source-read", add_links)
+    app.connect("source-read", mark_cells)
+    app.connect("doctree-read", mark_rows, priority=400)  # before the search reads them
     return {"parallel_read_safe": True}

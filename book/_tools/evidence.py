@@ -10,10 +10,10 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import equations
+import tex
 from pages import BOOK, ROOT, sources
 
-EQUATIONS = range(1, equations.LAST + 1)
+EQUATIONS = range(1, 442)
 # From the strongest standing to the weakest. An equation has the first that applies.
 STATUSES = {
     "checks": "checked",
@@ -68,7 +68,8 @@ class Cell:
             yield from (("checks", number) for number in record["equations"])
             yield from (("partly", int(number)) for number in record["partly"])
         if self.data["cell_type"] == "markdown":
-            yield from (("shows", number) for number in equations.tagged_in(self.source))
+            tags = tex.TAG.findall(self.source)
+            yield from (("shows", int(tag)) for tag in tags if tag.isdigit())
 
 
 def cells_of(notebook: Path, cells: list[dict[str, Any]]) -> list[Cell]:

@@ -24,7 +24,17 @@ MARKDOWN_CLASSES = {
     "check": "check-line",
     "answer": "check-line",
 }
-STEP_LABEL = re.compile(r"\[(exact|limit|ansatz)\b.*\]", re.DOTALL | re.IGNORECASE)
+# Thebe is added twice, which is an error. Sphinx's highlighter erases a reader's place.
+UNUSED = re.compile("thebe|sphinx_highlight")
+FOLDS = {
+    "solution": ("hide-cell", "the solution's code"),
+    "check": ("hide-input", "the check"),
+}
+STEPS = "exact|limit|ansatz|figure|number|prose"  # the last three are kinds of claim
+STEP_LABEL = re.compile(rf"<strong>\[(({STEPS})\b.*?)\]</strong>", re.DOTALL)
+INLINE_MATHS = re.compile(
+    r'([(\[“]*)(<span class="math [^>]*>)([^<]*)(</span>)([-–.,;:!?)\]’”]*)'
+)
 
 
 def read_macros(text: str) -> dict[str, list[Any]]:
@@ -38,6 +48,10 @@ def read_macros(text: str) -> dict[str, list[Any]]:
 
 
 def prepare_source(app: Sphinx, docname: str, source: list[str]) -> None:
+    # A page under file:// may load a script, but may neither fetch nor download a file.
+    copy = Path(app.outdir, "_sources", f"{app.env.doc2path(docname, base=False)}.js")
+    copy.parent.mkdir(parents=True, exist_ok=True)
+    copy.write_text(f"saveSource({json.dumps(source[0])});", "utf-8")
     notes = app.env.metadata[docname]
     if not str(app.env.doc2path(docname)).endswith(".ipynb"):
         notes["tex_macros"] = read_macros(source[0])
@@ -47,17 +61,12 @@ def prepare_source(app: Sphinx, docname: str, source: list[str]) -> None:
     alt_texts = app.env.temp_data["alt_texts"] = {}
     for cell in notebook["cells"]:
         metadata = cell["metadata"]
-        if "solution" in metadata.get("tags", []):
-            metadata["tags"].append("hide-cell")
+        for tag in FOLDS.keys() & metadata.get("tags", []):
+            hides, what = FOLDS[tag]
+            metadata["tags"].append(hides)
             metadata["mystnb"] = {
-                "code_prompt_show": "Show the solution's code",
-                "code_prompt_hide": "Hide the solution's code",
-            }
-        if "check" in metadata.get("tags", []):
-            metadata["tags"].append("hide-input")
-            metadata["mystnb"] = {
-                "code_prompt_show": "Show the check",
-                "code_prompt_hide": "Hide the check",
+                "code_prompt_show": f"Show {what}",
+                "code_prompt_hide": f"Hide {what}",
             }
         for output in cell.get("outputs", []):
             prepare_output(output.get("data", {}), output.get("metadata", {}), alt_texts)
@@ -92,36 +101,29 @@ def prepare_output(
         )
 
 
-def decorate(app: Sphinx, doctree: nodes.document) -> None:
+def add_alt_texts(app: Sphinx, doctree: nodes.document) -> None:
     alt_texts = app.env.temp_data.get("alt_texts", {})
     for image in doctree.findall(nodes.image):
         if alt := alt_texts.get(Path(image["uri"]).stem):
             image["alt"] = alt
             image["classes"].append("no-scaled-link")
-    for strong in doctree.findall(nodes.strong):
-        if label := STEP_LABEL.fullmatch(strong.astext()):
-            texts = [
-                child
-                for child in strong.children
-                if isinstance(child, nodes.Text) and child
-            ]
-            for text in {id(text): text for text in (texts[0], texts[-1])}.values():
-                strong.replace(text, nodes.Text(text.removeprefix("[").removesuffix("]")))
-            strong["classes"] += ["step", f"step-{label[1].lower()}"]
 
 
-def add_mathjax(
+def finish_page(
     app: Sphinx, pagename: str, template: str, context: dict[str, Any], _: Any
 ) -> None:
+    if "body" in context:
+        body = STEP_LABEL.sub(
+            r'<strong class="step step-\2">\1</strong>', context["body"]
+        )
+        # A line may break on either side of a formula, so its punctuation moves inside it.
+        context["body"] = INLINE_MATHS.sub(r"\2\1\3\5\4", body)
     macros = app.env.metadata.get(pagename, {}).get("tex_macros")
     if macros:
         script = f"(window.MathJax ??= {{}}).tex = {json.dumps({'macros': macros})};"
         app.add_js_file(None, body=script, priority=900)
-    # Jupyter Book adds Thebe twice, which is an error in the browser, and we do not use it.
     scripts = context["script_files"]
-    scripts[:] = [
-        one for one in scripts if "thebe" not in f"{one.filename}{one.attributes}"
-    ]
+    scripts[:] = [s for s in scripts if not UNUSED.search(f"{s.filename}{s.attributes}")]
 
 
 def add_explorer_assets(app: Sphinx) -> None:
@@ -136,7 +138,7 @@ def add_explorer_assets(app: Sphinx) -> None:
 def setup(app: Sphinx) -> dict[str, Any]:
     app.set_html_assets_policy("always")  # an explorer may hold a page's only maths
     app.connect("builder-inited", add_explorer_assets)
-    app.connect("source-read", prepare_source)
-    app.connect("doctree-read", decorate)
-    app.connect("html-page-context", add_mathjax, priority=900)
+    app.connect("source-read", prepare_source, priority=50)  # before others change it
+    app.connect("doctree-read", add_alt_texts)
+    app.connect("html-page-context", finish_page, priority=900)
     return {"parallel_read_safe": True}

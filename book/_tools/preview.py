@@ -16,6 +16,8 @@ from pages import ROOT
 from playwright.sync_api import Page
 
 SCREENSHOT_HEIGHT = 1600
+INCLUDED = ("book/_static", "book/_templates", "iclnb/book/runs")
+LEAVES_PREVIEW = re.compile(r"Unknown source document|not found: '[^']*\.(ipynb|md)")
 
 
 def build(
@@ -25,19 +27,11 @@ def build(
     source = out / "_preview"
     for folder in ("book", "iclnb"):
         shutil.rmtree(source / folder, ignore_errors=True)
-    for folder in (
-        "book/_static",
-        "book/_templates",
-        "iclnb/book/runs",
-    ):  # what pages include
+    for folder in INCLUDED:
         shutil.copytree(ROOT / folder, source / folder)
     names = []
     for page in pages:
-        name = (
-            page.relative_to(ROOT)
-            if page.is_relative_to(ROOT)
-            else Path("book", page.name)
-        )
+        name = page.relative_to(ROOT) if ROOT in page.parents else Path("book", page.name)
         (source / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(page, source / name)
         names.append(name.with_suffix("").as_posix())
@@ -57,12 +51,7 @@ def build(
     log = re.sub(r"\x1b\[[0-9;]*m", "", run.stderr).replace(f"{source}/", "")
     if run.returncode:
         sys.exit(f"The build failed:\n{log[-3000:]}")
-    leaves_preview = re.compile(
-        r"Unknown source document|target not found: '[^']*\.(ipynb|md)"
-    )
-    warnings = [
-        line for line in log.splitlines() if line and not leaves_preview.search(line)
-    ]
+    warnings = [one for one in log.splitlines() if one and not LEAVES_PREVIEW.search(one)]
     return [source / "_build/html" / f"{name}.html" for name in names], warnings
 
 
@@ -70,28 +59,17 @@ def take_screenshots(page: Page, stem: Path) -> int:
     """Save the article in slices short enough to read. Returns how many."""
     box = page.locator("article").bounding_box()
     assert box is not None
-    left, bottom = max(box["x"] - 16, 0), int(box["y"] + box["height"])
-    tops = range(0, bottom, SCREENSHOT_HEIGHT)
+    tops = range(0, int(box["y"] + box["height"]), SCREENSHOT_HEIGHT)
     for number, top in enumerate(tops, 1):
-        page.screenshot(
-            path=f"{stem}-{number}.png",
-            full_page=True,
-            clip={
-                "x": left,
-                "y": top,
-                "width": box["width"] + 32,
-                "height": min(SCREENSHOT_HEIGHT, bottom - top),
-            },
-        )
+        clip = box | {"y": top, "height": SCREENSHOT_HEIGHT}
+        page.screenshot(path=f"{stem}-{number}.png", full_page=True, clip=clip)
     return len(tops)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("pages", nargs="+", type=Path)
-    parser.add_argument(
-        "--out", type=Path, required=True, help="folder for HTML and screenshots"
-    )
+    parser.add_argument("--out", type=Path, required=True, help="folder for the results")
     parser.add_argument("--dark", action="store_true", help="use the dark theme")
     parser.add_argument("--phone", action="store_true", help="use the width of a phone")
     options = parser.parse_args()
@@ -109,9 +87,7 @@ def main() -> int:
             page = browser_checks.open_page(browser, path, found, options.dark)
             if options.phone:
                 browser_checks.resize(page, browser_checks.PHONE)
-            stem = options.out / (
-                f"{path.parent.name}-index" if path.stem == "index" else path.stem
-            )
+            stem = options.out / path.stem
             print(f"{stem}-N.png, N = 1 to {take_screenshots(page, stem)}")
             found += browser_checks.check_page(page, path)
             problems += [f"{path.stem}: {problem}" for problem in dict.fromkeys(found)]

@@ -16,6 +16,10 @@ def expand(tex: str, macros: dict[str, list[Any]]) -> str:
             done += command[0]
             continue
         body, count = macros[command[1]]
+        # A symbol may be an argument itself, as in \frac L\Lt. Braces would change the spacing
+        # of an operator, and the place of a script.
+        if not count and "operatorname" not in body and not re.match(r"\s*[_^']", tex):
+            body = f"{{{body}}}"
         arguments = []
         for _ in range(count):
             argument, tex = _argument(tex.lstrip())

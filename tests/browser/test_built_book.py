@@ -5,7 +5,7 @@ import socket
 
 import pytest
 import yaml
-from browser_checks import broken_links, check_page, misleading_links, open_page
+from browser_checks import broken_links, check_page, open_page
 from pages import ROOT, sources
 from preview import build
 from refresh import refresh
@@ -22,7 +22,7 @@ def problems_of(browser, path):
     assert path.is_file(), "run `make book` first"
     problems = []
     with open_page(browser, path, problems) as page:
-        problems += broken_links(page) + misleading_links(page)
+        problems += broken_links(page) + page.evaluate("checks.misleading()")
         problems += check_page(page, path)
     return problems
 
@@ -55,6 +55,9 @@ FAULTY_PAGE = r"""
 # $\frac{1}$ and $\unknown$ and <a href="#nowhere">a link</a>.
 #
 # <a class="cites cites-45" href="#faults">(45)</a> leads to no equation.
+#
+# <div class="math" id="eq-46">\[x \tag{47}\]</div>
+# <p><span class="math">\(x\)</span>, a comma that is on its own.</p>
 #
 # <div style="width: 900px">Wide</div>
 # <div style="overflow: hidden"><div style="width: 900px">Clipped</div></div>
@@ -99,6 +102,8 @@ def test_the_checks_find_each_kind_of_fault(browser, tmp_path):
         r"undefined macro \unknown",
         "#nowhere",
         "the link to 45 leads elsewhere",
+        "eq-46 does not show its number",
+        "punctuation may wrap alone",
         "on a phone, too wide: <div> Wide",
         "on a desktop, cut off: <div> Clipped",
         "no sign that it scrolls: <div> Unsigned",
