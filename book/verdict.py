@@ -5,6 +5,14 @@
 # numbering:
 #   equation: false
 # ---
+#
+# <details><summary>Downloaded this page alone? Install iclnb 0.3.0 first (click here).</summary>
+#
+# In a new cell, run `%pip install "PATH[book]"`, where `PATH` is that release of the
+# book's repository, as a folder or a zip file. On Colab, upload the zip file first.
+# $\def\err{\mathcal{E}}$
+#
+# </details>
 
 # %% [markdown]
 # # Does the paper hold?

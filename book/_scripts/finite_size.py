@@ -11,7 +11,7 @@ from iclnb.book.runs.finite_size import TEACHERS
 
 # The theory has the ideal readout, so Stage II gets eight times the paper's prompts.
 LEARNERS = [FeatureLearner(readout_prompts=8192), LinearAttention(), KernelLearner()]
-# At least a factor 2 below and above the kernel's peak, at D^2 = 1849 and 22,801.
+# About a factor 2 or more below and above the kernel's peak, at D^2 = 1849 and 22,801.
 N_PROMPTS = {8: [960, 3900], 16: [4096, 46_000]}
 # Seeds for each d and pool size: 3d/4, 2d, and d^2 > D. Small problems vary most between runs.
 N_SEEDS = {(8, 6): 10, (8, 16): 4, (8, 64): 3, (16, 12): 3, (16, 32): 2, (16, 256): 2}

@@ -8,6 +8,17 @@
 # numbering:
 #   equation: false
 # ---
+#
+# <details><summary>Downloaded this page alone? Install iclnb 0.3.0 first (click here).</summary>
+#
+# In a new cell, run `%pip install "PATH[book]"`, where `PATH` is that release of the
+# book's repository, as a folder or a zip file. On Colab, upload the zip file first.
+# $\def\E{\mathbb{E}}$
+# $\def\Tr{\operatorname{Tr}}$
+# $\def\EM{\mathcal{E}_M}$
+# $\def\EG{\mathcal{E}_G}$
+#
+# </details>
 
 # %% [markdown]
 # # The crossover at κ = 5/3

@@ -10,6 +10,19 @@
 # numbering:
 #   equation: false
 # ---
+#
+# <details><summary>Downloaded this page alone? Install iclnb 0.3.0 first (click here).</summary>
+#
+# In a new cell, run `%pip install "PATH[book]"`, where `PATH` is that release of the
+# book's repository, as a folder or a zip file. On Colab, upload the zip file first.
+# $\def\E{\mathbb{E}}$
+# $\def\Tr{\operatorname{Tr}}$
+# $\def\Var{\operatorname{Var}}$
+# $\def\norm#1{\lVert #1 \rVert}$
+# $\def\Lt{\widetilde{L}}$
+# $\def\at{\widetilde{\alpha}}$
+#
+# </details>
 
 # %% [markdown]
 # # The sphere is nearly Gaussian
