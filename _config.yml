@@ -1,5 +1,6 @@
 title: In-context learning of single-index targets
 author: The iclnb contributors
+only_build_toc_files: true  # readers may keep notebooks of their own among the pages
 exclude_patterns: [.git, .venv]
 
 # Give the address of the GitHub repository here, and pages gain source, Colab and Binder buttons.

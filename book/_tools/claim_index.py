@@ -13,8 +13,6 @@ from sphinx.application import Sphinx
 from sphinx.util.nodes import make_refnode
 
 INDEX_PAGE = "book/reference/claims"
-# How the index's source links to a cell: the text, the page and the cell's id.
-CELL_LINK = re.compile(r"\[([^\[\]]*)\]\(\.\./([\w/]+)\.ipynb#cell-id=([\w-]+)\)")
 BADGES = {
     "holds": "✓ {}",
     "holds if": "{} holds under a condition",

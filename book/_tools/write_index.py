@@ -5,6 +5,7 @@ their counts, so it is refreshed when those change.
 """
 
 import json
+import re
 from collections import Counter
 
 import evidence
@@ -36,6 +37,11 @@ VERDICTS = {
     "corrected": "As printed it has an error or a gap, and it holds once that is mended",
     "not reproduced": "Our result differs from the paper's",
 }
+
+
+def row(*cells: str) -> str:
+    """A row of a table. A bar in its maths must not end a cell."""
+    return "| " + " | ".join(re.sub(r"(?<!\\)\|", r"\\|", cell) for cell in cells) + " |"
 
 
 def link(text: str, cell: Cell) -> str:
@@ -73,7 +79,7 @@ def equation_row(number: int, words: str, roles: dict[str, list[Cell]]) -> str:
         if roles[role]
     ][:1]
     says = words.rstrip(".") + "." + errata(roles["concerns"])
-    return f"| **{number}** | {says} | {where} | {', '.join(standing)} |"
+    return row(f"**{number}**", says, where, ", ".join(standing))
 
 
 def claim_row(name: str, cells: list[Cell], concerned: list[Cell]) -> str:
@@ -87,7 +93,7 @@ def claim_row(name: str, cells: list[Cell], concerned: list[Cell]) -> str:
     says = f"{claim['statement']} {kinds}{errata(concerned)}"
     verdict = f"**{claim['verdict']}** {claim.get('note', '')}".strip()
     place = claim["where"].replace("-", "–")
-    return f"| **{name}** | {place} | {says} | {verdict} | {where} |"
+    return row(f"**{name}**", place, says, verdict, where)
 
 
 def generate() -> tuple[str, str]:

@@ -7,10 +7,11 @@ from collections import Counter
 import evidence
 import pytest
 import write_index
-from claim_index import CELL_LINK
 from evidence import EQUATIONS, claims, numbers_in
 from pages import BOOK
 
+# The text, the page and the cell's id.
+CELL_LINK = re.compile(r"\[([^\[\]]*)\]\(\.\./([\w/]+)\.ipynb#cell-id=([\w-]+)\)")
 CELLS = evidence.all_cells()
 BY_ADDRESS = {(c.notebook.relative_to(BOOK).with_suffix("").as_posix(), c.id): c for c in CELLS}
 INDEX = write_index.INDEX.read_text("utf-8")

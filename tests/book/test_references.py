@@ -37,7 +37,9 @@ def listed(entry):
 
 
 def test_the_bibliography_lists_the_bib_file():
-    lines = [line for line in BIBLIOGRAPHY.splitlines() if line.startswith("- ")]
+    lines = [
+        line for line in BIBLIOGRAPHY.replace("\n  ", " ").splitlines() if line.startswith("- ")
+    ]
     assert lines == [listed(entry) for entry in ENTRIES]
     assert len(BY_ADDRESS) == len(ENTRIES) >= 15
 
@@ -52,7 +54,7 @@ def test_a_linked_paper_is_in_the_bib_file_under_its_author_and_year(page):
     for words, address in OUTSIDE_LINK.findall(text):
         if address in BY_ADDRESS:
             entry = BY_ADDRESS[address]
-            assert surname(entry.persons["author"][0]).lower() in words.lower(), address
+            assert surname(entry.persons["author"][0]).lower() in " ".join(words.lower().split())
             assert set(YEAR.findall(words)) <= {entry.fields["year"]}, address
         else:
             is_paper = PUBLISHER.search(address) or YEAR.search(words) or "et al" in words

@@ -28,7 +28,7 @@ def texts(book):
 
 def test_contents_and_bookmarks_give_the_page_of_the_solutions(book, texts):
     start = book.get_destination_page_number(book.outline[-1])
-    assert texts[start].startswith("Hintsandsolutions")
+    assert texts[start].startswith(f"{start + 1}Hintsandsolutions")  # the footer is drawn first
     assert f"Hintsandsolutions{start + 1}" in texts[1]
     assert "Solution" in texts[start] and "Solution" not in "".join(texts[:start])
 
@@ -43,5 +43,5 @@ def test_links_stay_within_the_pdf_and_arrive(book):
 
 def test_maths_is_set_explorers_are_pictures_and_folded_code_is_out(texts):
     text = "".join(texts)
-    assert "Astillpicture" in text and "SEED=0" in text
+    assert "Astillpicture" in text and "DIM=32" in text
     assert not re.search(r"\\[a-z(\[]|check_|use_style|youranswer", text)
