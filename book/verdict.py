@@ -154,7 +154,7 @@ rows = [
     (
         "It is best to train at the length of the test",
         "**Holds** with unlimited tasks and prompts, which is all that the paper claims",
-        "At $N = 12{,}288$, for tests of 1024, the feature learner generalizes best from "
+        "Not so at $N = 12{,}288$: for tests of 1024, the feature learner is best from "
         f"[$L$ = {round(lengths[by_length.argmin()], -1):.0f}]"
         "(reference/errata.ipynb#X4.-Outside-Theorem-1,-equal-lengths-need-not-be-best)",
     ),
