@@ -20,7 +20,7 @@ book: $(READY_TO_BUILD)
 	$(BIN)/jupyter-book build . --all --warningiserror --keep-going --quiet
 	@echo "The book is at file://$(CURDIR)/_build/html/index.html"
 
-# Print the book as _build/iclnb.pdf, in a few minutes. This needs Chromium or Chrome, and no TeX.
+# Print the book as _build/iclnb.pdf, in a few minutes and 4 GB. It needs Chromium or Chrome.
 pdf: $(READY) book
 	$(BIN)/python book/_tools/pdf.py
 

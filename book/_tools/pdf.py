@@ -167,7 +167,7 @@ def write_pdf(browser: Browser, built: Path, toc: dict, title: str, out: Path) -
     for level, text, name in entries:
         plain = re.sub(r"\\[()]", "", text)
         parents[level] = book.add_outline_item(
-            plain, numbers[name] - 1, parents.get(level - 1)
+            title=plain, page_number=numbers[name] - 1, parent=parents.get(level - 1)
         )
     book.write(out)
 
