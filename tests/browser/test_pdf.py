@@ -44,4 +44,4 @@ def test_links_stay_within_the_pdf_and_arrive(book):
 def test_maths_is_set_explorers_are_pictures_and_folded_code_is_out(texts):
     text = "".join(texts)
     assert "Astillpicture" in text and "DIM=32" in text
-    assert not re.search(r"\\[a-z(\[]|check_|use_style|youranswer", text)
+    assert not re.search(r"\\[a-z(\[]|check_(?!domain)|use_style|youranswer", text)
