@@ -22,6 +22,7 @@ from iclnb.moments import BATCHES
 from iclnb.results import Result
 from iclnb.theory.finite.custom import sampled_moments
 from iclnb.theory.finite.domain import (
+    check_degrees,
     check_scales,
     check_sizes,
     check_summaries,
@@ -68,6 +69,7 @@ def _predict(problem: Problem, h: FeatureMap, options: Options, readout_prompts:
     check_sizes(problem, sizes, h, general)
     if options.check_domain:
         check_summaries(sizes, h)
+        check_degrees(problem, sizes, h)
     values, teacher, seed = zeros(sizes), problem.teacher, options.seed
     unlimited = np.isinf(sizes.n_tasks) & np.isinf(sizes.n_prompts)
     for _, points in groups(sizes.d, sizes.n_tasks, unlimited):

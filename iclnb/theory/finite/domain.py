@@ -81,6 +81,19 @@ def check_summaries(sizes: Sizes, h: FeatureMap) -> None:
             )
 
 
+def check_degrees(problem: Problem, sizes: Sizes, h: FeatureMap) -> None:
+    """Refuse few prompts for high harmonics of Gaussian inputs, where rare ones steer the fit."""
+    if problem.prompt_law("train").input_law is None or max(h.degrees or [0]) < 3:
+        return
+    for i, (d, n_prompts) in enumerate(zip(sizes.d, sizes.n_prompts, strict=True)):
+        if n_prompts < (fewest := 10 * h.dimension(int(d)) ** 2):
+            raise ValueError(
+                f"At {sizes.name(i)} method='finite' can be 20% off: harmonics of degree 3 or more "
+                f"have heavy tails under Gaussian inputs. Use at least {fewest} prompts, or "
+                "simulate; or check_domain=False for the value regardless."
+            )
+
+
 def check_tails(regression: Regression, sample: Sample) -> None:
     """Refuse exact moments of which real prompts show less than half, as training sees no more."""
     if sample.queries is None:

@@ -112,3 +112,13 @@ def test_the_stored_grid_is_todays_theory_and_has_the_gaps_that_the_manual_quote
     both = today.merge(stored_table("other_data").query(where), on=point)
     assert len(both) == 6  # Rounding picks the axes of equal eigenvalues, hence not all digits.
     np.testing.assert_allclose(both.generalization_x, both.generalization_y, rtol=1e-3)
+
+
+def test_high_harmonics_of_gaussian_inputs_are_refused_for_few_prompts():
+    learner = KernelLearner(degrees=(1, 3))  # D = 20
+    problem = Problem(d=4, n_tasks=8, n_prompts=1000, context=32, input_law=InputLaw.gaussian())
+    with pytest.raises(ValueError, match="at least 4000 prompts"):
+        predict(problem, learner, "finite")
+    few = predict(problem, learner, "finite", check_domain=False)
+    enough = predict(problem.replace(n_prompts=4000), learner, "finite")
+    assert enough.generalization < few.generalization
