@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import tex
-from pages import BOOK, ROOT, sources
+from pages import BOOK, in_reading_order
 
 EQUATIONS = range(1, 442)
 # From the strongest standing to the weakest. An equation has the first that applies.
@@ -81,14 +81,9 @@ def cells_of(notebook: Path, cells: list[dict[str, Any]]) -> list[Cell]:
 
 def all_cells() -> list[Cell]:
     """Every cell of the book, in the order of reading."""
-    contents = (ROOT / "_toc.yml").read_text("utf-8")
-
-    def position(page: Path) -> int:
-        return contents.find(page.relative_to(ROOT).with_suffix("").as_posix() + "\n")
-
     return [
         cell
-        for page in sorted(sources(".ipynb"), key=position)
+        for page in in_reading_order(".ipynb")
         for cell in cells_of(page, json.loads(page.read_text("utf-8"))["cells"])
     ]
 

@@ -9,7 +9,6 @@ import io
 import json
 import re
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote, urljoin
@@ -18,7 +17,7 @@ import browser_checks
 import tex
 import yaml
 from bs4 import BeautifulSoup, Tag
-from pages import ROOT
+from pages import ROOT, listed, read_toc
 from playwright.sync_api import Browser, Error
 from pypdf import PdfReader, PdfWriter
 
@@ -43,17 +42,6 @@ class Entry(NamedTuple):
     level: int
     title: str
     anchor: str
-
-
-def listed(toc: dict) -> Iterator[tuple[int, str, str]]:
-    """Each page's level and file, and the caption of the part that it opens, if any."""
-    yield 1, toc["root"], ""
-    for part in toc.get("parts", [toc]):
-        for number, chapter in enumerate(part.get("chapters", [])):
-            yield 1, chapter["file"], "" if number else part.get("caption", "")
-            yield from (
-                (2, section["file"], "") for section in chapter.get("sections", [])
-            )
 
 
 def anchor(path: Path, fragment: str = "") -> str:
@@ -173,13 +161,11 @@ def write_pdf(browser: Browser, built: Path, toc: dict, title: str, out: Path) -
 
 
 if __name__ == "__main__":
-    toc, config = (
-        yaml.safe_load((ROOT / f"_{n}.yml").read_text("utf-8")) for n in ("toc", "config")
-    )
+    config = yaml.safe_load((ROOT / "_config.yml").read_text("utf-8"))
     out = ROOT / "_build" / "iclnb.pdf"
     try:
         with browser_checks.chromium() as browser:
-            write_pdf(browser, ROOT / "_build" / "html", toc, config["title"], out)
+            write_pdf(browser, ROOT / "_build" / "html", read_toc(), config["title"], out)
     except Error as error:
         sys.exit(
             NEEDS_CHROMIUM

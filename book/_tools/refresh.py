@@ -20,7 +20,7 @@ import yaml
 from jupytext.combine import map_outputs_to_inputs
 from nbclient.exceptions import CellExecutionError, DeadKernelError
 from nbformat import NotebookNode
-from pages import ROOT, notebook_pages
+from pages import ROOT, in_reading_order, notebook_pages
 
 from iclnb import __version__
 
@@ -125,8 +125,7 @@ def clean(notebook: NotebookNode) -> list[str]:
 
 def listed_pages() -> list[Path]:
     """The book's own pages, without the files that a reader keeps among them."""
-    listed = re.findall(r"(?:root|file): *(\S+)", (ROOT / "_toc.yml").read_text("utf-8"))
-    scripts = {(ROOT / name).with_suffix(".py") for name in listed}
+    scripts = in_reading_order(".py")
     return [page for page in notebook_pages() if page in scripts]
 
 
